@@ -1,0 +1,174 @@
+//! The one error type.
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
+
+/// A result whose error is [`Error`] unless said otherwise.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for a program to act on. See [`Error::kind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The key holds another type than the command works on.
+    WrongType,
+    /// An argument, or the stored value, is not one that the command can work with.
+    InvalidInput,
+    /// A key, member or value is over its size limit.
+    TooLarge,
+    /// The file, or a key that the command requires, does not exist.
+    NotFound,
+    /// The file to be written exists already.
+    AlreadyExists,
+    /// Another handle, in this process or another, is in the way.
+    Busy,
+    /// A write was tried through a read-only handle.
+    ReadOnly,
+    /// The database has been closed.
+    Closed,
+    /// A [`Db`](crate::Db) was used inside one of its own transactions or reads.
+    Reentrant,
+    /// The file is not a rungdb database.
+    NotADatabase,
+    /// The file was written in a format newer than this version reads.
+    NewerFormat,
+    /// The file is damaged.
+    Corrupt,
+    /// The disk, or the user's quota, is full.
+    DiskFull,
+    /// Any other failure of the operating system.
+    Io,
+}
+
+/// Any failure. Its message names the cause, and the file or key concerned.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    /// Redis's wording, where Redis has this error.
+    cause: Cow<'static, str>,
+    subject: Subject,
+    source: Option<Arc<io::Error>>,
+}
+
+#[derive(Clone)]
+enum Subject {
+    None,
+    /// A file or a key, ready to print.
+    Named(String),
+    /// The error is a command's reply, and starts with this code.
+    Reply(&'static str),
+}
+
+impl Error {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<Cow<'static, str>>) -> Self {
+        let cause = cause.into();
+        Self(Box::new(Details { kind, cause, subject: Subject::None, source: None }))
+    }
+
+    /// `cause` is Redis's error text without its leading `ERR`.
+    pub(crate) fn invalid(cause: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(ErrorKind::InvalidInput, cause)
+    }
+
+    pub(crate) fn wrong_type(key: &[u8]) -> Self {
+        let cause = "Operation against a key holding the wrong kind of value";
+        Self::new(ErrorKind::WrongType, cause).at_key(key)
+    }
+
+    pub(crate) fn corrupt(what: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Corrupt, format!("the file is damaged: {what}"))
+    }
+
+    /// `action` completes "cannot ...".
+    pub(crate) fn io(action: &str, source: io::Error) -> Self {
+        let kind = match source.kind() {
+            io::ErrorKind::NotFound => ErrorKind::NotFound,
+            io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists,
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => ErrorKind::DiskFull,
+            _ => ErrorKind::Io,
+        };
+        let mut error = Self::new(kind, format!("cannot {action}: {source}"));
+        error.0.source = Some(Arc::new(source));
+        error
+    }
+
+    /// Adds a remark after the cause.
+    pub(crate) fn noting(mut self, remark: &str) -> Self {
+        self.0.cause = format!("{}; {remark}", self.0.cause).into();
+        self
+    }
+
+    /// Names the key concerned, unless something is named already.
+    pub(crate) fn at_key(self, key: &[u8]) -> Self {
+        const SHOWN: usize = 100;
+        let shown = String::from_utf8_lossy(&key[..key.len().min(SHOWN)]);
+        let more = if key.len() > SHOWN { "..." } else { "" };
+        self.naming(format!("key {shown:?}{more}"))
+    }
+
+    /// Names the file concerned, unless something is named already or a command is at fault.
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        if self.is_command_error() { self } else { self.naming(path.display().to_string()) }
+    }
+
+    fn naming(mut self, subject: String) -> Self {
+        if let Subject::None = self.0.subject {
+            self.0.subject = Subject::Named(subject);
+        }
+        self
+    }
+
+    fn is_command_error(&self) -> bool {
+        matches!(self.kind(), ErrorKind::WrongType | ErrorKind::InvalidInput | ErrorKind::TooLarge)
+    }
+
+    /// Rewords the error as Redis's error reply: a code, then the cause, naming no key.
+    pub(crate) fn into_reply(mut self) -> Self {
+        let code = match self.kind() {
+            ErrorKind::WrongType => "WRONGTYPE",
+            ErrorKind::ReadOnly => "READONLY",
+            _ => "ERR",
+        };
+        // Redis has no errors about files, so those keep their subject.
+        let from_redis = self.is_command_error() || self.kind() == ErrorKind::NotFound;
+        if !from_redis && matches!(self.0.subject, Subject::Named(_)) {
+            self.0.cause = self.to_string().into();
+        }
+        self.0.subject = Subject::Reply(code);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.subject {
+            Subject::None => {}
+            Subject::Named(subject) => write!(f, "{subject}: ")?,
+            Subject::Reply(code) => write!(f, "{code} ")?,
+        }
+        f.write_str(&self.0.cause)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}

@@ -1,0 +1,188 @@
+//! The type of every returned key, member and value.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+
+const INLINE: usize = 22;
+
+/// An immutable string of bytes, cheap to clone. Short ones need no allocation.
+///
+/// It derefs to `[u8]`, compares with strings, parses, and displays as UTF-8 with U+FFFD in
+/// place of anything else.
+///
+/// ```
+/// let visits = rungdb::Bytes::from("42");
+/// assert_eq!(visits, "42");
+/// assert_eq!(visits.parse::<u32>()?, 42);
+/// assert_eq!(format!("{visits:>4}"), "  42");
+/// # Ok::<(), rungdb::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Bytes(Repr);
+
+#[derive(Clone)]
+enum Repr {
+    Inline { len: u8, data: [u8; INLINE] },
+    Shared(Arc<[u8]>),
+}
+
+impl Bytes {
+    /// The bytes as text, if they are UTF-8.
+    pub fn to_str(&self) -> Result<&str> {
+        str::from_utf8(self).map_err(|why| Error::invalid(format!("value is not text: {why}")))
+    }
+
+    /// Parses the bytes as text, as [`str::parse`] does.
+    pub fn parse<T: FromStr<Err: fmt::Display>>(&self) -> Result<T> {
+        self.to_str()?.parse().map_err(|why| {
+            Error::invalid(format!("value is not a valid {}: {why}", std::any::type_name::<T>()))
+        })
+    }
+
+    /// Joins `parts`, without allocating if the result is short.
+    #[inline]
+    pub(crate) fn concat(parts: &[&[u8]]) -> Self {
+        if parts.iter().map(|part| part.len()).sum::<usize>() > INLINE {
+            return Self(Repr::Shared(parts.concat().into()));
+        }
+        let (mut len, mut data) = (0, [0; INLINE]);
+        for part in parts {
+            data[len..len + part.len()].copy_from_slice(part);
+            len += part.len();
+        }
+        Self(Repr::Inline { len: len as u8, data })
+    }
+
+    /// Roughly what the value takes from the allocator.
+    pub(crate) fn heap_size(&self) -> usize {
+        match &self.0 {
+            Repr::Inline { .. } => 0,
+            Repr::Shared(bytes) => bytes.len() + 32,
+        }
+    }
+}
+
+impl Default for Bytes {
+    fn default() -> Self {
+        Self::concat(&[])
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &self.0 {
+            Repr::Inline { len, data } => &data[..usize::from(*len)],
+            Repr::Shared(bytes) => bytes,
+        }
+    }
+}
+
+impl AsRef<[u8]> for Bytes {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl Borrow<[u8]> for Bytes {
+    #[inline]
+    fn borrow(&self) -> &[u8] {
+        self
+    }
+}
+
+impl From<&[u8]> for Bytes {
+    #[inline]
+    fn from(bytes: &[u8]) -> Self {
+        if bytes.len() > INLINE { Self(Repr::Shared(bytes.into())) } else { Self::concat(&[bytes]) }
+    }
+}
+
+impl From<&str> for Bytes {
+    fn from(text: &str) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        bytes.as_slice().into()
+    }
+}
+
+impl From<String> for Bytes {
+    fn from(text: String) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+impl From<Bytes> for Vec<u8> {
+    fn from(bytes: Bytes) -> Self {
+        bytes.to_vec()
+    }
+}
+
+macro_rules! compares_with {
+    ($($other:ty),*) => {$(
+        impl PartialEq<$other> for Bytes {
+            #[inline]
+            fn eq(&self, other: &$other) -> bool {
+                **self == *AsRef::<[u8]>::as_ref(other)
+            }
+        }
+    )*};
+}
+compares_with!(Bytes, str, &str, String, [u8], &[u8], Vec<u8>);
+
+impl<const N: usize> PartialEq<&[u8; N]> for Bytes {
+    fn eq(&self, other: &&[u8; N]) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Bytes {}
+
+impl PartialOrd for Bytes {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Bytes {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        (**self).cmp(other)
+    }
+}
+
+impl Hash for Bytes {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (**self).hash(state);
+    }
+}
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&String::from_utf8_lossy(self))
+    }
+}
+
+impl fmt::Debug for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match str::from_utf8(self) {
+            Ok(text) => text.fmt(f),
+            Err(_) => write!(f, "b\"{}\"", self.escape_ascii()),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Public plain data.
+
+mod bytes;
+
+pub use bytes::Bytes;
