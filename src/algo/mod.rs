@@ -1,1 +1,7 @@
 //! Pure code: no I/O, no clock, no locks.
+
+pub(crate) mod decimal;
+pub(crate) mod glob;
+pub(crate) mod lcs;
+mod natural;
+pub(crate) mod number;
