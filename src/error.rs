@@ -86,6 +86,10 @@ impl Error {
         Self::new(ErrorKind::WrongType, cause).at_key(key)
     }
 
+    pub(crate) fn closed() -> Self {
+        Self::new(ErrorKind::Closed, "the database is closed")
+    }
+
     pub(crate) fn corrupt(what: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Corrupt, format!("the file is damaged: {what}"))
     }

@@ -1,7 +1,10 @@
 //! Pure code: no I/O, no clock, no locks.
 
+pub(crate) mod columns;
 pub(crate) mod decimal;
 pub(crate) mod glob;
 pub(crate) mod lcs;
 mod natural;
 pub(crate) mod number;
+mod rank_tree;
+pub(crate) mod sorted_set;

@@ -1,0 +1,160 @@
+//! The members of a sorted set by slot, in no order: what is stored, without what is derived.
+//!
+//! Slots are dense. Removing a member moves the last one into its slot, so a cursor that counts
+//! slots downwards meets every member that stays. Slots are stored in chunks, and the chunks that
+//! have changed are tracked here.
+
+use std::ops::Range;
+
+/// Slots in a chunk. The scores of one fill a 4 KiB page of the store.
+pub(crate) const CHUNK: u32 = 500;
+
+const SHORT: usize = 15;
+const IN_ARENA: u8 = u8::MAX;
+
+/// A score beside its name, so that a lookup costs one cache miss for both.
+#[derive(Clone, Copy)]
+struct Member {
+    score: f64,
+    /// A short name and then its length; or else an offset (u64), a length (u32) and `IN_ARENA`.
+    name: [u8; SHORT + 1],
+}
+
+impl Member {
+    #[inline]
+    fn arena_range(&self) -> Option<Range<usize>> {
+        (self.name[SHORT] == IN_ARENA).then(|| {
+            let packed = u128::from_le_bytes(self.name);
+            let start = packed as u64 as usize;
+            start..start + (packed >> 64) as u32 as usize
+        })
+    }
+
+    fn store_name(&mut self, name: &[u8], arena: &mut Vec<u8>) {
+        if name.len() <= SHORT {
+            self.name[..name.len()].copy_from_slice(name);
+            self.name[SHORT] = name.len() as u8;
+        } else {
+            self.name = (arena.len() as u128 | (name.len() as u128) << 64).to_le_bytes();
+            self.name[SHORT] = IN_ARENA;
+            arena.extend_from_slice(name);
+        }
+    }
+}
+
+/// What has changed in one chunk.
+#[derive(Clone, Copy, Default, PartialEq, Debug)]
+pub(crate) enum Changed {
+    #[default]
+    Nothing,
+    Scores,
+    NamesAndScores,
+}
+
+#[derive(Default)]
+pub(crate) struct Columns {
+    members: Vec<Member>,
+    /// The names that are too long for a [`Member`].
+    arena: Vec<u8>,
+    /// Bytes of the arena whose members are gone.
+    waste: usize,
+    /// By chunk. It covers every chunk that has a member, or had one at the last `take_changes`.
+    changed: Vec<Changed>,
+}
+
+impl Columns {
+    pub fn reserve(&mut self, more: usize) {
+        self.members.reserve(more);
+    }
+
+    #[inline]
+    pub fn len(&self) -> u32 {
+        self.members.len() as u32
+    }
+
+    #[inline]
+    pub fn score(&self, slot: u32) -> f64 {
+        self.members[slot as usize].score
+    }
+
+    #[inline]
+    pub fn name(&self, slot: u32) -> &[u8] {
+        let member = &self.members[slot as usize];
+        match member.arena_range() {
+            None => &member.name[..usize::from(member.name[SHORT])],
+            Some(range) => &self.arena[range],
+        }
+    }
+
+    pub fn heap_size(&self) -> usize {
+        size_of_val(&self.members[..]) + self.arena.len()
+    }
+
+    /// Adds a member in the next slot, and returns that.
+    #[inline]
+    pub fn push(&mut self, name: &[u8], score: f64) -> u32 {
+        let slot = self.len();
+        let mut member = Member { score, name: [0; SHORT + 1] };
+        member.store_name(name, &mut self.arena);
+        self.members.push(member);
+        if self.changed.len() == (slot / CHUNK) as usize {
+            self.changed.push(Changed::Nothing);
+        }
+        self.mark_moved(slot);
+        slot
+    }
+
+    #[inline]
+    pub fn set_score(&mut self, slot: u32, score: f64) {
+        self.members[slot as usize].score = score;
+        let changed = &mut self.changed[(slot / CHUNK) as usize];
+        if *changed == Changed::Nothing {
+            *changed = Changed::Scores;
+        }
+    }
+
+    /// Removes a member. The last one takes its slot.
+    pub fn swap_remove(&mut self, slot: u32) {
+        let gone = self.members.swap_remove(slot as usize);
+        self.mark_moved(slot);
+        self.mark_moved(self.len());
+        self.waste += gone.arena_range().map_or(0, |range| range.len());
+        // The waste pays for the pass over all members.
+        if self.waste > self.arena.len() / 2 + self.members.len() {
+            self.compact_arena();
+        }
+        if self.members.len() < self.members.capacity() / 4 {
+            self.members.shrink_to(self.members.len() * 2);
+        }
+    }
+
+    /// The inverse of [`Self::swap_remove`].
+    pub fn swap_insert(&mut self, slot: u32, name: &[u8], score: f64) {
+        let last = self.push(name, score);
+        self.members.swap(slot as usize, last as usize);
+        self.mark_moved(slot);
+    }
+
+    /// The first slot of each chunk that has changed since the last call. A chunk may be empty now.
+    pub fn take_changes(&mut self) -> Vec<(u32, Changed)> {
+        let chunks = (0..).step_by(CHUNK as usize).zip(self.changed.iter_mut().map(std::mem::take));
+        let changes = chunks.filter(|(_, changed)| *changed != Changed::Nothing).collect();
+        self.changed.truncate(self.len().div_ceil(CHUNK) as usize);
+        changes
+    }
+
+    #[inline]
+    fn mark_moved(&mut self, slot: u32) {
+        self.changed[(slot / CHUNK) as usize] = Changed::NamesAndScores;
+    }
+
+    fn compact_arena(&mut self) {
+        let mut arena = Vec::with_capacity(self.arena.len() - self.waste);
+        for member in &mut self.members {
+            if let Some(range) = member.arena_range() {
+                member.store_name(&self.arena[range], &mut arena);
+            }
+        }
+        (self.arena, self.waste) = (arena, 0);
+    }
+}

@@ -1,0 +1,289 @@
+//! A sorted set in memory: its columns, and the two indexes derived from them.
+//!
+//! A hash table finds a member's slot from its name in O(1); the rank tree keeps the slots in order
+//! of score and then name. Both hold slot numbers only, so a name is stored once. Scores are never
+//! NaN or -0.
+
+use std::cmp::Ordering;
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::columns::{Changed, Columns};
+use super::rank_tree::{Place, RankTree};
+
+/// Bytes that the rank tree takes for a member, and for the smallest set.
+const TREE_PER_MEMBER: usize = 16;
+const TREE_MINIMUM: usize = 800;
+
+pub(crate) struct SortedSet {
+    columns: Columns,
+    slots: HashTable<u32>,
+    hasher: RandomState,
+    order: RankTree,
+}
+
+impl Default for SortedSet {
+    fn default() -> Self {
+        Self::index(Columns::default()).expect("no members, so none repeats")
+    }
+}
+
+impl SortedSet {
+    /// Builds the indexes. `None` if a name occurs twice.
+    pub fn index(columns: Columns) -> Option<Self> {
+        let hasher = RandomState::default();
+        let order = build_order(&columns);
+        let slots = build_slots(&columns, &hasher)?;
+        Some(Self { columns, slots, hasher, order })
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.columns.len() as usize
+    }
+
+    /// The members by slot.
+    #[inline]
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+
+    pub fn heap_size(&self) -> usize {
+        let tree = TREE_MINIMUM + self.len() * TREE_PER_MEMBER;
+        self.columns.heap_size() + self.slots.allocation_size() + tree
+    }
+
+    #[inline]
+    pub fn slot(&self, name: &[u8]) -> Option<u32> {
+        let is_it = |&slot: &u32| self.columns.name(slot) == name;
+        self.slots.find(hash(&self.hasher, name), is_it).copied()
+    }
+
+    #[inline]
+    pub fn score(&self, name: &[u8]) -> Option<f64> {
+        self.slot(name).map(|slot| self.columns.score(slot))
+    }
+
+    /// The number of members before the one in `slot`.
+    #[inline]
+    pub fn rank(&self, slot: u32) -> usize {
+        self.order.rank(&place(&self.columns, slot), slot)
+    }
+
+    /// The number of leading members whose score passes `before`, which must hold for a prefix.
+    pub fn count_by_score(&self, before: impl Fn(f64) -> bool) -> usize {
+        self.order.count_while(|score, _| before(score))
+    }
+
+    /// Likewise by name, which has a meaning only if all scores are equal.
+    pub fn count_by_name(&self, before: impl Fn(&[u8]) -> bool) -> usize {
+        self.order.count_while(|_, slot| before(self.columns.name(slot)))
+    }
+
+    /// Calls `each` with the name and score of the members whose rank is in `ranks`, in order.
+    /// With `reverse`, ranks count from the highest member, and so does the order.
+    #[inline]
+    pub fn visit(&self, ranks: Range<usize>, reverse: bool, mut each: impl FnMut(&[u8], f64)) {
+        let columns = &self.columns;
+        self.order.visit(ranks, reverse, |slot| each(columns.name(slot), columns.score(slot)));
+    }
+
+    /// Adds a member that must be absent, in the next slot.
+    pub fn push(&mut self, name: &[u8], score: f64) {
+        if self.slots.len() == self.slots.capacity() {
+            self.rebuild_slots();
+        }
+        let slot = self.columns.push(name, score);
+        self.link(slot);
+    }
+
+    pub fn set_score(&mut self, slot: u32, score: f64) {
+        self.order.remove(&place(&self.columns, slot), slot);
+        self.columns.set_score(slot, score);
+        self.order.insert(&place(&self.columns, slot), slot);
+    }
+
+    /// Removes a member. The last one takes its slot.
+    pub fn swap_remove(&mut self, slot: u32) {
+        self.order.remove(&place(&self.columns, slot), slot);
+        let name_hash = hash(&self.hasher, self.columns.name(slot));
+        self.slots.find_entry(name_hash, |&other| other == slot).expect("indexed").remove();
+        let last = self.columns.len() - 1;
+        if slot != last {
+            self.renumber(last, slot);
+        }
+        self.columns.swap_remove(slot);
+        if self.len() < self.slots.capacity() / 8 {
+            self.rebuild_slots();
+        }
+    }
+
+    /// The inverse of [`Self::swap_remove`]: every member is back in the slot that it had.
+    pub fn swap_insert(&mut self, slot: u32, name: &[u8], score: f64) {
+        if slot != self.columns.len() {
+            self.renumber(slot, self.columns.len());
+        }
+        self.columns.swap_insert(slot, name, score);
+        self.link(slot);
+    }
+
+    pub fn take_changes(&mut self) -> Vec<(u32, Changed)> {
+        self.columns.take_changes()
+    }
+
+    fn link(&mut self, slot: u32) {
+        let hash_of = |&slot: &u32| hash(&self.hasher, self.columns.name(slot));
+        self.slots.insert_unique(hash_of(&slot), slot, hash_of);
+        self.order.insert(&place(&self.columns, slot), slot);
+    }
+
+    /// Points the indexes at the slot to which the member in `slot` is about to move.
+    fn renumber(&mut self, slot: u32, new: u32) {
+        self.order.renumber(&place(&self.columns, slot), slot, new);
+        let name_hash = hash(&self.hasher, self.columns.name(slot));
+        *self.slots.find_mut(name_hash, |&other| other == slot).expect("indexed") = new;
+    }
+
+    /// Resizes the table to suit the members. Its own resizing would read their names in hash
+    /// order, a cache miss each, and hold both tables at once.
+    #[cold]
+    fn rebuild_slots(&mut self) {
+        self.slots = HashTable::new();
+        self.slots = HashTable::with_capacity(self.len() + self.len() / 2 + 1);
+        let hash_of = |&slot: &u32| hash(&self.hasher, self.columns.name(slot));
+        for slot in 0..self.columns.len() {
+            self.slots.insert_unique(hash_of(&slot), slot, hash_of);
+        }
+    }
+}
+
+#[inline]
+fn hash(hasher: &RandomState, name: &[u8]) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(name);
+    hasher.finish()
+}
+
+#[inline]
+fn place(columns: &Columns, slot: u32) -> Place<impl Fn(u32) -> Ordering> {
+    let tie = move |other| columns.name(other).cmp(columns.name(slot));
+    Place { score: columns.score(slot), tie }
+}
+
+fn build_slots(columns: &Columns, hasher: &RandomState) -> Option<HashTable<u32>> {
+    let mut slots = HashTable::with_capacity(columns.len() as usize);
+    let hash_of = |&slot: &u32| hash(hasher, columns.name(slot));
+    for slot in 0..columns.len() {
+        let same_name = |&other: &u32| columns.name(other) == columns.name(slot);
+        let Entry::Vacant(entry) = slots.entry(hash_of(&slot), same_name, hash_of) else {
+            return None;
+        };
+        entry.insert(slot);
+    }
+    Some(slots)
+}
+
+fn build_order(columns: &Columns) -> RankTree {
+    // Flipping all but the sign of a negative float makes floats order as integers do.
+    let flip = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
+    let key = |slot| (flip(columns.score(slot).to_bits() as i64), slot);
+    let mut entries: Vec<(i64, u32)> = (0..columns.len()).map(key).collect();
+    entries.sort_unstable_by_key(|entry| entry.0);
+    for ties in entries.chunk_by_mut(|a, b| a.0 == b.0) {
+        ties.sort_unstable_by_key(|entry| columns.name(entry.1));
+    }
+    let entry = |(key, slot)| (f64::from_bits(flip(key) as u64), slot);
+    RankTree::from_sorted(entries.into_iter().map(entry))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn by_slot(set: &SortedSet) -> Vec<(Vec<u8>, f64)> {
+        let columns = set.columns();
+        (0..columns.len()).map(|slot| (columns.name(slot).to_vec(), columns.score(slot))).collect()
+    }
+
+    fn assert_holds(set: &SortedSet, model: &BTreeMap<Vec<u8>, f64>) {
+        let mut expected: Vec<_> =
+            model.iter().map(|(name, &score)| (name.clone(), score)).collect();
+        expected.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let mut found = Vec::new();
+        set.visit(0..set.len(), false, |name, score| found.push((name.to_vec(), score)));
+        assert_eq!(found, expected);
+        for (rank, (name, _)) in expected.iter().enumerate() {
+            assert_eq!(set.slot(name).map(|slot| set.rank(slot)), Some(rank));
+        }
+    }
+
+    #[test]
+    fn the_set_agrees_with_a_map_and_with_its_own_rebuilt_indexes() {
+        let mut rng = seeded();
+        let (mut set, mut model) = (SortedSet::default(), BTreeMap::new());
+        for step in 0..80_000 {
+            let number = rng.usize(..8000);
+            let name = number.to_string().repeat(number % 7).into_bytes();
+            let score = f64::from(rng.i8(-9..9));
+            match set.slot(&name) {
+                Some(slot) if step > 30_000 || rng.bool() => {
+                    set.swap_remove(slot);
+                    model.remove(&name);
+                }
+                Some(slot) => {
+                    set.set_score(slot, score);
+                    model.insert(name, score);
+                }
+                None if step > 30_000 => assert!(!model.contains_key(&name)),
+                None => {
+                    set.push(&name, score);
+                    assert_eq!(model.insert(name, score), None);
+                }
+            }
+            if step % 5000 == 0 {
+                assert_holds(&set, &model);
+                set = SortedSet::index(set.columns).unwrap();
+                assert_holds(&set, &model);
+            }
+        }
+    }
+
+    #[test]
+    fn undoing_removals_puts_every_member_back_in_its_slot() {
+        let mut rng = seeded();
+        let mut set = SortedSet::default();
+        for number in 0..5000 {
+            set.push(
+                format!("{number:0width$}", width = number % 30).as_bytes(),
+                rng.f64().round(),
+            );
+        }
+        let before = by_slot(&set);
+        let mut removed = Vec::new();
+        while set.len() > 0 {
+            let slot = rng.u32(..set.columns.len());
+            removed.push((slot, set.columns.name(slot).to_vec(), set.columns.score(slot)));
+            set.swap_remove(slot);
+        }
+        for (slot, name, score) in removed.into_iter().rev() {
+            set.swap_insert(slot, &name, score);
+        }
+        assert_eq!(by_slot(&set), before);
+        assert_holds(&set, &before.into_iter().collect());
+    }
+
+    #[test]
+    fn a_repeated_name_is_not_indexed() {
+        let mut columns = Columns::default();
+        columns.push(b"twice", 1.0);
+        columns.push(b"twice", 2.0);
+        assert!(SortedSet::index(columns).is_none());
+    }
+}

@@ -1,0 +1,6 @@
+//! The one implementation of each command: a method of `Reader` if it only reads, and of `Writer`
+//! if not. A method's body runs inside `look` or `change`, on a `View` or a `Txn`.
+
+mod generic;
+mod sorted_set;
+mod string;

@@ -1,0 +1,15 @@
+//! Commands as text. A handler parses its arguments, calls one typed method, and shapes the reply.
+
+mod answer;
+mod args;
+mod generic;
+mod line;
+mod reply;
+mod sorted_set;
+mod spec;
+mod string;
+mod table;
+
+pub use line::split_command;
+pub use reply::Reply;
+pub use spec::Command;

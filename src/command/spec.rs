@@ -1,0 +1,83 @@
+//! An entry of the command table.
+
+use super::answer::Answer;
+use super::args::Args;
+use crate::db::{Reader, Writer};
+use crate::error::Result;
+
+/// What is known about a command that [`execute`](crate::Writer::execute) can run.
+///
+/// ```
+/// let zadd = rungdb::Command::find("ZADD").unwrap();
+/// assert!(zadd.is_write());
+/// ```
+#[derive(Debug)]
+pub struct Command {
+    name: &'static str,
+    /// As in Redis: the number of words with the name, or if negative the least number.
+    pub(super) arity: i8,
+    pub(super) handler: Handler,
+    pub(super) manual: Manual,
+}
+
+#[derive(Debug)]
+pub(super) enum Handler {
+    Read(fn(&Reader, &mut Args) -> Result<Answer>),
+    Write(fn(&Writer, &mut Args) -> Result<Answer>),
+}
+
+/// A command's row in `docs/commands.md`.
+#[derive(Debug)]
+#[cfg_attr(not(test), expect(dead_code, reason = "a test writes the page"))]
+pub(super) struct Manual {
+    pub syntax: &'static str,
+    pub summary: &'static str,
+    pub cost: &'static str,
+    /// The typed methods that do its job, separated by spaces.
+    pub methods: &'static str,
+}
+
+impl Command {
+    pub(super) const fn read(
+        name: &'static str,
+        arity: i8,
+        handler: fn(&Reader, &mut Args) -> Result<Answer>,
+    ) -> Self {
+        Self::new(name, arity, Handler::Read(handler))
+    }
+
+    pub(super) const fn write(
+        name: &'static str,
+        arity: i8,
+        handler: fn(&Writer, &mut Args) -> Result<Answer>,
+    ) -> Self {
+        Self::new(name, arity, Handler::Write(handler))
+    }
+
+    const fn new(name: &'static str, arity: i8, handler: Handler) -> Self {
+        let manual = Manual { syntax: "", summary: "", cost: "", methods: "" };
+        Self { name, arity, handler, manual }
+    }
+
+    /// Its arguments, and what it does.
+    pub(super) const fn about(mut self, syntax: &'static str, summary: &'static str) -> Self {
+        (self.manual.syntax, self.manual.summary) = (syntax, summary);
+        self
+    }
+
+    /// The typed methods that do its job, and its complexity here.
+    pub(super) const fn typed(mut self, methods: &'static str, cost: &'static str) -> Self {
+        (self.manual.methods, self.manual.cost) = (methods, cost);
+        self
+    }
+
+    /// Its name, in lower case.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Whether it may change the database.
+    pub fn is_write(&self) -> bool {
+        matches!(self.handler, Handler::Write(_))
+    }
+}

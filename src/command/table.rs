@@ -1,0 +1,89 @@
+//! Finding a command by name, and running it.
+
+use std::sync::LazyLock;
+
+use hashbrown::HashMap;
+
+use super::answer::Answer;
+use super::args::Args;
+use super::spec::{Command, Handler};
+use super::{Reply, generic, sorted_set, string};
+use crate::db::Writer;
+use crate::error::{Error, Result};
+
+/// Redis's groups, with their titles.
+pub(super) static GROUPS: &[(&str, &[Command])] = &[
+    ("Keys", generic::COMMANDS),
+    ("Strings", string::COMMANDS),
+    ("Sorted sets", sorted_set::COMMANDS),
+];
+
+const LONGEST_NAME: usize = 32;
+
+impl Command {
+    /// The command of this name, in any letter case.
+    pub fn find(name: impl AsRef<[u8]>) -> Option<&'static Self> {
+        static BY_NAME: LazyLock<HashMap<&[u8], &Command>> = LazyLock::new(|| {
+            Command::all().map(|found| (found.name().as_bytes(), found)).collect()
+        });
+        let (name, mut buffer) = (name.as_ref(), [0; LONGEST_NAME]);
+        let lower = buffer.get_mut(..name.len())?;
+        lower.copy_from_slice(name);
+        lower.make_ascii_lowercase();
+        BY_NAME.get(&*lower).copied()
+    }
+
+    /// Every command.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        GROUPS.iter().flat_map(|(_, commands)| *commands)
+    }
+}
+
+/// # Commands as text
+impl Writer<'_> {
+    /// Runs a command given as its words, and returns the reply that Redis would give.
+    ///
+    /// An error reply is an `Err` that displays as Redis words it.
+    ///
+    /// ```
+    /// use rungdb::Reply;
+    /// # let db = rungdb::Db::in_memory()?;
+    /// assert_eq!(db.execute(["ZINCRBY", "board", "2.5", "ada"])?, Reply::Bulk("2.5".into()));
+    /// let error = db.execute(["ZINCRBY", "board", "lots", "ada"]).unwrap_err();
+    /// assert_eq!(error.to_string(), "ERR value is not a valid float");
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn execute(&self, words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Reply> {
+        let owned = Vec::from_iter(words);
+        let words = Vec::from_iter(owned.iter().map(AsRef::as_ref));
+        run(self, &words).map(Reply::from).map_err(Error::into_reply)
+    }
+}
+
+fn run(db: &Writer, words: &[&[u8]]) -> Result<Answer> {
+    let (name, rest) = words.split_first().ok_or_else(|| Error::invalid("empty command"))?;
+    let command = Command::find(name).ok_or_else(|| unknown(name, rest))?;
+    let mut args = Args::new(command.name(), rest);
+    let least = usize::from(command.arity.unsigned_abs());
+    if words.len() < least || (command.arity > 0 && words.len() > least) {
+        return Err(args.wrong_count());
+    }
+    match command.handler {
+        Handler::Read(handler) => handler(db, &mut args),
+        Handler::Write(handler) => handler(db, &mut args),
+    }
+}
+
+fn unknown(name: &[u8], args: &[&[u8]]) -> Error {
+    const SHOWN: usize = 128;
+    let mut message = format!("unknown command '{}'", Args::quote(name, SHOWN));
+    let mut shown = String::new();
+    for arg in args {
+        let Some(room @ 1..) = SHOWN.checked_sub(shown.len()) else { break };
+        shown += &format!("'{}' ", Args::quote(arg, room));
+    }
+    if !args.is_empty() {
+        message += &format!(", with args beginning with: {shown}");
+    }
+    Error::invalid(message)
+}

@@ -1,0 +1,125 @@
+//! The types that carry the commands, and how a command on each reaches the data.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::nesting;
+use crate::error::Result;
+use crate::storage::{Engine, Txn, View};
+
+/// The commands that only read.
+///
+/// [`Db`](crate::Db), [`Tx`] and [`Writer`] all deref to it, so a function that takes a `&Reader`
+/// works on any of them, and inside [`Db::read`](crate::Db::read).
+pub struct Reader<'a>(Via<'a>);
+
+/// The commands that write. It derefs to [`Reader`] for the others.
+///
+/// [`Db`](crate::Db) and [`Tx`] deref to it, so a function that takes a `&Writer` works inside a
+/// transaction and outside. A command that fails changes nothing.
+pub struct Writer<'a>(Reader<'a>);
+
+/// A transaction: see [`Db::transaction`](crate::Db::transaction). It derefs to [`Writer`], and
+/// its reads see its own writes.
+pub struct Tx<'a>(Writer<'a>);
+
+enum Via<'a> {
+    /// Each command locks for itself, and is a transaction of its own.
+    Db(Arc<Owner>),
+    Read(&'a Engine, View<'a>),
+    Transaction(&'a Engine, Mutex<Txn<'a>>),
+}
+
+/// Closes the engine when the last handle goes. Its own threads hold it too, so it cannot tell.
+pub(super) struct Owner(pub Arc<Engine>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        _ = self.0.close();
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn within(engine: &'a Engine, view: View<'a>) -> Self {
+        Self(Via::Read(engine, view))
+    }
+
+    #[inline]
+    pub(super) fn engine(&self) -> &Engine {
+        match &self.0 {
+            Via::Db(owner) => &owner.0,
+            Via::Read(engine, _) | Via::Transaction(engine, _) => engine,
+        }
+    }
+
+    /// Runs the body of a reading command. It must call no user code and no other command.
+    #[inline]
+    pub(crate) fn look<T>(&self, body: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        match &self.0 {
+            Via::Db(owner) => nesting::check(&owner.0).and_then(|()| owner.0.read(body)),
+            Via::Read(_, view) => body(*view),
+            Via::Transaction(_, txn) => body(txn.lock().view()),
+        }
+        .map_err(|error| self.engine().name(error))
+    }
+}
+
+impl Writer<'static> {
+    pub(super) fn owning(owner: Arc<Owner>) -> Self {
+        Self(Reader(Via::Db(owner)))
+    }
+}
+
+impl Writer<'_> {
+    /// Runs the body of a writing command, all or nothing. It must call no user code, such as an
+    /// iterator, and no other command.
+    #[inline]
+    pub(crate) fn change<T>(&self, body: impl FnOnce(&mut Txn) -> Result<T>) -> Result<T> {
+        match &self.0.0 {
+            Via::Db(owner) => {
+                nesting::check(&owner.0).and_then(|()| owner.0.write(|mut txn| body(&mut txn)))
+            }
+            Via::Transaction(_, txn) => txn.lock().command(body),
+            Via::Read(..) => unreachable!("a read hands out no Writer"),
+        }
+        .map_err(|error| self.engine().name(error))
+    }
+}
+
+impl<'a> Tx<'a> {
+    pub(super) fn within(engine: &'a Engine, txn: Txn<'a>) -> Self {
+        Self(Writer(Reader(Via::Transaction(engine, Mutex::new(txn)))))
+    }
+}
+
+impl<'a> Deref for Writer<'a> {
+    type Target = Reader<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Reader<'a> {
+        &self.0
+    }
+}
+
+impl<'a> Deref for Tx<'a> {
+    type Target = Writer<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Writer<'a> {
+        &self.0
+    }
+}
+
+macro_rules! debug_as_path {
+    ($($name:ident),*) => {$(
+        impl fmt::Debug for $name<'_> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.engine().path()).finish()
+            }
+        }
+    )*};
+}
+debug_as_path!(Reader, Writer, Tx);

@@ -1,0 +1,40 @@
+//! Which databases this thread has locked, so that locking one again is an error and not a deadlock.
+
+use std::cell::RefCell;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::storage::Engine;
+
+thread_local! {
+    static ENTERED: RefCell<Vec<*const Engine>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Fails inside a transaction or read on `engine`.
+#[inline]
+pub(super) fn check(engine: &Engine) -> Result<()> {
+    let is_inside =
+        ENTERED.try_with(|entered| entered.borrow().contains(&std::ptr::from_ref(engine)));
+    if is_inside != Ok(true) {
+        return Ok(());
+    }
+    let cause = "the database was used inside its own transaction or read; use the closure's \
+                 argument instead";
+    Err(engine.name(Error::new(ErrorKind::Reentrant, cause)))
+}
+
+/// Marks the thread as inside `engine` until dropped.
+pub(super) struct Inside;
+
+impl Inside {
+    pub fn enter(engine: &Engine) -> Result<Self> {
+        check(engine)?;
+        _ = ENTERED.try_with(|entered| entered.borrow_mut().push(engine));
+        Ok(Self)
+    }
+}
+
+impl Drop for Inside {
+    fn drop(&mut self) {
+        _ = ENTERED.try_with(|entered| entered.borrow_mut().pop());
+    }
+}

@@ -1,0 +1,103 @@
+//! How to open a database.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::Db;
+use crate::error::Result;
+use crate::storage::{Config, Engine};
+use crate::types::{Durability, Indexing};
+
+/// Settings for opening a database, from [`Db::options`]. None of them is stored in the file.
+///
+/// ```
+/// use rungdb::{Db, Durability};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("game.db");
+/// let db = Db::options().durability(Durability::Periodic).open(path)?;
+/// # Ok::<(), rungdb::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options(Config);
+
+impl Options {
+    /// What an acknowledged write survives. The default is [`Durability::Sync`].
+    pub fn durability(self, durability: Durability) -> Self {
+        Self(Config { durability, ..self.0 })
+    }
+
+    /// With [`Durability::Periodic`], the age at which a write survives power loss. The sync starts
+    /// at half of it, which leaves the other half for the disk. The default is one second.
+    pub fn flush_interval(self, flush_interval: Duration) -> Self {
+        Self(Config { flush_interval, ..self.0 })
+    }
+
+    /// Opens the file without ever creating or changing it, beside a writer if there is one.
+    ///
+    /// The handle shows the database as it was when opened or last [refreshed](Db::refresh). While
+    /// it does, a writer cannot reuse space in the file; so beside a busy one, refresh the handle
+    /// now and then, or close it.
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self(Config { read_only, ..self.0 })
+    }
+
+    /// Whether a missing file is created, which is the default, or an error.
+    pub fn create(self, create: bool) -> Self {
+        Self(Config { create, ..self.0 })
+    }
+
+    /// Opening verifies every checksum of a store up to this size, by default 128 MiB. In a larger
+    /// one, rows are checked as they are read.
+    pub fn verify_up_to(self, bytes: u64) -> Self {
+        Self(Config { verify_up_to: bytes, ..self.0 })
+    }
+
+    /// Memory for sorted sets and cached values, by default 256 MiB. What has gone unused longest
+    /// is evicted first. The two sorted sets used last stay whatever their size.
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self(Config { memory_budget: bytes, ..self.0 })
+    }
+
+    /// When sorted sets are loaded and indexed. The default is [`Indexing::Background`].
+    pub fn indexing(self, indexing: Indexing) -> Self {
+        Self(Config { indexing, ..self.0 })
+    }
+
+    /// The clock that keys expire by, in place of the system's. It is read at most once in a
+    /// transaction, and must not use the database.
+    pub fn clock(self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self(Config { clock: Arc::new(clock), ..self.0 })
+    }
+
+    /// Opens the database in the file at `path`, recovering it if it was not closed.
+    ///
+    /// Fails as [`Busy`](crate::ErrorKind::Busy) if another handle has it open for writing. A file
+    /// that is [something else](crate::ErrorKind::NotADatabase), of a
+    /// [newer format](crate::ErrorKind::NewerFormat) or [damaged](crate::ErrorKind::Corrupt) is
+    /// refused and left unchanged.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Db> {
+        Engine::open_file(path.as_ref(), self.0.clone()).map(Db::new)
+    }
+
+    /// Makes an empty database that has no file. The options that concern files are ignored.
+    pub fn in_memory(&self) -> Result<Db> {
+        Engine::in_memory(self.0.clone()).map(Db::new)
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("durability", &self.0.durability)
+            .field("flush_interval", &self.0.flush_interval)
+            .field("read_only", &self.0.read_only)
+            .field("create", &self.0.create)
+            .field("verify_up_to", &self.0.verify_up_to)
+            .field("memory_budget", &self.0.memory_budget)
+            .field("indexing", &self.0.indexing)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,102 @@
+//! The columns of a sorted set as rows.
+//!
+//! A chunk of slots has one row of scores. Its names are cut between names into rows of about a
+//! page, so that each row can be read without the others.
+
+use std::ops::Range;
+
+use super::codec;
+use super::effect::Edit;
+use super::row::{self, Id, PIECE, Part};
+use crate::algo::columns::{CHUNK, Changed, Columns};
+use crate::error::{Error, Result};
+use crate::types::Bytes;
+
+/// Slot numbers are u32s, with room to name the end of the last chunk.
+pub(crate) const MOST_MEMBERS: u32 = 4_000_000_000;
+
+/// Rows to remove from the store, and then rows to write.
+#[derive(Default)]
+pub(crate) struct Rewrite {
+    pub removed: Vec<Range<Bytes>>,
+    rows: Vec<(Bytes, Range<usize>)>,
+    /// All values in one allocation, which goes back to the system in one piece.
+    values: Vec<u8>,
+}
+
+impl Rewrite {
+    pub fn rows(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.rows.iter().map(|(row, value)| (&**row, &self.values[value.clone()]))
+    }
+
+    /// Adds what brings the stored set `id` up to date with `columns`.
+    pub fn add(&mut self, id: Id, columns: &Columns, changes: &[(u32, Changed)]) {
+        let slots = |first: u32| first..columns.len().min(first + CHUNK);
+        // In the order of the rows, which leaves the store's pages full.
+        for &(first, _) in changes.iter().filter(|(_, what)| *what == Changed::NamesAndScores) {
+            self.removed.push(row::elements(id, Part::Names, first..first + CHUNK));
+            self.add_names(id, columns, slots(first));
+        }
+        for &(first, _) in changes {
+            if first < columns.len() {
+                self.values.extend(slots(first).flat_map(|slot| columns.score(slot).to_le_bytes()));
+                self.end_row(row::element(id, Part::Scores, first));
+            } else {
+                self.removed.push(row::elements(id, Part::Scores, first..first + 1));
+            }
+        }
+        codec::append(&columns.len(), &mut self.values);
+        self.end_row(row::with_id(row::SET_LEN, id, &[]));
+    }
+
+    fn add_names(&mut self, id: Id, columns: &Columns, slots: Range<u32>) {
+        let mut first = slots.start;
+        for slot in slots.clone() {
+            codec::append(&serde_bytes::Bytes::new(columns.name(slot)), &mut self.values);
+            let next = slot + 1;
+            let used = self.values.len() - self.row_start();
+            if next == slots.end || used + columns.name(next).len() >= PIECE {
+                self.end_row(row::element(id, Part::Names, first));
+                first = next;
+            }
+        }
+    }
+
+    fn row_start(&self) -> usize {
+        self.rows.last().map_or(0, |(_, value)| value.end)
+    }
+
+    fn end_row(&mut self, row: Bytes) {
+        self.rows.push((row, self.row_start()..self.values.len()));
+    }
+}
+
+/// The names in a row of names.
+pub(crate) fn names(mut value: &[u8]) -> impl Iterator<Item = Result<&[u8]>> {
+    std::iter::from_fn(move || {
+        (!value.is_empty()).then(|| codec::take(&mut value).inspect_err(|_| value = &[]))
+    })
+}
+
+/// The scores in a row of scores.
+pub(crate) fn scores(value: &[u8]) -> impl Iterator<Item = Result<f64>> {
+    value.as_chunks().0.iter().map(|&bytes| valid(f64::from_le_bytes(bytes)))
+}
+
+#[inline]
+fn valid(score: f64) -> Result<f64> {
+    if score.is_nan() { Err(Error::corrupt("a score is not a number")) } else { Ok(score + 0.0) }
+}
+
+/// Replays a logged edit.
+pub(crate) fn apply(edit: Edit, columns: &mut Columns) -> Result<()> {
+    match edit {
+        Edit::Push { name, score } => _ = columns.push(name, valid(score)?),
+        Edit::Score { slot, score } if slot < columns.len() => {
+            columns.set_score(slot, valid(score)?)
+        }
+        Edit::Remove { slot } if slot < columns.len() => columns.swap_remove(slot),
+        _ => return Err(Error::corrupt("the log changes a member that is not there")),
+    }
+    Ok(())
+}

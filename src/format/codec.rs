@@ -1,0 +1,52 @@
+//! Structures to bytes and back. The only module that names bincode.
+//!
+//! bincode allocates a claimed length before reading it, so whatever is decoded here holds only
+//! numbers and byte strings that are borrowed from the input, and its checksum is checked first.
+
+use bincode::config::standard;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+#[inline]
+pub(crate) fn append(value: &impl Serialize, out: &mut Vec<u8>) {
+    bincode::serde::encode_into_std_write(value, out, standard())
+        .expect("numbers and byte strings always encode into a Vec");
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+    let mut out = Vec::with_capacity(64);
+    append(value, &mut out);
+    out
+}
+
+/// Decodes a value from the front of `input`, and moves past it.
+#[inline]
+pub(crate) fn take<'a, T: Deserialize<'a>>(input: &mut &'a [u8]) -> Result<T> {
+    let (value, used) = bincode::serde::borrow_decode_from_slice(input, standard())
+        .map_err(|why| Error::corrupt(format_args!("stored bytes do not decode ({why})")))?;
+    *input = &input[used..];
+    Ok(value)
+}
+
+/// Decodes a value that fills `input`.
+#[inline]
+pub(crate) fn decode<'a, T: Deserialize<'a>>(mut input: &'a [u8]) -> Result<T> {
+    let value = take(&mut input)?;
+    if input.is_empty() { Ok(value) } else { Err(Error::corrupt("a row is longer than its value")) }
+}
+
+/// For `#[serde(with)]` on a [`Bytes`](crate::Bytes) field.
+pub(super) mod bytes {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::types::Bytes;
+
+    pub fn serialize<S: Serializer>(bytes: &Bytes, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(bytes)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Bytes, D::Error> {
+        <&[u8]>::deserialize(from).map(Bytes::from)
+    }
+}

@@ -1,0 +1,81 @@
+//! Effects: the payload of a log record is a run of them.
+//!
+//! They say what changed, not which command changed it, so replay needs no clock, no randomness
+//! and no index. Only sorted sets have effects of their own; every other type is rows.
+
+use serde::{Deserialize, Serialize};
+
+use super::row::{Counters, Id};
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+pub(crate) enum Effect<'a> {
+    Put {
+        #[serde(with = "serde_bytes")]
+        row: &'a [u8],
+        #[serde(with = "serde_bytes")]
+        value: &'a [u8],
+    },
+    Delete {
+        #[serde(with = "serde_bytes")]
+        row: &'a [u8],
+    },
+    /// Keeps `front` bytes from the start of the row's value and `back` from its end, and puts
+    /// `middle` between them.
+    Patch {
+        #[serde(with = "serde_bytes")]
+        row: &'a [u8],
+        front: u32,
+        back: u32,
+        #[serde(with = "serde_bytes")]
+        middle: &'a [u8],
+    },
+    /// Removes every row and every sorted set.
+    Clear,
+    Counters(Counters),
+    CreateSet(Id),
+    DropSet(Id),
+    EditSet(Id, #[serde(borrow)] Edit<'a>),
+}
+
+/// A change to the columns of a sorted set.
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+pub(crate) enum Edit<'a> {
+    /// A new member takes the next slot.
+    Push {
+        #[serde(with = "serde_bytes")]
+        name: &'a [u8],
+        score: f64,
+    },
+    Score {
+        slot: u32,
+        score: f64,
+    },
+    /// The last member takes this one's slot.
+    Remove {
+        slot: u32,
+    },
+}
+
+impl<'a> Effect<'a> {
+    /// The shorter way to say that `row`, which held `old` if that is known, now holds `value`.
+    pub fn write(row: &'a [u8], old: Option<&[u8]>, value: &'a [u8]) -> Self {
+        const WORTH_COMPARING: usize = 128;
+        let Some(old) = old.filter(|_| value.len() >= WORTH_COMPARING) else {
+            return Self::Put { row, value };
+        };
+        let front = old.iter().zip(value).take_while(|(a, b)| a == b).count();
+        let from_the_end = old[front..].iter().rev().zip(value[front..].iter().rev());
+        let back = from_the_end.take_while(|(a, b)| a == b).count();
+        let middle = &value[front..value.len() - back];
+        if middle.len() > value.len() / 2 {
+            return Self::Put { row, value };
+        }
+        Self::Patch { row, front: front as u32, back: back as u32, middle }
+    }
+}
+
+/// Applies an [`Effect::Patch`]. `None` if `old` is too short for it.
+pub(crate) fn patch(old: &[u8], front: u32, back: u32, middle: &[u8]) -> Option<Vec<u8>> {
+    let (front, rest) = old.split_at_checked(front as usize)?;
+    Some([front, middle, &rest[rest.len().checked_sub(back as usize)?..]].concat())
+}

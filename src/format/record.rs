@@ -1,0 +1,212 @@
+//! Log records, one for each transaction, and how to find the valid ones in a ring.
+//!
+//! ```text
+//! record := checksum tag epoch length unsynced payload padding     (five u32s, little-endian)
+//! ```
+//!
+//! A record's sequence number is its *position*: the number of bytes logged before it since the
+//! file was created. The tag and checksum depend on it, so a record from an earlier lap is invalid.
+
+use std::borrow::Cow;
+
+use crate::error::{Error, Result};
+
+pub(crate) const HEAD_LEN: usize = 20;
+const ALIGN: usize = 4;
+
+/// What a record says besides its payload.
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp {
+    pub position: u64,
+    pub epoch: u32,
+    /// The log was known to be synced up to here when the record was written.
+    pub synced: u64,
+}
+
+/// The space in the log of a record that is `len` bytes with its head.
+pub(crate) fn padded(len: usize) -> u64 {
+    len.next_multiple_of(ALIGN) as u64
+}
+
+/// Completes `record`, which holds [`HEAD_LEN`] spare bytes and then the payload. It must fit in
+/// the ring, and so must the unsynced part of the log.
+#[inline]
+pub(crate) fn seal(record: &mut Vec<u8>, salt: u32, stamp: Stamp) {
+    let length = (record.len() - HEAD_LEN) as u32;
+    let unsynced = (stamp.position - stamp.synced) as u32;
+    let fields = [tag(salt, stamp.position), stamp.epoch, length, unsynced];
+    record[4..HEAD_LEN].copy_from_slice(fields.map(u32::to_le_bytes).as_flattened());
+    let checksum = checksum(salt, stamp.position, &record[4..]);
+    record[..4].copy_from_slice(&checksum.to_le_bytes());
+    record.resize(padded(record.len()) as usize, 0);
+}
+
+fn tag(salt: u32, position: u64) -> u32 {
+    salt ^ position as u32
+}
+
+#[inline]
+fn checksum(salt: u32, position: u64, bytes: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(salt ^ (position >> 32) as u32);
+    hasher.update(bytes);
+    hasher.finalize()
+}
+
+/// Reads the records of a ring in order, from the position of a checkpoint.
+pub(crate) struct Records<'a> {
+    ring: &'a [u8],
+    salt: u32,
+    /// Of the next record.
+    position: u64,
+    /// No record reaches past here, a lap after the checkpoint.
+    limit: u64,
+    /// Epochs never fall. A lower one marks what an earlier run left beyond its torn tail.
+    epoch: u32,
+}
+
+impl<'a> Records<'a> {
+    /// The length of `ring` must be a multiple of four; it is empty if the file has no log.
+    pub fn new(ring: &'a [u8], salt: u32, position: u64, epoch: u32) -> Self {
+        Self { ring, salt, position, limit: position + ring.len() as u64, epoch }
+    }
+
+    /// Just past the records read so far.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Checks that the log ends here because of a torn write, or none, and not because of damage:
+    /// no record further on may say that this position had been synced.
+    pub fn check_end(&self) -> Result<()> {
+        // Chance matches of a tag are few. Many would make this quadratic.
+        let mut false_tags = 0;
+        let mut position = self.position;
+        while let Some(tagged) = self.next_tag(position) {
+            let record = self.record_at(tagged);
+            false_tags +=
+                usize::from(record.is_none()) * self.claimed_len(tagged).min(self.ring.len());
+            let was_synced = record.as_ref().is_some_and(|(stamp, _)| stamp.synced > self.position);
+            if was_synced || false_tags > 16 * self.ring.len() {
+                let at = self.position;
+                return Err(Error::corrupt(format_args!("the log is broken at position {at}")));
+            }
+            position = tagged + record.map_or(ALIGN as u64, |(_, bytes)| padded(bytes.len()));
+        }
+        Ok(())
+    }
+
+    /// The first position, `from` or later, that has the right tag for a record to start there.
+    fn next_tag(&self, from: u64) -> Option<u64> {
+        let words = self.ring.as_chunks::<ALIGN>().0;
+        let left = self.limit.checked_sub(from + HEAD_LEN as u64)? as usize / ALIGN + 1;
+        let (behind, ahead) = words.split_at(self.index(from + 4) / ALIGN);
+        let position = |step: usize| from + (step * ALIGN) as u64;
+        let is_tag = |&(step, word): &(usize, &[u8; ALIGN])| {
+            u32::from_le_bytes(*word) == tag(self.salt, position(step))
+        };
+        let (step, _) = ahead.iter().chain(behind).enumerate().find(is_tag)?;
+        (step < left).then(|| position(step))
+    }
+
+    fn index(&self, position: u64) -> usize {
+        (position % self.ring.len() as u64) as usize
+    }
+
+    fn bytes(&self, position: u64, len: usize) -> Option<Cow<'a, [u8]>> {
+        if len as u64 > self.limit.checked_sub(position)? {
+            return None;
+        }
+        let ahead = &self.ring[self.index(position)..];
+        Some(match ahead.get(..len) {
+            Some(bytes) => bytes.into(),
+            None => [ahead, &self.ring[..len - ahead.len()]].concat().into(),
+        })
+    }
+
+    fn head(&self, position: u64) -> Option<[u32; 5]> {
+        let head = self.bytes(position, HEAD_LEN)?;
+        let words = head.as_chunks::<4>().0;
+        Some(std::array::from_fn(|field| u32::from_le_bytes(words[field])))
+    }
+
+    fn claimed_len(&self, position: u64) -> usize {
+        self.head(position).map_or(0, |head| head[3] as usize)
+    }
+
+    /// The valid record at `position`, with its head.
+    #[inline]
+    fn record_at(&self, position: u64) -> Option<(Stamp, Cow<'a, [u8]>)> {
+        let [stored, tagged, epoch, length, unsynced] = self.head(position)?;
+        if tagged != tag(self.salt, position) || epoch < self.epoch {
+            return None;
+        }
+        let record = self.bytes(position, HEAD_LEN.checked_add(length as usize)?)?;
+        let synced = position.checked_sub(unsynced.into())?;
+        (stored == checksum(self.salt, position, &record[4..]))
+            .then_some((Stamp { position, epoch, synced }, record))
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    /// A whole record: its payload starts at [`HEAD_LEN`].
+    type Item = Cow<'a, [u8]>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (stamp, record) = self.record_at(self.position)?;
+        self.position += padded(record.len());
+        self.epoch = stamp.epoch;
+        Some(record)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SALT: u32 = 0x5eed_5eed;
+
+    /// Writes a record of 32 bytes whose payload is all `byte`.
+    fn put(ring: &mut [u8], position: u64, epoch: u32, synced: u64, byte: u8) {
+        let mut record = vec![byte; 32];
+        seal(&mut record, SALT, Stamp { position, epoch, synced });
+        for (at, byte) in (position as usize..).zip(record) {
+            ring[at % ring.len()] = byte;
+        }
+    }
+
+    fn read(ring: &[u8], position: u64) -> Result<Vec<u8>> {
+        let mut records = Records::new(ring, SALT, position, 1);
+        let payloads = records.by_ref().map(|record| record[HEAD_LEN]).collect();
+        records.check_end().map(|()| payloads)
+    }
+
+    #[test]
+    fn a_log_cut_at_any_byte_gives_the_records_before_the_cut() {
+        let mut whole = [0; 200];
+        (0..6).for_each(|n| put(&mut whole, 180 + n * 32, 1, 180 + n * 32, n as u8 + 1));
+        for cut in 0..=192 {
+            let mut ring = whole;
+            (180 + cut..380).for_each(|at| ring[at % 200] = 0);
+            assert_eq!(read(&ring, 180).unwrap(), (1..=cut as u8 / 32).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn a_gap_is_a_torn_tail_unless_a_later_record_says_that_it_was_synced() {
+        let mut ring = [0; 200];
+        put(&mut ring, 160, 1, 160, 1);
+        put(&mut ring, 224, 1, 192, 3);
+        assert_eq!(read(&ring, 160).unwrap(), [1]);
+        put(&mut ring, 256, 1, 224, 4);
+        assert_eq!(read(&ring, 160).unwrap_err().kind(), crate::ErrorKind::Corrupt);
+    }
+
+    #[test]
+    fn records_of_an_earlier_lap_or_run_never_count() {
+        let mut ring = [0; 128];
+        (0..4).for_each(|n| put(&mut ring, n * 32, 1, 0, 1));
+        assert_eq!(read(&ring, 128).unwrap(), []);
+        put(&mut ring, 32, 2, 0, 2);
+        assert_eq!(read(&ring, 0).unwrap(), [1, 2]);
+    }
+}

@@ -1,0 +1,171 @@
+//! Rows: the store is one ordered table of byte strings, and a row's first byte says what it is.
+//!
+//! ```text
+//! 'e' id part ...    an element of a collection
+//! 'g' id             a dropped collection whose elements are still to be reclaimed
+//! 'k' key            the key directory: an Entry
+//! 'm'                the last checkpoint: Meta
+//! 'x' deadline key   the keys that expire, soonest first
+//! 'z' id             the number of members of a sorted set
+//! ```
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::codec;
+use crate::error::{Error, Result};
+use crate::types::Bytes;
+
+pub(crate) const ELEMENT: u8 = b'e';
+pub(crate) const GARBAGE: u8 = b'g';
+pub(crate) const KEY: u8 = b'k';
+pub(crate) const META: &[u8] = b"m";
+pub(crate) const EXPIRY: u8 = b'x';
+pub(crate) const SET_LEN: u8 = b'z';
+
+/// Bytes in each row of a long string. One fills a 4 KiB page of the store.
+pub(crate) const PIECE: usize = 4000;
+
+/// Names a collection. Never reused, so the elements of a dropped one cannot come back.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Id(pub u64);
+
+/// What the key directory knows of a key.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    /// Milliseconds since the Unix epoch. The key is gone once the clock is past it.
+    pub deadline: Option<i64>,
+    pub value: Value,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+pub(crate) enum Value {
+    ShortString(#[serde(with = "codec::bytes")] Bytes),
+    /// In [`Part::Pieces`] rows. Whatever of its length they do not cover is zero bytes.
+    LongString {
+        id: Id,
+        len: u64,
+    },
+    SortedSet(Id),
+}
+
+impl Value {
+    /// The collection that holds the value, unless the entry itself does.
+    pub fn id(&self) -> Option<Id> {
+        match *self {
+            Self::ShortString(_) => None,
+            Self::LongString { id, .. } | Self::SortedSet(id) => Some(id),
+        }
+    }
+}
+
+/// The kinds of element row.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    /// Numbered by offset over [`PIECE`].
+    Pieces = 0,
+    /// Numbered by first slot.
+    Names = 1,
+    /// Numbered by first slot.
+    Scores = 2,
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Counters {
+    /// Entries in the key directory, expired or not.
+    pub keys: u64,
+    pub next_id: u64,
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Meta {
+    /// Counts checkpoints, from one.
+    pub checkpoint: u64,
+    /// The store holds the effects of all records before this log position.
+    pub position: u64,
+    /// Of the run that wrote the checkpoint. No later record has a lower one.
+    pub epoch: u32,
+    pub counters: Counters,
+}
+
+#[inline]
+pub(crate) fn key(key: &[u8]) -> Bytes {
+    Bytes::concat(&[&[KEY], key])
+}
+
+pub(crate) fn expiry(deadline: i64, key: &[u8]) -> Bytes {
+    Bytes::concat(&[&[EXPIRY], &(deadline ^ i64::MIN).to_be_bytes(), key])
+}
+
+/// The deadline and key of an expiry row.
+pub(crate) fn parse_expiry(row: &[u8]) -> Result<(i64, &[u8])> {
+    let (deadline, key) = row[1..].split_first_chunk().ok_or_else(malformed)?;
+    Ok((i64::from_be_bytes(*deadline) ^ i64::MIN, key))
+}
+
+/// `kind`, then the id as a length and that many big-endian bytes, then `rest`.
+pub(crate) fn with_id(kind: u8, id: Id, rest: &[u8]) -> Bytes {
+    let digits = &id.0.to_be_bytes()[id.0.leading_zeros() as usize / 8..];
+    Bytes::concat(&[&[kind, digits.len() as u8], digits, rest])
+}
+
+/// The id of a row that has one, and what follows it.
+pub(crate) fn parse_id(row: &[u8]) -> Result<(Id, &[u8])> {
+    let [_, len @ 0..=8, rest @ ..] = row else { return Err(malformed()) };
+    let (digits, rest) = rest.split_at_checked(usize::from(*len)).ok_or_else(malformed)?;
+    Ok((Id(digits.iter().fold(0, |id, &digit| id << 8 | u64::from(digit))), rest))
+}
+
+pub(crate) fn element(id: Id, part: Part, number: u32) -> Bytes {
+    let [a, b, c, d] = number.to_be_bytes();
+    with_id(ELEMENT, id, &[part as u8, a, b, c, d])
+}
+
+/// The rows of `part` whose number is in `numbers`.
+pub(crate) fn elements(id: Id, part: Part, numbers: Range<u32>) -> Range<Bytes> {
+    element(id, part, numbers.start)..element(id, part, numbers.end)
+}
+
+/// The number of an [`element`] row.
+pub(crate) fn element_number(row: &[u8]) -> Result<u32> {
+    let [_, a, b, c, d] = *parse_id(row)?.1 else { return Err(malformed()) };
+    Ok(u32::from_be_bytes([a, b, c, d]))
+}
+
+/// All rows that start with `prefix`, which starts with the kind of row.
+pub(crate) fn starting_with(prefix: &[u8]) -> Range<Bytes> {
+    let last = prefix.iter().rposition(|&byte| byte != u8::MAX).expect("no kind of row is 0xff");
+    prefix.into()..Bytes::concat(&[&prefix[..last], &[prefix[last] + 1]])
+}
+
+/// The first possible row after `row`.
+pub(crate) fn after(row: &[u8]) -> Bytes {
+    Bytes::concat(&[row, &[0]])
+}
+
+fn malformed() -> Error {
+    Error::corrupt("a row has a malformed name")
+}
+
+/// Writes into `stored` what the store holds for `value`: it, then a checksum that covers the row.
+pub(crate) fn seal(row: &[u8], value: &[u8], stored: &mut Vec<u8>) {
+    stored.clear();
+    stored.extend_from_slice(value);
+    stored.extend(checksum(row, value));
+}
+
+pub(crate) fn unseal<'a>(row: &[u8], stored: &'a [u8]) -> Result<&'a [u8]> {
+    match stored.split_last_chunk() {
+        Some((value, &found)) if found == checksum(row, value) => Ok(value),
+        _ => Err(Error::corrupt("a row fails its checksum")),
+    }
+}
+
+fn checksum(row: &[u8], value: &[u8]) -> [u8; 4] {
+    // The row's length goes in too, or moving the border between the two would pass.
+    let mut hasher = crc32fast::Hasher::new_with_initial(row.len() as u32);
+    hasher.update(row);
+    hasher.update(value);
+    hasher.finalize().to_le_bytes()
+}

@@ -1,0 +1,86 @@
+//! The one trait through which all I/O passes, so that tests can supply a simulated disk.
+
+mod file;
+mod memory;
+
+use std::io;
+use std::ops::Bound;
+use std::sync::Arc;
+
+pub(crate) use file::FileDisk;
+pub(crate) use memory::MemoryDisk;
+
+pub(crate) type LockRange = (Bound<u64>, Bound<u64>);
+pub(crate) type Mapped = Box<dyn AsRef<[u8]>>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lock {
+    Shared,
+    Exclusive,
+}
+
+/// An open file. The lock methods' defaults suit a disk that nobody else can open.
+pub(crate) trait Disk: Send + Sync {
+    fn len(&self) -> io::Result<u64>;
+
+    /// Fills `out`, or fails.
+    fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()>;
+
+    /// Writes all of `data`, or fails having written any part of it.
+    fn write(&self, offset: u64, data: &[u8]) -> io::Result<()>;
+
+    fn set_len(&self, len: u64) -> io::Result<()>;
+
+    /// Makes all completed writes and resizes survive power loss.
+    fn sync(&self) -> io::Result<()>;
+
+    /// Makes the file's entry in its folder survive power loss.
+    fn sync_name(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn copy(&self, offset: u64, len: usize) -> io::Result<Mapped> {
+        let mut bytes = vec![0; len];
+        self.read(offset, &mut bytes)?;
+        Ok(Box::new(bytes))
+    }
+
+    /// Like `copy`. The caller must be the file's one writer, and leave these bytes alone meanwhile.
+    fn map(&self, offset: u64, len: usize) -> io::Result<Mapped> {
+        self.copy(offset, len)
+    }
+
+    /// Opens the same file again for reading, with locks of its own.
+    fn reopen(&self) -> io::Result<Arc<dyn Disk>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn try_lock(&self, _range: LockRange, _lock: Lock) -> io::Result<bool> {
+        Ok(true)
+    }
+
+    fn lock(&self, _range: LockRange, _lock: Lock) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn unlock(&self, _range: LockRange) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Whether another opener holds any lock in `range`.
+    fn is_locked(&self, _range: LockRange) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    fn unlock_all(&self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) const fn lock_byte(offset: u64) -> LockRange {
+    (Bound::Included(offset), Bound::Included(offset))
+}
+
+/// Held by the one writer, from before it reads the header until it has closed. It lies past any
+/// data, as locks are mandatory on Windows, and short of redb's locks, which start at 2^62.
+pub(crate) const WRITER_LOCK: LockRange = lock_byte(1 << 61);

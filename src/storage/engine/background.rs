@@ -1,0 +1,144 @@
+//! The engine's threads. Each sleeps without a timeout while it has nothing to do.
+//!
+//! - The checkpointer writes the batches that writers queue.
+//! - The flusher, in `Periodic` mode, syncs the log soon after a write.
+//! - The indexer loads sorted sets after opening, and ends.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::Engine;
+use crate::error::Result;
+use crate::format::row::{self, Id};
+use crate::storage::checkpoint::Checkpoints;
+use crate::storage::memory::State;
+use crate::types::{Durability, Indexing};
+
+/// A thread that waits for the write lock holds up new readers, so these do not wait long.
+const LOCK_PATIENCE: Duration = Duration::from_millis(2);
+/// A guess at a member's size in memory, for choosing the sets that fit the budget.
+const MEMBER_BYTES: u64 = 60;
+
+#[derive(Default)]
+pub(super) struct Background {
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    stopping: Mutex<bool>,
+    wake: Condvar,
+    flush_requested: AtomicBool,
+}
+
+impl Background {
+    /// Called after each append.
+    #[inline]
+    pub fn request_flush(&self) {
+        // With the flusher's fence: either it sees this append, or this sees the flag cleared.
+        fence(SeqCst);
+        if !self.flush_requested.load(Relaxed) {
+            let _stopping = self.stopping.lock();
+            self.flush_requested.store(true, Relaxed);
+            self.wake.notify_all();
+        }
+    }
+
+    pub fn stop(&self, checkpoints: Option<&Checkpoints>) {
+        *self.stopping.lock() = true;
+        self.wake.notify_all();
+        checkpoints.inspect(|checkpoints| checkpoints.dismiss());
+        for thread in self.threads.lock().drain(..) {
+            _ = thread.join();
+        }
+    }
+}
+
+impl Engine {
+    pub(super) fn start_threads(self: &Arc<Self>) -> io::Result<()> {
+        let config = &self.shared.config;
+        let jobs: [(_, _, fn(&Self) -> Result<()>); 3] = [
+            ("rungdb-save", !config.read_only, Self::write_checkpoints),
+            (
+                "rungdb-flush",
+                !config.read_only && config.durability != Durability::Sync,
+                Self::flush_log,
+            ),
+            ("rungdb-index", config.indexing == Indexing::Background, Self::build_indexes),
+        ];
+        for (name, _, job) in jobs.into_iter().filter(|job| job.1 && config.threads) {
+            let engine = self.clone();
+            // An error that ends a job is one that the next command to be affected gets too.
+            let thread =
+                std::thread::Builder::new().name(name.into()).spawn(move || _ = job(&engine));
+            self.background.threads.lock().push(thread?);
+        }
+        Ok(())
+    }
+
+    /// Does something that the next writer would otherwise do, if the lock is free soon.
+    fn if_convenient<T>(&self, chore: impl FnOnce(&mut State) -> T) -> Option<T> {
+        self.shared.state.try_write_for(LOCK_PATIENCE)?.as_mut().ok().map(chore)
+    }
+
+    fn write_checkpoints(&self) -> Result<()> {
+        let checkpoints = self.checkpoints()?;
+        while checkpoints.serve() {
+            self.if_convenient(|state| checkpoints.install(state));
+        }
+        Ok(())
+    }
+
+    fn flush_log(&self) -> Result<()> {
+        let (Background { stopping, wake, flush_requested, .. }, log) =
+            (&self.background, &self.checkpoints()?.log);
+        loop {
+            let mut stop = stopping.lock();
+            wake.wait_while(&mut stop, |stop| !*stop && !flush_requested.load(Relaxed));
+            // The other half of the interval is left for the disk.
+            wake.wait_while_for(&mut stop, |stop| !*stop, self.shared.config.flush_interval / 2);
+            if *stop {
+                return Ok(());
+            }
+            flush_requested.store(false, Relaxed);
+            drop(stop);
+            fence(SeqCst);
+            log.sync_to(log.head())?;
+        }
+    }
+
+    fn build_indexes(&self) -> Result<()> {
+        let mut loaded = 0;
+        let mut load = |id: Id| -> Result<bool> {
+            let plan = self.read(|view| {
+                let used = view.state.sets.bytes().max(loaded);
+                let room = view.state.set_budget().saturating_sub(used) as u64;
+                let fits = view.set_len(id).is_ok_and(|len| len * MEMBER_BYTES < room);
+                Ok(fits.then(|| view.state.plan_load(id)).flatten())
+            })?;
+            if let Some(Ok(bytes)) = plan.map(|plan| plan.ahead()) {
+                loaded += bytes;
+                self.if_convenient(State::tidy);
+            }
+            Ok(!*self.background.stopping.lock())
+        };
+
+        let mut ids: Vec<Id> =
+            self.read(|view| Ok(view.state.sets.replayed.keys().copied().collect()))?;
+        let mut unread = row::starting_with(&[row::SET_LEN]);
+        loop {
+            for id in ids.drain(..) {
+                if !load(id)? {
+                    return Ok(());
+                }
+            }
+            let rows: Vec<_> =
+                self.read(|view| view.rows(unread.clone(), false).take(256).collect())?;
+            let Some((last, _)) = rows.last() else { return Ok(()) };
+            unread.start = row::after(last);
+            ids = rows.iter().map(|(row, _)| Ok(row::parse_id(row)?.0)).collect::<Result<_>>()?;
+        }
+    }
+}

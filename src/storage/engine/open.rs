@@ -1,0 +1,118 @@
+//! Opening and creating a file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::{Engine, Role};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::header::{Found, Header};
+use crate::format::row::{Counters, Meta};
+use crate::storage::checkpoint::Checkpoints;
+use crate::storage::config::Config;
+use crate::storage::disk::{Disk, FileDisk, Lock, MemoryDisk, WRITER_LOCK};
+use crate::storage::log::Log;
+use crate::storage::memory::State;
+use crate::storage::recovery::{self, Recovered};
+use crate::storage::store::Store;
+use crate::storage::txn::Shared;
+use crate::storage::view::Context;
+use crate::storage::volume::{Volume, lock_failed, read_header};
+use crate::types::Durability;
+
+impl Engine {
+    pub fn open_file(path: &Path, config: Config) -> Result<Arc<Self>> {
+        let disk = FileDisk::open(path, !config.read_only, config.create && !config.read_only);
+        let disk = disk.map_err(|source| Error::io("open the file", source).in_file(path))?;
+        Self::open(Arc::new(disk), path, config)
+    }
+
+    pub fn in_memory(config: Config) -> Result<Arc<Self>> {
+        let config = Config {
+            durability: Durability::Periodic,
+            read_only: false,
+            create: true,
+            threads: false,
+            largest_ring: 8 << 20,
+            ..config
+        };
+        Self::open(Arc::new(MemoryDisk::default()), Path::new("in-memory database"), config)
+    }
+
+    /// The caller must see to it that the engine is closed.
+    pub fn open(disk: Arc<dyn Disk>, path: &Path, config: Config) -> Result<Arc<Self>> {
+        let opened = if config.read_only { reader(disk, &config) } else { writer(disk, &config) };
+        let (state, role) = opened.map_err(|error| error.in_file(path))?;
+        let shared = Shared {
+            state: RwLock::new(Ok(state)),
+            journal: Mutex::default(),
+            context: Context::new(config.clock.clone()),
+            config,
+        };
+        let engine =
+            Arc::new(Self { shared, role, background: Default::default(), path: path.into() });
+        if let Err(source) = engine.start_threads() {
+            _ = engine.close();
+            return Err(Error::io("start a thread", source).in_file(path));
+        }
+        Ok(engine)
+    }
+}
+
+fn reader(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
+    let Recovered { state, meta, head } = recovery::as_reader(&*disk, config)?;
+    Ok((state, Role::Reader { disk, seen: Mutex::new((meta.checkpoint, head)) }))
+}
+
+fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
+    if !disk.try_lock(WRITER_LOCK, Lock::Exclusive).map_err(lock_failed)? {
+        let cause = "the database is already open for writing, in this process or another";
+        return Err(Error::new(ErrorKind::Busy, cause));
+    }
+    let (state, store, log, checkpoint) = match read_header(&*disk)? {
+        Found::Header(header, slot) if header.checkpoint > 0 => {
+            let recovered = recovery::as_writer(&disk, &header, config)?;
+            resume(Volume::new(disk, header, slot), recovered)?
+        }
+        Found::Header(header, slot) => create(Volume::new(disk, header, slot), config)?,
+        Found::Nothing => create(Volume::claim(disk)?, config)?,
+    };
+    if log.size() == 0 {
+        log.resize(config.smallest_ring)?;
+    }
+    let checkpoints = Checkpoints::new(log, store, checkpoint, config.ring_limit());
+    Ok((state, Role::Writer(Box::new(checkpoints))))
+}
+
+/// The state, the store, the log, and the number of the last checkpoint.
+type Opened = (State, Store, Arc<Log>, u64);
+
+fn resume(volume: Volume, recovered: Recovered) -> Result<Opened> {
+    let Recovered { mut state, meta, head } = recovered;
+    // After a kill, what recovery read may be in the system's cache alone, the header included.
+    volume.sync()?;
+    volume.update_header(|header| header.epoch += 1)?;
+    let log = Arc::new(Log::new(volume, meta.position, head));
+    let store = Store::open(log.clone())?;
+    state.store = store.snapshot()?;
+    if state.store.meta()? != meta {
+        return Err(log.volume.fail(Error::corrupt("the store changed while it was being opened")));
+    }
+    Ok((state, store, log, meta.checkpoint))
+}
+
+/// Until the first checkpoint is in the header, opening the file starts here again.
+fn create(volume: Volume, config: &Config) -> Result<Opened> {
+    volume.sync_name()?;
+    volume.update_header(|header| {
+        let (generation, salt) = (header.generation, fastrand::u32(..));
+        *header = Header { generation, salt, epoch: 1, ..Header::default() };
+    })?;
+    let log = Arc::new(Log::new(volume, 0, 0));
+    let store = Store::open(log.clone())?;
+    let meta = Meta { checkpoint: 1, position: 0, epoch: 1, counters: Counters::default() };
+    store.commit(&store.begin()?, &meta)?;
+    let state = State::new(store.snapshot()?, meta.counters, config.memory_budget);
+    Ok((state, store, log, meta.checkpoint))
+}

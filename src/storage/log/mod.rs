@@ -1,0 +1,113 @@
+//! The write-ahead log: a ring of records after the store.
+//!
+//! Positions only grow, and `tail <= synced <= head <= tail + size`. Records before `tail` are in
+//! the store, so their space is free. One thread appends at a time.
+
+mod group;
+mod layout;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use parking_lot::Mutex;
+
+use super::volume::Volume;
+use crate::error::Result;
+use crate::format::header::Ring;
+use crate::format::record::{self, Stamp};
+use group::Group;
+
+pub(crate) struct Log {
+    pub volume: Volume,
+    salt: u32,
+    pub epoch: u32,
+    /// Where records go: the ring and, while the log is being moved, the one that replaces it.
+    rings: Mutex<[Option<Ring>; 2]>,
+    size: AtomicU64,
+    tail: AtomicU64,
+    synced: AtomicU64,
+    head: AtomicU64,
+    group: Group,
+}
+
+impl Log {
+    /// Everything up to `head` must be synced.
+    pub fn new(volume: Volume, tail: u64, head: u64) -> Self {
+        let header = volume.header();
+        Self {
+            volume,
+            salt: header.salt,
+            epoch: header.epoch,
+            rings: Mutex::new([header.ring, None]),
+            size: header.ring.map_or(0, |ring| ring.size).into(),
+            tail: tail.into(),
+            synced: head.into(),
+            head: head.into(),
+            group: Group::default(),
+        }
+    }
+
+    #[inline]
+    pub fn head(&self) -> u64 {
+        self.head.load(Acquire)
+    }
+
+    #[inline]
+    pub fn size(&self) -> u64 {
+        self.size.load(Acquire)
+    }
+
+    #[inline]
+    pub fn used(&self) -> u64 {
+        let tail = self.tail.load(Acquire);
+        self.head() - tail
+    }
+
+    /// Only an append makes this smaller.
+    #[inline]
+    pub fn free(&self) -> u64 {
+        self.size() - self.used()
+    }
+
+    /// Hands `record` to the system, so that it survives this process. It must fit.
+    pub fn append(&self, record: &mut Vec<u8>) -> Result<()> {
+        let position = self.head();
+        let stamp = Stamp { position, epoch: self.epoch, synced: self.synced.load(Acquire) };
+        record::seal(record, self.salt, stamp);
+        let rings = self.rings.lock();
+        for &ring in rings.iter().flatten() {
+            self.write_at(ring, position, record)?;
+        }
+        self.head.store(position + record.len() as u64, Release);
+        Ok(())
+    }
+
+    /// Returns once everything before `position` survives power loss.
+    #[inline]
+    pub fn sync_to(&self, position: u64) -> Result<()> {
+        let is_done = || self.synced.load(Acquire) >= position;
+        if is_done() {
+            return Ok(());
+        }
+        self.group.share(is_done, || {
+            let head = self.head();
+            self.volume.sync()?;
+            self.synced.fetch_max(head, Release);
+            Ok(())
+        })
+    }
+
+    /// Frees the log before `position`, which a durable checkpoint now covers.
+    pub fn release(&self, position: u64) {
+        self.synced.fetch_max(position, Release);
+        self.tail.store(position, Release);
+    }
+
+    #[inline]
+    fn write_at(&self, ring: Ring, position: u64, bytes: &[u8]) -> Result<()> {
+        let at = position % ring.size;
+        let (first, wrapped) = bytes.split_at(bytes.len().min((ring.size - at) as usize));
+        self.volume.write(ring.offset + at, first)?;
+        if wrapped.is_empty() { Ok(()) } else { self.volume.write(ring.offset, wrapped) }
+    }
+}

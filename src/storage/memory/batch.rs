@@ -1,0 +1,52 @@
+//! What one checkpoint writes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::layer::Layer;
+use super::stored_set::{self, Replayed};
+use crate::error::Result;
+use crate::format::chunk::Rewrite;
+use crate::format::row::{Counters, Id};
+use crate::storage::store::Update;
+
+/// All changes up to one moment, in a form that later writes do not touch.
+pub(crate) struct Batch {
+    pub(super) layer: Arc<Layer>,
+    pub(super) replayed: BTreeMap<Id, Arc<Replayed>>,
+    pub(super) chunks: Rewrite,
+    pub counters: Counters,
+}
+
+impl Batch {
+    /// Returns the number of rows that it changed.
+    pub fn write(&self, update: &Update) -> Result<usize> {
+        if self.layer.cleared {
+            update.delete_all()?;
+        }
+        let mut rows = self.layer.rows.len();
+        for (&id, replayed) in &self.replayed {
+            let mut columns = stored_set::read(update, id, Some(replayed))?;
+            let (changes, mut rewrite) = (columns.take_changes(), Rewrite::default());
+            rewrite.add(id, &columns, &changes);
+            rows += write_chunks(&rewrite, update)?;
+        }
+        rows += write_chunks(&self.chunks, update)?;
+        update.edit(|edits| {
+            self.layer.rows.iter().try_for_each(|(row, value)| match value {
+                Some(value) => edits.put(row, value),
+                None => edits.delete(row),
+            })
+        })?;
+        Ok(rows)
+    }
+}
+
+fn write_chunks(rewrite: &Rewrite, update: &Update) -> Result<usize> {
+    update.edit(|edits| {
+        for rows in &rewrite.removed {
+            edits.delete_range(rows, usize::MAX)?;
+        }
+        rewrite.rows().try_fold(0, |rows, (row, value)| edits.put(row, value).map(|()| rows + 1))
+    })
+}

@@ -1,0 +1,113 @@
+//! The current value, or absence, of rows used lately.
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::types::Bytes;
+
+/// Growing and evicting go shard by shard, which keeps their pauses short.
+const SHARDS: usize = 64;
+
+pub(super) struct Cache {
+    shards: Vec<Shard>,
+    hasher: RandomState,
+    /// Bytes, for all shards together.
+    pub limit: usize,
+}
+
+#[derive(Default)]
+struct Shard {
+    rows: HashTable<Cached>,
+    bytes: usize,
+}
+
+struct Cached {
+    row: Bytes,
+    value: Option<Bytes>,
+    /// Read since the last eviction passed.
+    used: AtomicBool,
+}
+
+impl Cached {
+    fn size(&self) -> usize {
+        // A hash table is about half full.
+        2 * size_of::<Self>()
+            + self.row.heap_size()
+            + self.value.as_ref().map_or(0, Bytes::heap_size)
+    }
+}
+
+#[inline]
+fn hash(hasher: &RandomState, row: &[u8]) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(row);
+    hasher.finish()
+}
+
+/// The table uses the lowest and highest bits of a hash.
+#[inline]
+fn shard_of(hash: u64) -> usize {
+    (hash >> 40) as usize % SHARDS
+}
+
+impl Cache {
+    pub fn new(limit: usize) -> Self {
+        let shards = std::iter::repeat_with(Shard::default).take(SHARDS).collect();
+        Self { shards, hasher: RandomState::default(), limit }
+    }
+
+    #[inline]
+    pub fn get(&self, row: &[u8]) -> Option<Option<&Bytes>> {
+        let hash = hash(&self.hasher, row);
+        let cached = self.shards[shard_of(hash)].rows.find(hash, |cached| cached.row == *row)?;
+        // Readers that only read can share the cache line.
+        if !cached.used.load(Relaxed) {
+            cached.used.store(true, Relaxed);
+        }
+        Some(cached.value.as_ref())
+    }
+
+    pub fn insert(&mut self, row: Bytes, value: Option<Bytes>) {
+        self.remove(&row);
+        let hash_of = |cached: &Cached| hash(&self.hasher, &cached.row);
+        let cached = Cached { row, value, used: AtomicBool::new(false) };
+        let hash = hash_of(&cached);
+        let shard = &mut self.shards[shard_of(hash)];
+        shard.bytes += cached.size();
+        shard.rows.insert_unique(hash, cached, hash_of);
+        while shard.bytes > self.limit / SHARDS {
+            shard.evict();
+        }
+    }
+
+    pub fn remove(&mut self, row: &[u8]) {
+        let hash = hash(&self.hasher, row);
+        let shard = &mut self.shards[shard_of(hash)];
+        if let Ok(entry) = shard.rows.find_entry(hash, |cached| cached.row == *row) {
+            shard.bytes -= entry.remove().0.size();
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.shards.fill_with(Shard::default);
+    }
+}
+
+impl Shard {
+    /// Evicts every fourth row that has not been read since the last time.
+    #[cold]
+    fn evict(&mut self) {
+        let mut idle = 0;
+        self.rows.retain(|cached| {
+            let used = std::mem::take(cached.used.get_mut());
+            idle += usize::from(!used);
+            let keep = used || idle % 4 != 1;
+            self.bytes -= if keep { 0 } else { cached.size() };
+            keep
+        });
+    }
+}

@@ -1,0 +1,229 @@
+//! The current contents of the database: a snapshot of the store, and all that has changed since.
+//!
+//! A row is looked up in the cache, the active layer, the layer that a checkpoint is writing, and
+//! the snapshot, in that order. Readers share a [`State`] and cannot change it, so they leave
+//! [`Requests`] for the next holder of the write lock.
+
+mod batch;
+mod cache;
+mod layer;
+mod sets;
+mod stored_set;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use super::store::Source;
+use crate::error::Result;
+use crate::format::row::{self, Counters, Id};
+use crate::types::Bytes;
+pub(crate) use batch::Batch;
+use cache::Cache;
+pub(crate) use layer::{Layer, Rows};
+use sets::Sets;
+pub(crate) use sets::{Load, SetRef};
+
+/// Requests of one kind beyond this are dropped. All are only hints.
+const MOST_REQUESTS: usize = 256;
+
+pub(crate) struct State {
+    pub store: Arc<dyn Source>,
+    frozen: Option<Arc<Layer>>,
+    active: Layer,
+    cache: Cache,
+    pub sets: Sets,
+    pub counters: Counters,
+    /// No expiry row is before this one. `None` if there is none at all.
+    pub first_expiry: Option<Bytes>,
+    requests: Mutex<Requests>,
+    untidy: AtomicBool,
+    budget: usize,
+}
+
+#[derive(Default)]
+struct Requests {
+    /// Rows to cache. They are current, since every change first moves them to the cache.
+    rows: Vec<(Bytes, Option<Bytes>)>,
+    /// Keys that were found expired.
+    expired: Vec<Bytes>,
+}
+
+impl State {
+    pub fn new(store: Arc<dyn Source>, counters: Counters, budget: usize) -> Self {
+        Self {
+            store,
+            frozen: None,
+            active: Layer::default(),
+            cache: Cache::new(budget),
+            sets: Sets::default(),
+            counters,
+            first_expiry: Some([row::EXPIRY][..].into()),
+            requests: Mutex::default(),
+            untidy: AtomicBool::new(false),
+            budget,
+        }
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        std::iter::once(&self.active).chain(self.frozen.as_deref())
+    }
+
+    #[inline]
+    pub fn row(&self, row: &Bytes) -> Result<Option<Cow<'_, Bytes>>> {
+        match self.cache.get(row) {
+            Some(value) => Ok(value.map(Cow::Borrowed)),
+            None => self.fetch(row),
+        }
+    }
+
+    fn fetch(&self, row: &Bytes) -> Result<Option<Cow<'_, Bytes>>> {
+        let value = self.uncached(row)?;
+        let rows = &mut self.requests.lock().rows;
+        if rows.len() < MOST_REQUESTS {
+            rows.push((row.clone(), value.clone()));
+        }
+        self.untidy.store(true, Relaxed);
+        Ok(value.map(Cow::Owned))
+    }
+
+    pub fn uncached(&self, row: &[u8]) -> Result<Option<Bytes>> {
+        match self.layers().find_map(|layer| layer.get(row)) {
+            Some(value) => Ok(value.cloned()),
+            None => self.store.get(row),
+        }
+    }
+
+    /// The value of `row`, if that takes no work to find.
+    pub fn cached(&mut self, row: &[u8]) -> Option<&Bytes> {
+        self.admit_rows();
+        self.cache.get(row).flatten()
+    }
+
+    pub fn rows(&self, range: Range<Bytes>, reverse: bool) -> Rows<'_> {
+        Rows::new(self.layers(), &*self.store, range, reverse)
+    }
+
+    /// Sets or deletes a row, and returns what [`Self::restore_row`] needs to undo that.
+    pub fn set_row(&mut self, row: Bytes, value: Option<Bytes>) -> Option<Option<Bytes>> {
+        self.admit_rows();
+        self.cache.insert(row.clone(), value.clone());
+        self.active.rows.insert(row, value)
+    }
+
+    /// Puts a row of the active layer, or its absence, in place without caching it.
+    pub fn restore_row(&mut self, row: Bytes, change: Option<Option<Bytes>>) {
+        self.admit_rows();
+        self.cache.remove(&row);
+        match change {
+            Some(value) => self.active.rows.insert(row, value),
+            None => self.active.rows.remove(&row),
+        };
+    }
+
+    pub fn replace_layer(&mut self, layer: Layer) -> Layer {
+        self.requests.get_mut().rows.clear();
+        self.cache.clear();
+        std::mem::replace(&mut self.active, layer)
+    }
+
+    #[inline]
+    fn admit_rows(&mut self) {
+        while let Some((row, value)) = self.requests.get_mut().rows.pop() {
+            self.cache.insert(row, value);
+        }
+    }
+
+    #[inline]
+    pub fn set(&self, id: Id) -> Result<SetRef<'_>> {
+        if let Some(set) = self.sets.peek(id) {
+            return Ok(set);
+        }
+        let set = self.sets.load(id, &self.store);
+        self.untidy.store(true, Relaxed);
+        set
+    }
+
+    /// The number of members of a set, without loading it.
+    pub fn set_len(&self, id: Id) -> Result<u64> {
+        match self.sets.peek(id) {
+            Some(set) => Ok(set.len() as u64),
+            None => stored_set::len(&*self.store, id, self.sets.replayed.get(&id).map(|r| &**r)),
+        }
+    }
+
+    /// Brings a set into memory, where it stays at least until the next [`Self::tidy`].
+    #[inline]
+    pub fn heat(&mut self, id: Id) -> Result<()> {
+        *self.untidy.get_mut() |= self.sets.heat(id, &self.store)?;
+        Ok(())
+    }
+
+    /// How to load a set without holding any lock, unless it is in memory.
+    pub fn plan_load(&self, id: Id) -> Option<Load> {
+        self.sets.peek(id).is_none().then(|| self.sets.plan(id, &self.store))
+    }
+
+    pub fn request_removal(&self, expired_key: &[u8]) {
+        let expired = &mut self.requests.lock().expired;
+        if expired.len() < MOST_REQUESTS && expired.last().is_none_or(|last| last != expired_key) {
+            expired.push(expired_key.into());
+        }
+    }
+
+    pub fn take_requested_removal(&mut self) -> Option<Bytes> {
+        self.requests.get_mut().expired.pop()
+    }
+
+    /// Whether [`Self::tidy`] has work to do.
+    #[inline]
+    pub fn is_untidy(&self) -> bool {
+        self.untidy.load(Relaxed)
+    }
+
+    /// Takes in what readers have fetched, and gets back within the memory budget.
+    pub fn tidy(&mut self) {
+        *self.untidy.get_mut() = false;
+        self.sets.tidy(self.set_budget());
+        self.cache.limit = self.budget - self.sets.bytes().min(self.set_budget());
+        self.admit_rows();
+    }
+
+    /// Sorted sets have first claim on this much of the budget; the cache gets what they leave.
+    pub fn set_budget(&self) -> usize {
+        self.budget / 8 * 7
+    }
+
+    /// Whether only a checkpoint would bring memory back within the budget.
+    #[inline]
+    pub fn is_crowded(&self) -> bool {
+        self.sets.is_crowded(self.set_budget())
+    }
+
+    /// Whether a batch is out, so that another cannot be taken.
+    #[inline]
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.is_some()
+    }
+
+    /// Takes all changes for writing to the store. They stay readable until [`Self::thaw`].
+    pub fn freeze(&mut self) -> Batch {
+        assert!(!self.is_frozen(), "one batch at a time");
+        let layer = self.frozen.insert(Arc::new(std::mem::take(&mut self.active))).clone();
+        let (replayed, chunks) = (self.sets.replayed.clone(), self.sets.freeze());
+        Batch { layer, replayed, chunks, counters: self.counters }
+    }
+
+    /// Switches to `store`, which holds the last batch. Returns that batch's layer, which takes a
+    /// while to free.
+    pub fn thaw(&mut self, store: Arc<dyn Source>) -> Option<Arc<Layer>> {
+        self.store = store;
+        self.sets.thaw();
+        self.tidy();
+        self.frozen.take()
+    }
+}

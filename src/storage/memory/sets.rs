@@ -1,0 +1,241 @@
+//! The sorted sets that are in memory: loading them, tracking their changes, evicting them.
+//!
+//! A set that is not `hot` equals its rows in the store plus its entry in `replayed`. Only a hot
+//! set is changed, and it stays hot until a checkpoint holds the change. Readers cannot add to
+//! `hot`, so what they load waits in `loading` for the next holder of the write lock.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+use super::stored_set::{self, Replayed};
+use crate::algo::sorted_set::SortedSet;
+use crate::error::{Error, Result};
+use crate::format::chunk::Rewrite;
+use crate::format::row::Id;
+use crate::storage::store::Source;
+
+/// The sets used last are kept whatever their size: reloading one for each command would be worse.
+const ALWAYS_KEPT: usize = 2;
+
+#[derive(Default)]
+pub(crate) struct Sets {
+    hot: HashMap<Id, Hot>,
+    pub replayed: BTreeMap<Id, Arc<Replayed>>,
+    loading: Mutex<HashMap<Id, Arc<Slot>>>,
+    /// Changed since the last checkpoint began.
+    dirty: Vec<Id>,
+    /// Part of the checkpoint that is being written.
+    in_flight: Vec<Id>,
+    /// Of all hot sets, as last measured.
+    bytes: usize,
+    /// Counts loads, as a clock for eviction.
+    tick: u64,
+}
+
+struct Hot {
+    set: SortedSet,
+    bytes: usize,
+    used: AtomicU64,
+    dirty: bool,
+    in_flight: bool,
+}
+
+/// Locked while its set loads, so that a second user waits instead of loading it again.
+type Slot = Mutex<Option<Arc<SortedSet>>>;
+
+/// All that it takes to load a set, which then needs no lock on the state.
+pub(crate) struct Load {
+    id: Id,
+    slot: Arc<Slot>,
+    store: Arc<dyn Source>,
+    replayed: Option<Arc<Replayed>>,
+}
+
+impl Load {
+    /// Calls `then` with the slot locked and filled.
+    fn run<T>(&self, then: impl FnOnce(&Arc<SortedSet>) -> T) -> Result<T> {
+        let mut slot = self.slot.lock();
+        if let Some(set) = &*slot {
+            return Ok(then(set));
+        }
+        let mut columns = stored_set::read(&*self.store, self.id, self.replayed.as_deref())?;
+        // A checkpoint writes `replayed` by itself, so the set starts clean.
+        columns.take_changes();
+        let set = SortedSet::index(columns);
+        let set = set.ok_or_else(|| Error::corrupt("a sorted set holds a member twice"))?;
+        Ok(then(slot.insert(Arc::new(set))))
+    }
+
+    /// Loads the set for later use, and returns its size in memory.
+    pub fn ahead(self) -> Result<usize> {
+        self.run(|set| set.heap_size())
+    }
+}
+
+/// A sorted set, for reading.
+pub(crate) struct SetRef<'a>(Held<'a>);
+
+enum Held<'a> {
+    Hot(&'a SortedSet),
+    Loaded(Arc<SortedSet>),
+}
+
+impl Deref for SetRef<'_> {
+    type Target = SortedSet;
+
+    #[inline]
+    fn deref(&self) -> &SortedSet {
+        match &self.0 {
+            Held::Hot(set) => set,
+            Held::Loaded(set) => set,
+        }
+    }
+}
+
+/// Makes the borrow last until the drop, so that no `Arc` is shared once [`Sets`] is mutable.
+impl Drop for SetRef<'_> {
+    #[inline]
+    fn drop(&mut self) {}
+}
+
+impl Sets {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The set, if it is hot.
+    #[inline]
+    pub(super) fn peek(&self, id: Id) -> Option<SetRef<'_>> {
+        let hot = self.hot.get(&id)?;
+        if hot.used.load(Relaxed) != self.tick {
+            hot.used.store(self.tick, Relaxed);
+        }
+        Some(SetRef(Held::Hot(&hot.set)))
+    }
+
+    /// The set, which must not be hot.
+    #[cold]
+    pub(super) fn load(&self, id: Id, store: &Arc<dyn Source>) -> Result<SetRef<'_>> {
+        self.plan(id, store).run(|set| SetRef(Held::Loaded(set.clone())))
+    }
+
+    pub(super) fn plan(&self, id: Id, store: &Arc<dyn Source>) -> Load {
+        let slot = self.loading.lock().entry(id).or_default().clone();
+        Load { id, slot, store: store.clone(), replayed: self.replayed.get(&id).cloned() }
+    }
+
+    /// Makes the set hot. Tells whether it was not.
+    #[inline]
+    pub(super) fn heat(&mut self, id: Id, store: &Arc<dyn Source>) -> Result<bool> {
+        if self.peek(id).is_some() {
+            return Ok(false);
+        }
+        self.plan(id, store).ahead()?;
+        let loaded = self.loading.get_mut().remove(&id).and_then(|slot| slot.lock().take());
+        self.insert(id, loaded.and_then(Arc::into_inner).expect("just loaded, and not borrowed"));
+        Ok(true)
+    }
+
+    /// The set, which must be hot.
+    #[inline]
+    pub fn get(&self, id: Id) -> &SortedSet {
+        &self.hot[&id].set
+    }
+
+    /// The set, which must be hot, for changing.
+    #[inline]
+    pub fn get_mut(&mut self, id: Id) -> &mut SortedSet {
+        let hot = self.hot.get_mut(&id).expect("the set is hot");
+        if !hot.dirty {
+            hot.dirty = true;
+            self.dirty.push(id);
+        }
+        &mut hot.set
+    }
+
+    pub fn insert(&mut self, id: Id, set: SortedSet) {
+        self.tick += 1;
+        let (bytes, used) = (set.heap_size(), self.tick.into());
+        self.bytes += bytes;
+        self.hot.insert(id, Hot { set, bytes, used, dirty: false, in_flight: false });
+    }
+
+    /// Forgets a set that no longer exists.
+    pub fn remove(&mut self, id: Id) {
+        self.bytes -= self.hot.remove(&id).map_or(0, |hot| hot.bytes);
+        self.replayed.remove(&id);
+        self.loading.get_mut().remove(&id);
+    }
+
+    /// Forgets all sets with an id below `first_kept`.
+    pub fn remove_before(&mut self, first_kept: Id) {
+        self.hot.retain(|&id, _| id >= first_kept);
+        self.bytes = self.hot.values().map(|hot| hot.bytes).sum();
+        self.replayed.clear();
+        self.loading.get_mut().retain(|&id, _| id >= first_kept);
+    }
+
+    /// Takes in what readers have loaded, and evicts the coldest clean sets beyond `budget`.
+    pub(super) fn tidy(&mut self, budget: usize) {
+        let mut loaded = Vec::new();
+        self.loading.get_mut().retain(|&id, slot| {
+            // A slot that is locked is being loaded in the background.
+            let Some(mut slot) = slot.try_lock() else { return true };
+            let set = slot.take().and_then(Arc::into_inner);
+            set.map(|set| loaded.push((id, set))).is_none()
+        });
+        loaded.into_iter().for_each(|(id, set)| self.insert(id, set));
+        if self.bytes <= budget {
+            return;
+        }
+        let stamped = self.hot.iter().map(|(&id, hot)| (hot.used.load(Relaxed), id));
+        let mut coldest: Vec<_> = stamped.collect();
+        coldest.sort_unstable();
+        coldest.truncate(coldest.len().saturating_sub(ALWAYS_KEPT));
+        for (_, id) in coldest {
+            let hot = &self.hot[&id];
+            // Going well under the budget makes the sort above rare.
+            if self.bytes > budget / 8 * 7 && !hot.dirty && !hot.in_flight {
+                self.bytes -= hot.bytes;
+                self.hot.remove(&id);
+            }
+        }
+    }
+
+    /// Whether only a checkpoint would let sets beyond `budget` be evicted.
+    #[inline]
+    pub(super) fn is_crowded(&self, budget: usize) -> bool {
+        self.bytes > budget && self.dirty.len() > 8 * ALWAYS_KEPT
+    }
+
+    /// Copies the changed chunks for a checkpoint. Their sets stay hot until [`Self::thaw`].
+    pub(super) fn freeze(&mut self) -> Rewrite {
+        let mut rewrite = Rewrite::default();
+        self.in_flight = std::mem::take(&mut self.dirty);
+        self.in_flight.sort_unstable();
+        for &id in &self.in_flight {
+            let Some(hot) = self.hot.get_mut(&id).filter(|hot| hot.dirty) else { continue };
+            let changes = hot.set.take_changes();
+            rewrite.add(id, hot.set.columns(), &changes);
+            (hot.dirty, hot.in_flight) = (false, true);
+            self.bytes -= hot.bytes;
+            hot.bytes = hot.set.heap_size();
+            self.bytes += hot.bytes;
+        }
+        rewrite
+    }
+
+    /// The store now holds what was frozen, and all of `replayed`.
+    pub(super) fn thaw(&mut self) {
+        self.replayed.clear();
+        for id in self.in_flight.drain(..) {
+            self.hot.entry(id).and_modify(|hot| hot.in_flight = false);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! A sorted set that is not in memory: its rows in the store, and its edits from the log.
+
+use std::ops::ControlFlow;
+
+use crate::algo::columns::Columns;
+use crate::error::{Error, Result};
+use crate::format::effect::Edit;
+use crate::format::row::{self, Id, Part};
+use crate::format::{chunk, codec};
+use crate::storage::store::Source;
+
+/// What recovery found in the log for one set. Keeping it aside spares opening from loading sets.
+#[derive(Default, Clone)]
+pub(crate) struct Replayed {
+    /// The set was created after the checkpoint, so the store has none of it.
+    pub is_new: bool,
+    /// Encoded [`Edit`]s.
+    edits: Vec<u8>,
+    growth: i64,
+}
+
+impl Replayed {
+    pub fn add(&mut self, edit: &Edit) {
+        codec::append(edit, &mut self.edits);
+        self.growth += match edit {
+            Edit::Push { .. } => 1,
+            Edit::Score { .. } => 0,
+            Edit::Remove { .. } => -1,
+        };
+    }
+
+    pub fn edits(&self) -> impl Iterator<Item = Result<Edit<'_>>> {
+        let mut rest = &self.edits[..];
+        std::iter::from_fn(move || (!rest.is_empty()).then(|| codec::take(&mut rest)))
+    }
+}
+
+fn incomplete() -> Error {
+    Error::corrupt("part of a sorted set is missing")
+}
+
+fn stored_len(store: &dyn Source, id: Id, replayed: Option<&Replayed>) -> Result<u32> {
+    if replayed.is_some_and(|replayed| replayed.is_new) {
+        return Ok(0);
+    }
+    codec::decode(&store.get(&row::with_id(row::SET_LEN, id, &[]))?.ok_or_else(incomplete)?)
+}
+
+/// The number of members, without reading them.
+pub(super) fn len(store: &dyn Source, id: Id, replayed: Option<&Replayed>) -> Result<u64> {
+    let growth = replayed.map_or(0, |replayed| replayed.growth);
+    u64::from(stored_len(store, id, replayed)?).checked_add_signed(growth).ok_or_else(incomplete)
+}
+
+/// Reads the set. The chunks that differ from the store's are marked as changed.
+pub(crate) fn read(store: &dyn Source, id: Id, replayed: Option<&Replayed>) -> Result<Columns> {
+    let len = stored_len(store, id, replayed)?;
+    let mut scores = Vec::new();
+    store.scan(&row::elements(id, Part::Scores, 0..len), false, &mut |row, value| {
+        if row::element_number(row)? as usize != scores.len() {
+            return Err(incomplete());
+        }
+        chunk::scores(value).try_for_each(|score| score.map(|score| scores.push(score)))?;
+        Ok(ControlFlow::Continue(()))
+    })?;
+
+    let mut columns = Columns::default();
+    columns.reserve(scores.len());
+    store.scan(&row::elements(id, Part::Names, 0..len), false, &mut |row, value| {
+        if row::element_number(row)? != columns.len() {
+            return Err(incomplete());
+        }
+        for name in chunk::names(value) {
+            columns.push(name?, *scores.get(columns.len() as usize).ok_or_else(incomplete)?);
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    if columns.len() != len {
+        return Err(incomplete());
+    }
+
+    columns.take_changes();
+    for edit in replayed.into_iter().flat_map(Replayed::edits) {
+        chunk::apply(edit?, &mut columns)?;
+    }
+    Ok(columns)
+}

@@ -1,0 +1,33 @@
+//! The engine: everything between the typed commands and the bytes of the file.
+//!
+//! Commands see a [`View`] or a [`Txn`], which offer keys, rows and sorted sets. The modules import
+//! one way, in this order; `docs/architecture.md` says how they work together.
+//!
+//! | module | job |
+//! |---|---|
+//! | `config`, `disk` | settings; raw I/O and locks |
+//! | `volume`, `log` | the header, syncs and failure; the write-ahead log and the file's layout |
+//! | `store` | redb |
+//! | `memory` | the changes since the last checkpoint, the row cache, the sorted sets |
+//! | `recovery`, `checkpoint` | from the file to memory; and back |
+//! | `view`, `txn` | reading; writing, undoing and committing |
+//! | `engine` | opening, locking, background threads, closing |
+
+mod checkpoint;
+mod config;
+mod cursors;
+mod disk;
+mod engine;
+mod log;
+mod memory;
+mod recovery;
+mod store;
+mod txn;
+mod view;
+mod volume;
+
+pub(crate) use config::{Config, LONGEST_STRING};
+pub(crate) use engine::Engine;
+pub(crate) use memory::SetRef;
+pub(crate) use txn::Txn;
+pub(crate) use view::View;

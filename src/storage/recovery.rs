@@ -1,0 +1,184 @@
+//! From a file to a [`State`]: a snapshot of the store, with the log replayed over it.
+//!
+//! Nothing here writes to the file, so one that turns out to be damaged is left as it was.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::config::Config;
+use super::disk::{Disk, Mapped, WRITER_LOCK};
+use super::memory::{Layer, State};
+use super::store::{self, Follower, Source};
+use super::volume::{lock_failed, read_failed, read_header};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::codec;
+use crate::format::effect::{self, Effect};
+use crate::format::header::{Found, Header};
+use crate::format::record::{HEAD_LEN, Records};
+use crate::format::row::Meta;
+
+/// How long a reader waits for a writer that is opening the file.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A copy of a log that is being written can look broken. One that does so this often is.
+const LOOKS: usize = 5;
+
+pub(crate) struct Recovered {
+    pub state: State,
+    /// Of the checkpoint that the state starts from.
+    pub meta: Meta,
+    /// The end of the log.
+    pub head: u64,
+}
+
+/// Reads a file whose writer lock the caller holds.
+pub(crate) fn as_writer(
+    disk: &Arc<dyn Disk>,
+    header: &Header,
+    config: &Config,
+) -> Result<Recovered> {
+    check_len(&**disk, header)?;
+    let store = store::inspect(disk.clone(), header.store_len, verifies(header, config))?;
+    over(store, &**disk, header, config)
+}
+
+/// Replays the log over `store`. The caller is the writer, and appends nothing meanwhile.
+pub(crate) fn over(
+    store: Arc<dyn Source>,
+    disk: &dyn Disk,
+    header: &Header,
+    config: &Config,
+) -> Result<Recovered> {
+    let ring = header.ring.map(|ring| disk.map(ring.offset, ring.size as usize));
+    replay(store, header, ring.transpose().map_err(read_failed)?, config)
+}
+
+/// Reads a file that a writer may have open, or may open at any time. The state keeps `disk`, and
+/// with it the locks that protect its snapshot.
+pub(crate) fn as_reader(disk: &dyn Disk, config: &Config) -> Result<Recovered> {
+    let (start, mut broken_looks) = (Instant::now(), 0);
+    loop {
+        let disk = disk.reopen().map_err(|source| Error::io("open the file", source))?;
+        let before = read_header(&*disk);
+        let is_live = disk.is_locked(WRITER_LOCK).map_err(lock_failed)?;
+        let error = match before.as_ref().map_err(Clone::clone).and_then(complete) {
+            Ok(header) if is_live => follow(&disk, &header, config),
+            Ok(header) => inspect(&disk, &header, config),
+            Err(error) if is_live && error.kind() == ErrorKind::NotADatabase => Err(busy()),
+            Err(error) => Err(error),
+        };
+        let error = match error {
+            Ok(recovered) => return Ok(recovered),
+            Err(error) => error,
+        };
+        // Whatever went wrong while the file was changing underfoot proves nothing.
+        let changed = read_header(&*disk).ok() != before.ok();
+        let in_flux = changed || error.kind() == ErrorKind::Busy;
+        broken_looks += usize::from(!in_flux);
+        if (!in_flux && (!is_live || broken_looks == LOOKS)) || start.elapsed() > PATIENCE {
+            return Err(error);
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+fn busy() -> Error {
+    Error::new(ErrorKind::Busy, "another process is opening the file, or changing it too fast")
+}
+
+fn complete(found: &Found) -> Result<Header> {
+    match *found {
+        Found::Header(header, _) if header.checkpoint > 0 => Ok(header),
+        _ => Err(Error::new(ErrorKind::NotADatabase, "the file holds no rungdb database yet")),
+    }
+}
+
+/// Beside a writer. redb's own locks keep the snapshot whole.
+fn follow(disk: &Arc<dyn Disk>, header: &Header, config: &Config) -> Result<Recovered> {
+    let follower = Follower::open(disk.clone(), verifies(header, config))?;
+    // Verifying takes long enough for checkpoints to pass, so the header is read afresh.
+    let header = complete(&read_header(&**disk)?)?;
+    copy_and_replay(follower.snapshot()?, &**disk, &header, config)
+}
+
+/// With no writer as of `header`. One that opens the file changes the header before the store.
+fn inspect(disk: &Arc<dyn Disk>, header: &Header, config: &Config) -> Result<Recovered> {
+    store::pin(&**disk)?;
+    check_len(&**disk, header)?;
+    let store = store::inspect(disk.clone(), header.store_len, verifies(header, config))?;
+    copy_and_replay(store, &**disk, header, config)
+}
+
+/// A writer changes the header before it moves the log or overwrites a record that `store` lacks.
+fn copy_and_replay(
+    store: Arc<dyn Source>,
+    disk: &dyn Disk,
+    header: &Header,
+    config: &Config,
+) -> Result<Recovered> {
+    let ring = header.ring.map(|ring| disk.copy(ring.offset, ring.size as usize));
+    if complete(&read_header(disk)?)? != *header {
+        return Err(busy());
+    }
+    replay(store, header, ring.transpose().map_err(read_failed)?, config)
+}
+
+fn verifies(header: &Header, config: &Config) -> bool {
+    header.store_len <= config.verify_up_to
+}
+
+fn check_len(disk: &dyn Disk, header: &Header) -> Result<()> {
+    let (len, needed) = (disk.len().map_err(read_failed)?, header.file_len());
+    if len < needed || header.store_len == 0 {
+        return Err(Error::corrupt(format_args!("it is cut short, at {len} of {needed} bytes")));
+    }
+    Ok(())
+}
+
+fn replay(
+    store: Arc<dyn Source>,
+    header: &Header,
+    ring: Option<Mapped>,
+    config: &Config,
+) -> Result<Recovered> {
+    let meta = store.meta()?;
+    if meta.checkpoint < header.checkpoint {
+        return Err(Error::corrupt("the store has lost its last checkpoint"));
+    }
+    let mut state = State::new(store, meta.counters, config.memory_budget);
+    let ring = ring.as_deref().map_or(&[][..], AsRef::as_ref);
+    let mut records = Records::new(ring, header.salt, meta.position, meta.epoch);
+    for record in records.by_ref() {
+        let mut effects = &record[HEAD_LEN..];
+        while !effects.is_empty() {
+            apply(codec::take(&mut effects)?, &mut state)?;
+        }
+    }
+    records.check_end()?;
+    Ok(Recovered { state, meta, head: records.position() })
+}
+
+pub(crate) fn apply(effect: Effect, state: &mut State) -> Result<()> {
+    match effect {
+        Effect::Put { row, value } => state.restore_row(row.into(), Some(Some(value.into()))),
+        Effect::Delete { row } => state.restore_row(row.into(), Some(None)),
+        Effect::Patch { row, front, back, middle } => {
+            let value =
+                state.uncached(row)?.and_then(|old| effect::patch(&old, front, back, middle));
+            let value = value.ok_or_else(|| Error::corrupt("the log changes a missing row"))?;
+            state.restore_row(row.into(), Some(Some(value.into())));
+        }
+        Effect::Clear => {
+            state.replace_layer(Layer { cleared: true, ..Layer::default() });
+            state.sets.replayed.clear();
+        }
+        Effect::Counters(counters) => state.counters = counters,
+        Effect::CreateSet(id) => {
+            Arc::make_mut(state.sets.replayed.entry(id).or_default()).is_new = true;
+        }
+        Effect::DropSet(id) => state.sets.remove(id),
+        Effect::EditSet(id, edit) => {
+            Arc::make_mut(state.sets.replayed.entry(id).or_default()).add(&edit);
+        }
+    }
+    Ok(())
+}

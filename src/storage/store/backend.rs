@@ -1,0 +1,183 @@
+//! The store's part of the file, presented to redb as a file of its own.
+//!
+//! redb never sees a write fail, since it would then fail every read too. Writes that cannot go to
+//! the disk are kept in memory instead, and whoever commits asks the volume whether all is well.
+//! The same shadow lets redb repair a crashed store without changing a byte of it.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use parking_lot::RwLock;
+use redb::{BackendError, StorageBackend};
+
+use crate::format::header::{PAGE, STORE_START};
+use crate::storage::disk::{Disk, Lock, LockRange};
+use crate::storage::log::Log;
+
+type Outcome<T> = Result<T, BackendError>;
+
+/// redb's locks from here on are signals between processes, and stand for no bytes.
+pub(super) const SIGNAL_LOCKS: u64 = 1 << 62;
+
+pub(super) enum Access {
+    Write(Arc<Log>),
+    /// Reading beside a writer, which may grow the store.
+    Follow,
+    /// Writes stay in memory, and no lock is taken.
+    Shadow,
+}
+
+pub(super) struct Backend {
+    disk: Arc<dyn Disk>,
+    access: Access,
+    shadow: RwLock<Shadow>,
+}
+
+struct Shadow {
+    len: u64,
+    /// How much of the store is on the disk. The rest is zeros, but for `pages`.
+    disk_len: u64,
+    pages: BTreeMap<u64, Vec<u8>>,
+}
+
+impl Backend {
+    pub fn new(disk: Arc<dyn Disk>, len: u64, access: Access) -> Self {
+        let len = if let Access::Follow = access { SIGNAL_LOCKS } else { len };
+        let shadow = RwLock::new(Shadow { len, disk_len: len, pages: BTreeMap::new() });
+        Self { disk, access, shadow }
+    }
+
+    fn log(&self) -> Option<&Log> {
+        if let Access::Write(log) = &self.access { Some(log) } else { None }
+    }
+
+    fn read_disk(&self, disk_len: u64, offset: u64, out: &mut [u8]) -> io::Result<()> {
+        let on_disk = disk_len.saturating_sub(offset).min(out.len() as u64) as usize;
+        out[on_disk..].fill(0);
+        if on_disk == 0 {
+            Ok(())
+        } else {
+            self.disk.read(STORE_START + offset, &mut out[..on_disk])
+        }
+    }
+
+    fn locking<T>(
+        &self,
+        (start, end): LockRange,
+        call: impl FnOnce(&dyn Disk, LockRange) -> io::Result<T>,
+    ) -> Outcome<T> {
+        if let Access::Shadow = self.access {
+            return Err(BackendError::Unsupported);
+        }
+        // On Windows locks are mandatory, and redb's lock on its header would land on ours.
+        let shift = |at: u64| if at < SIGNAL_LOCKS { at + STORE_START } else { at };
+        Ok(call(&*self.disk, (start.map(shift), end.map(shift)))?)
+    }
+}
+
+/// Where page number `page` and the `len` bytes at `offset` overlap: in the page, and in the bytes.
+fn overlap(page: u64, offset: u64, len: usize) -> [std::ops::Range<usize>; 2] {
+    let (start, end) = (offset.max(page * PAGE), (offset + len as u64).min((page + 1) * PAGE));
+    [page * PAGE, offset].map(|base| (start - base) as usize..(end - base) as usize)
+}
+
+fn pages(offset: u64, len: usize) -> std::ops::Range<u64> {
+    offset / PAGE..(offset + len as u64).div_ceil(PAGE)
+}
+
+impl Shadow {
+    fn check_bounds(&self, offset: u64, len: usize) -> io::Result<()> {
+        let fits = offset.checked_add(len as u64).is_some_and(|end| end <= self.len);
+        if fits { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    }
+}
+
+impl StorageBackend for Backend {
+    fn len(&self) -> Outcome<u64> {
+        match self.access {
+            Access::Follow => Ok(self.disk.len()?.saturating_sub(STORE_START)),
+            _ => Ok(self.shadow.read().len),
+        }
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Outcome<()> {
+        let shadow = self.shadow.read();
+        shadow.check_bounds(offset, out.len())?;
+        self.read_disk(shadow.disk_len, offset, out)?;
+        for (&page, bytes) in shadow.pages.range(pages(offset, out.len())) {
+            let [in_page, in_out] = overlap(page, offset, out.len());
+            out[in_out].copy_from_slice(&bytes[in_page]);
+        }
+        Ok(())
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Outcome<()> {
+        self.shadow.read().check_bounds(offset, data.len())?;
+        if self.log().is_some_and(|log| log.volume.write(STORE_START + offset, data).is_ok()) {
+            return Ok(());
+        }
+        let mut shadow = self.shadow.write();
+        for page in pages(offset, data.len()) {
+            let mut bytes = vec![0; PAGE as usize];
+            match shadow.pages.get(&page) {
+                Some(kept) => bytes.copy_from_slice(kept),
+                None => self.read_disk(shadow.disk_len, page * PAGE, &mut bytes)?,
+            }
+            let [in_page, in_data] = overlap(page, offset, data.len());
+            bytes[in_page].copy_from_slice(&data[in_data]);
+            shadow.pages.insert(page, bytes);
+        }
+        Ok(())
+    }
+
+    /// Space that the store gains may hold an old log, not zeros. redb cannot tell: it never reads
+    /// a free page, as those hold anything after a crash or an aborted transaction.
+    fn set_len(&self, len: u64) -> Outcome<()> {
+        let resized = self.log().is_some_and(|log| log.resize_store(len).is_ok());
+        let mut shadow = self.shadow.write();
+        shadow.disk_len = if resized { len } else { len.min(shadow.disk_len) };
+        shadow.len = len;
+        shadow.pages.split_off(&len.div_ceil(PAGE));
+        Ok(())
+    }
+
+    fn sync_data(&self) -> Outcome<()> {
+        if let Some(log) = self.log() {
+            // The volume remembers a failure.
+            _ = log.volume.sync();
+        }
+        Ok(())
+    }
+
+    fn try_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+        self.locking((start, end), |disk, range| disk.try_lock(range, Lock::Exclusive))
+    }
+
+    fn try_lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+        self.locking((start, end), |disk, range| disk.try_lock(range, Lock::Shared))
+    }
+
+    fn lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+        self.locking((start, end), |disk, range| disk.lock(range, Lock::Exclusive))
+    }
+
+    fn lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+        self.locking((start, end), |disk, range| disk.lock(range, Lock::Shared))
+    }
+
+    fn unlock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+        self.locking((start, end), |disk, range| disk.unlock(range))
+    }
+
+    fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+        self.locking((start, end), |disk, range| disk.is_locked(range))
+    }
+}
+
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Backend")
+    }
+}

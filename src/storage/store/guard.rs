@@ -1,0 +1,69 @@
+//! redb's errors and panics, turned into our errors.
+//!
+//! redb trusts its pages, and may panic on one that is damaged and was not verified.
+
+use std::io;
+use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::storage::volume::read_failed;
+
+/// Runs code that calls redb.
+pub(super) fn contained<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(call))
+        .unwrap_or_else(|_| Err(Error::corrupt("a page of the store makes no sense")))
+}
+
+pub(super) fn ours(error: impl Into<redb::Error>) -> Error {
+    use redb::Error as Redb;
+    match error.into() {
+        Redb::Io(source) if source.kind() == io::ErrorKind::InvalidData => Error::corrupt(source),
+        Redb::Io(source) => read_failed(source),
+        Redb::PreviousIo => {
+            Error::new(ErrorKind::Io, "an earlier read of the file failed; reopen the database")
+        }
+        Redb::DatabaseClosed => Error::closed(),
+        Redb::DatabaseAlreadyOpen | Redb::LockProtocolMismatch | Redb::RepairAborted => {
+            Error::new(ErrorKind::Busy, "the file is in use by another process")
+        }
+        Redb::TransactionInProgress => {
+            Error::new(ErrorKind::Busy, "the file is busy: it is being read elsewhere")
+        }
+        Redb::Corrupted(what) => Error::corrupt(format_args!("the store fails a check ({what})")),
+        other => Error::corrupt(format_args!("the store fails a check ({other})")),
+    }
+}
+
+/// A redb object whose destructor reads pages, and so may panic.
+pub(super) struct Contained<T>(Option<T>);
+
+impl<T> Contained<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+
+    pub fn into_inner(mut self) -> T {
+        self.0.take().expect("present until dropped")
+    }
+}
+
+impl<T> Deref for Contained<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("present until dropped")
+    }
+}
+
+impl<T> DerefMut for Contained<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.as_mut().expect("present until dropped")
+    }
+}
+
+impl<T> Drop for Contained<T> {
+    fn drop(&mut self) {
+        _ = catch_unwind(AssertUnwindSafe(|| self.0 = None));
+    }
+}

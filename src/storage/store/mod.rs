@@ -1,0 +1,114 @@
+//! The store: an ordered table of rows in redb, as of the last checkpoint.
+
+mod backend;
+mod guard;
+mod source;
+mod update;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use redb::{Builder, ConcurrencyMode, Database, ReadOnlyDatabase};
+
+use super::disk::{Disk, Lock, lock_byte};
+use super::log::Log;
+use super::volume::lock_failed;
+use crate::error::{Error, Result};
+use crate::format::row::Meta;
+use backend::{Access, Backend, SIGNAL_LOCKS};
+use guard::{Contained, contained, ours};
+use source::Snapshot;
+pub(crate) use source::Source;
+pub(crate) use update::Update;
+
+/// Enough for branch pages. Rows are cached above, and sorted sets are in memory anyway.
+const CACHE: usize = 2 << 20;
+
+fn builder(mode: ConcurrencyMode, verify: bool) -> Builder {
+    let mut builder = Builder::new();
+    builder.set_cache_size(CACHE).set_concurrency_mode(mode).set_check_integrity_on_open(verify);
+    builder
+}
+
+/// Reads a store of `len` bytes that nobody is writing, repairing it in memory if it needs that.
+pub(crate) fn inspect(disk: Arc<dyn Disk>, len: u64, verify: bool) -> Result<Arc<dyn Source>> {
+    let backend = Backend::new(disk, len, Access::Shadow);
+    let builder = builder(ConcurrencyMode::ExclusiveWriter, verify);
+    let database = contained(|| builder.create_with_backend(backend).map_err(ours))?;
+    let database = Arc::new(Contained::new(database));
+    Ok(Arc::new(Snapshot::take(&**database, database.clone())?))
+}
+
+/// Keeps any writer that opens the file later from reusing a page, until `disk` is dropped.
+///
+/// In redb's locking protocol ("Lock bytes" in its design document) this is a reader of
+/// transaction zero. redb takes no such lock itself for a store that it repairs in memory.
+pub(crate) fn pin(disk: &dyn Disk) -> Result<()> {
+    disk.lock(lock_byte(SIGNAL_LOCKS + 1024), Lock::Shared).map_err(lock_failed)
+}
+
+/// A store that another handle is writing.
+pub(crate) struct Follower(Arc<ReadOnlyDatabase>);
+
+impl Follower {
+    /// Fails as busy while the writer is still recovering, or if it has gone.
+    pub fn open(disk: Arc<dyn Disk>, verify: bool) -> Result<Self> {
+        let backend = Backend::new(disk, 0, Access::Follow);
+        let builder = builder(ConcurrencyMode::SingleWriter, verify);
+        contained(|| {
+            Ok(Self(Arc::new(builder.open_read_only_with_backend(backend).map_err(ours)?)))
+        })
+    }
+
+    pub fn snapshot(&self) -> Result<Arc<dyn Source>> {
+        Ok(Arc::new(Snapshot::take(&*self.0, self.0.clone())?))
+    }
+}
+
+/// The store, open for writing.
+pub(crate) struct Store {
+    database: Mutex<Option<Contained<Database>>>,
+    log: Arc<Log>,
+}
+
+impl Store {
+    /// Creates the store if its length is zero.
+    pub fn open(log: Arc<Log>) -> Result<Self> {
+        let (disk, len) = (log.volume.disk.clone(), log.volume.header().store_len);
+        let backend = Backend::new(disk, len, Access::Write(log.clone()));
+        let builder = builder(ConcurrencyMode::SingleWriter, false);
+        let database = contained(|| builder.create_with_backend(backend).map_err(ours))?;
+        let store = Self { database: Mutex::new(Some(Contained::new(database))), log };
+        store.log.volume.check().map(|()| store)
+    }
+
+    fn with<T>(&self, call: impl FnOnce(&mut Database) -> Result<T>) -> Result<T> {
+        let mut database = self.database.lock();
+        contained(|| call(database.as_mut().ok_or_else(Error::closed)?))
+    }
+
+    pub fn snapshot(&self) -> Result<Arc<dyn Source>> {
+        self.with(|database| Ok(Arc::new(Snapshot::take(database, ())?) as _))
+    }
+
+    /// No other update may be open.
+    pub fn begin(&self) -> Result<Update> {
+        self.with(|database| Ok(Update::new(database.begin_write().map_err(ours)?)))
+    }
+
+    /// Makes `update` the durable checkpoint that `meta` describes, and frees the log before it.
+    pub fn commit(&self, update: &Update, meta: &Meta) -> Result<()> {
+        update.commit(meta)?;
+        // The log is overwritten only once the header rules out the previous checkpoint. So damage
+        // that revives that one is caught, and readers in other processes can tell that it passed.
+        self.log.volume.update_header(|header| header.checkpoint = meta.checkpoint)?;
+        self.log.release(meta.position);
+        Ok(())
+    }
+
+    pub fn close(&self) -> Result<()> {
+        let Some(database) = self.database.lock().take() else { return Ok(()) };
+        contained(|| database.into_inner().close().map_err(ours))?;
+        self.log.volume.check()
+    }
+}

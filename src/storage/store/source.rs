@@ -1,0 +1,87 @@
+//! Reading rows from the store.
+
+use std::ops::{ControlFlow, Range};
+
+use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
+
+use super::guard::{contained, ours};
+use crate::error::{Error, Result};
+use crate::format::codec;
+use crate::format::row::{self, Meta};
+use crate::types::Bytes;
+
+pub(super) type Raw = &'static [u8];
+pub(super) const ROWS: TableDefinition<Raw, Raw> = TableDefinition::new("rows");
+
+pub(crate) type Visitor<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>>;
+
+/// One version of the store's rows. Whatever it returns has passed its checksum.
+pub(crate) trait Source: Send + Sync {
+    fn get(&self, row: &[u8]) -> Result<Option<Bytes>>;
+
+    /// `each` must not use this source.
+    fn scan(&self, rows: &Range<Bytes>, reverse: bool, each: Visitor) -> Result<()>;
+
+    fn meta(&self) -> Result<Meta> {
+        let stored = self.get(row::META)?;
+        let meta = stored.map(|stored| codec::decode::<Meta>(&stored)).transpose()?;
+        let counts = |meta: &Meta| [meta.checkpoint, meta.position, meta.counters.next_id];
+        meta.filter(|meta| meta.position % 4 == 0 && counts(meta).iter().all(|&n| n < 1 << 60))
+            .ok_or_else(|| Error::corrupt("the store has no record of its last checkpoint"))
+    }
+}
+
+/// The rows as of one commit. redb reuses none of its pages while it lives.
+pub(super) struct Snapshot<Owner> {
+    table: ReadOnlyTable<Raw, Raw>,
+    /// Dropped after the table.
+    _owner: Owner,
+}
+
+impl<Owner> Snapshot<Owner> {
+    /// `owner` is whatever keeps `database` open.
+    pub fn take(database: &impl ReadableDatabase, owner: Owner) -> Result<Self> {
+        let table =
+            contained(|| database.begin_read().map_err(ours)?.open_table(ROWS).map_err(ours))?;
+        Ok(Self { table, _owner: owner })
+    }
+}
+
+impl<Owner: Send + Sync> Source for Snapshot<Owner> {
+    fn get(&self, row: &[u8]) -> Result<Option<Bytes>> {
+        contained(|| get(&self.table, row))
+    }
+
+    fn scan(&self, rows: &Range<Bytes>, reverse: bool, each: Visitor) -> Result<()> {
+        contained(|| scan(&self.table, rows, reverse, each))
+    }
+}
+
+pub(super) fn get(table: &impl ReadableTable<Raw, Raw>, row: &[u8]) -> Result<Option<Bytes>> {
+    let Some(stored) = table.get(row).map_err(ours)? else { return Ok(None) };
+    Ok(Some(row::unseal(row, stored.value())?.into()))
+}
+
+pub(super) fn scan(
+    table: &impl ReadableTable<Raw, Raw>,
+    rows: &Range<Bytes>,
+    reverse: bool,
+    each: Visitor,
+) -> Result<()> {
+    let mut found = table.range(&*rows.start..&*rows.end).map_err(ours)?;
+    let mut previous = Vec::new();
+    while let Some(pair) = if reverse { found.next_back() } else { found.next() } {
+        let (row, stored) = pair.map_err(ours)?;
+        let row = row.value();
+        // A damaged branch page can lead to rows that are intact but belong elsewhere.
+        let in_order = previous.is_empty() || (*row != *previous && (*row < *previous) == reverse);
+        if !in_order || *row < *rows.start || *row >= *rows.end {
+            return Err(Error::corrupt("rows of the store are out of order"));
+        }
+        row.clone_into(&mut previous);
+        if each(row, row::unseal(row, stored.value())?)?.is_break() {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! Writing rows to the store: one redb transaction.
+
+use std::ops::{ControlFlow, Range};
+
+use parking_lot::Mutex;
+use redb::{Table, WriteTransaction};
+
+use super::guard::{Contained, contained, ours};
+use super::source::{self, ROWS, Raw, Source, Visitor};
+use crate::error::{Error, Result};
+use crate::format::codec;
+use crate::format::row::{self, Meta};
+use crate::types::Bytes;
+
+/// An open transaction, which can be read too. Dropping it aborts it.
+pub(crate) struct Update(Mutex<Option<Contained<WriteTransaction>>>);
+
+/// The table of an [`Update`], open for a run of changes.
+pub(crate) struct Edits<'a> {
+    table: Table<'a, Raw, Raw>,
+    stored: Vec<u8>,
+}
+
+impl Edits<'_> {
+    pub fn put(&mut self, row: &[u8], value: &[u8]) -> Result<()> {
+        row::seal(row, value, &mut self.stored);
+        self.table.insert(row, &*self.stored).map(drop).map_err(ours)
+    }
+
+    pub fn delete(&mut self, row: &[u8]) -> Result<()> {
+        self.table.remove(row).map(drop).map_err(ours)
+    }
+
+    /// Deletes at most `limit` rows from the start of `rows`, and returns how many.
+    pub fn delete_range(&mut self, rows: &Range<Bytes>, limit: usize) -> Result<usize> {
+        let mut deleted = 0;
+        let mut doomed =
+            self.table.extract_if(&*rows.start..&*rows.end, |_, _| true).map_err(ours)?;
+        for pair in doomed.by_ref().take(limit) {
+            pair.map_err(ours)?;
+            deleted += 1;
+        }
+        doomed.close().map_err(ours)?;
+        Ok(deleted)
+    }
+
+    /// Deletes about `limit` elements of dropped collections, and tells whether that was all.
+    pub fn reclaim(&mut self, mut limit: usize) -> Result<bool> {
+        while limit > 0 {
+            let mut first = None;
+            source::scan(
+                &self.table,
+                &row::starting_with(&[row::GARBAGE]),
+                false,
+                &mut |row, _| {
+                    first = Some(Bytes::from(row));
+                    Ok(ControlFlow::Break(()))
+                },
+            )?;
+            let Some(garbage) = first else { return Ok(true) };
+            let elements = row::with_id(row::ELEMENT, row::parse_id(&garbage)?.0, &[]);
+            limit -= self.delete_range(&row::starting_with(&elements), limit)?;
+            if limit > 0 {
+                self.delete(&garbage)?;
+                limit -= 1;
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Update {
+    pub(super) fn new(mut transaction: WriteTransaction) -> Self {
+        transaction.set_quick_repair(true);
+        Self(Mutex::new(Some(Contained::new(transaction))))
+    }
+
+    pub fn edit<T>(&self, edit: impl FnOnce(&mut Edits) -> Result<T>) -> Result<T> {
+        let transaction = self.0.lock();
+        let transaction = transaction.as_ref().ok_or_else(Error::closed)?;
+        contained(|| {
+            let table = transaction.open_table(ROWS).map_err(ours)?;
+            edit(&mut Edits { table, stored: Vec::new() })
+        })
+    }
+
+    pub fn delete_all(&self) -> Result<()> {
+        let transaction = self.0.lock();
+        let transaction = transaction.as_ref().ok_or_else(Error::closed)?;
+        contained(|| transaction.delete_table(ROWS).map(drop).map_err(ours))
+    }
+
+    /// Unlike dropping, this frees the update's pages even while a panic unwinds.
+    pub fn abort(&self) -> Result<()> {
+        let transaction = self.0.lock().take();
+        contained(|| transaction.map_or(Ok(()), |open| open.into_inner().abort().map_err(ours)))
+    }
+
+    /// Success here means only that redb is content: see `backend`.
+    pub(super) fn commit(&self, meta: &Meta) -> Result<()> {
+        self.edit(|edits| edits.put(row::META, &codec::encode(meta)))?;
+        let transaction = self.0.lock().take().ok_or_else(Error::closed)?;
+        contained(|| transaction.into_inner().commit().map_err(ours))
+    }
+}
+
+impl Source for Update {
+    fn get(&self, row: &[u8]) -> Result<Option<Bytes>> {
+        self.edit(|edits| source::get(&edits.table, row))
+    }
+
+    fn scan(&self, rows: &Range<Bytes>, reverse: bool, each: Visitor) -> Result<()> {
+        self.edit(|edits| source::scan(&edits.table, rows, reverse, each))
+    }
+}

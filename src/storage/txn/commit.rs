@@ -1,0 +1,205 @@
+//! The beginning and end of a transaction. It commits in one of three ways:
+//!
+//! - as a log record;
+//! - if that does not fit, as a checkpoint;
+//! - if it has *spilled* into the store on its way, by committing that.
+//!
+//! Writers take turns through the journal's lock, and then take the state's. Only a spill waits
+//! for the disk to sync while it holds the second, so readers do not.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard, RwLock, RwLockWriteGuard};
+
+use super::Txn;
+use super::journal::{Journal, Mark, Spill};
+use crate::error::Result;
+use crate::format::effect::Effect;
+use crate::format::record::{self, HEAD_LEN};
+use crate::storage::checkpoint::Checkpoints;
+use crate::storage::config::Config;
+use crate::storage::memory::State;
+use crate::storage::recovery;
+use crate::storage::store::Source;
+use crate::storage::view::{Context, Moment};
+
+/// Expired keys that a commit removes, beyond one for each of its own steps. So they cannot pile up.
+const SWEEP: usize = 4;
+const SWEEP_BEFORE_CHECKPOINT: usize = 1000;
+
+/// What readers and writers share.
+pub(crate) struct Shared {
+    /// An error once the database is closed, or if its state could not be restored.
+    pub state: RwLock<Result<State>>,
+    pub journal: Mutex<Journal>,
+    pub context: Context,
+    pub config: Config,
+}
+
+impl Shared {
+    /// Writes all changes to the store now. The caller holds the journal's lock.
+    pub fn checkpoint(&self, checkpoints: &Checkpoints) -> Result<()> {
+        self.finish_checkpoint(checkpoints)?;
+        checkpoints.start(self.state.write().as_mut().map_err(|error| error.clone())?);
+        self.finish_checkpoint(checkpoints)
+    }
+
+    /// Completes the checkpoint under way, if any. The caller holds the journal's lock.
+    pub fn finish_checkpoint(&self, checkpoints: &Checkpoints) -> Result<()> {
+        checkpoints.finish();
+        let mut guard = self.state.write();
+        let state = guard.as_mut().map_err(|error| error.clone())?;
+        let (old_layer, is_frozen) = (checkpoints.install(state), state.is_frozen());
+        drop((guard, old_layer));
+        if is_frozen { checkpoints.log.volume.check() } else { Ok(()) }
+    }
+
+    /// Builds the state afresh from `store` and the log, which drops whatever is in neither.
+    pub fn reload(&self, store: Arc<dyn Source>, checkpoints: &Checkpoints) -> Result<State> {
+        let volume = &checkpoints.log.volume;
+        let recovered = recovery::over(store, &*volume.disk, &volume.header(), &self.config);
+        recovered.map(|recovered| recovered.state).map_err(|error| volume.fail(error))
+    }
+}
+
+/// A transaction under way. Dropping it rolls it back.
+pub(crate) struct Writing<'a> {
+    state: RwLockWriteGuard<'a, Result<State>>,
+    journal: MutexGuard<'a, Journal>,
+    shared: &'a Shared,
+    checkpoints: &'a Checkpoints,
+    moment: Moment<'a>,
+    /// Where the transaction began, until it can no longer be undone in memory.
+    start: Option<Mark>,
+}
+
+impl<'a> Writing<'a> {
+    pub fn begin(shared: &'a Shared, checkpoints: &'a Checkpoints) -> Result<Self> {
+        let journal = shared.journal.lock();
+        let log = &checkpoints.log;
+        let is_cramped = || log.free() < log.size() / 8;
+        if is_cramped() {
+            checkpoints.note_cramped();
+            shared.finish_checkpoint(checkpoints)?;
+            if is_cramped() {
+                shared.checkpoint(checkpoints)?;
+            }
+        }
+        let mut guard = shared.state.write();
+        let state = guard.as_mut().map_err(|error| error.clone())?;
+        log.volume.check()?;
+        let (start, moment) = (Some(journal.mark(state)), shared.context.moment());
+        Ok(Self { state: guard, journal, shared, checkpoints, moment, start })
+    }
+
+    #[inline]
+    pub fn txn(&mut self) -> Txn<'_> {
+        Txn {
+            state: self.state.as_mut().expect("checked at the beginning"),
+            journal: &mut self.journal,
+            moment: &self.moment,
+            checkpoints: self.checkpoints,
+            config: &self.shared.config,
+        }
+    }
+
+    /// Commits, and returns the log position that must be synced for the commit to be durable.
+    pub fn commit(mut self) -> Result<u64> {
+        let (checkpoints, start) = (self.checkpoints, self.start.expect("not yet ended"));
+        let log = &checkpoints.log;
+        log.volume.check()?;
+        let mut txn = self.txn();
+        let steady = SWEEP + txn.journal.undo.len();
+        let is_due = checkpoints.is_due(txn.state);
+        let first_expiry =
+            txn.sweep(if is_due { steady + SWEEP_BEFORE_CHECKPOINT } else { steady })?;
+        if txn.state.counters != start.counters {
+            txn.journal.log(&Effect::Counters(txn.state.counters));
+        }
+
+        let len = txn.journal.record.len();
+        let fits = len == HEAD_LEN || record::padded(len) <= log.free();
+        let has_spilled = txn.journal.spill.is_some();
+        if has_spilled {
+            txn.commit_spill()?;
+        } else if fits && len > HEAD_LEN {
+            log.append(&mut txn.journal.record)?;
+        }
+        txn.journal.settle(txn.state);
+        txn.state.first_expiry = first_expiry;
+        if txn.state.is_untidy() {
+            txn.state.tidy();
+        }
+        if has_spilled || fits {
+            checkpoints.install(txn.state);
+            if checkpoints.is_due(txn.state) {
+                checkpoints.start(txn.state);
+            }
+            self.start = None;
+        } else {
+            self.start = None;
+            self.commit_as_checkpoint()?;
+        }
+        Ok(log.head())
+    }
+
+    /// Commits a transaction that is part of the state, but too large for the log.
+    #[cold]
+    fn commit_as_checkpoint(&mut self) -> Result<()> {
+        let (shared, checkpoints) = (self.shared, self.checkpoints);
+        checkpoints.note_cramped();
+        let result = RwLockWriteGuard::unlocked(&mut self.state, || shared.checkpoint(checkpoints));
+        if let (Err(_), Ok(state)) = (&result, &*self.state) {
+            *self.state = shared.reload(state.store.clone(), checkpoints);
+        }
+        result
+    }
+}
+
+impl Drop for Writing<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let (Some(start), Ok(state)) = (self.start, self.state.as_mut()) else { return };
+        match self.journal.spill.take() {
+            None => self.journal.roll_back(start, state),
+            Some(spill) => {
+                _ = spill.update.abort().map_err(|error| self.checkpoints.log.volume.fail(error));
+                *self.state = self.shared.reload(spill.before, self.checkpoints);
+            }
+        }
+        self.journal.reset();
+    }
+}
+
+impl Txn<'_> {
+    /// Moves all changes, this transaction's among them, into an open update of the store.
+    #[cold]
+    pub(super) fn spill(&mut self) -> Result<()> {
+        let volume = &self.checkpoints.log.volume;
+        if self.journal.spill.is_none() {
+            self.checkpoints.finish();
+            self.checkpoints.install(self.state);
+            volume.check()?;
+            let update = Arc::new(self.checkpoints.store.begin()?);
+            self.journal.spill = Some(Spill { update, rows: 0, before: self.state.store.clone() });
+        }
+        self.journal.settle(self.state);
+        let spill = self.journal.spill.as_mut().expect("just made");
+        spill.rows +=
+            self.state.freeze().write(&spill.update).map_err(|error| volume.fail(error))?;
+        self.state.thaw(spill.update.clone());
+        volume.check()
+    }
+
+    #[cold]
+    fn commit_spill(&mut self) -> Result<()> {
+        self.spill()?;
+        let (checkpoints, spill) =
+            (self.checkpoints, self.journal.spill.as_ref().expect("spilled"));
+        let log = &checkpoints.log;
+        let store = checkpoints.commit(&spill.update, spill.rows, self.state.counters, log.head());
+        self.state.store = store.map_err(|error| log.volume.fail(error))?;
+        self.journal.spill = None;
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! Writing the key directory, and keeping what depends on it in step: the key count, the expiry
+//! rows, and the list of collections to reclaim.
+
+use super::journal::Undo;
+use super::{Txn, check_name};
+use crate::error::Result;
+use crate::format::codec;
+use crate::format::effect::Effect;
+use crate::format::row::{self, Entry, Value};
+use crate::types::Bytes;
+
+impl Txn<'_> {
+    /// Gives `key` this entry. A collection that the key held is dropped, unless `entry` keeps it.
+    pub fn put_entry(&mut self, key: &[u8], entry: &Entry) -> Result<()> {
+        check_name("a key", key)?;
+        let old = self.view().stored_entry(key)?;
+        self.move_deadline(key, old.as_ref().and_then(|old| old.deadline), entry.deadline);
+        match old {
+            None => self.state.counters.keys += 1,
+            Some(old) if old.value.id() != entry.value.id() => self.drop_value(&old.value),
+            Some(_) => {}
+        }
+        self.put_row(row::key(key), codec::encode(entry).into());
+        Ok(())
+    }
+
+    /// Removes a key, expired or not, and drops its value.
+    pub fn remove_entry(&mut self, key: &[u8]) -> Result<()> {
+        if let Some(old) = self.detach_entry(key)? {
+            self.drop_value(&old.value);
+        }
+        Ok(())
+    }
+
+    /// Removes a key but not its collection, which the command must give to another key.
+    pub fn detach_entry(&mut self, key: &[u8]) -> Result<Option<Entry>> {
+        let Some(old) = self.view().stored_entry(key)? else { return Ok(None) };
+        self.move_deadline(key, old.deadline, None);
+        self.delete_row(row::key(key));
+        self.state.counters.keys = self.state.counters.keys.saturating_sub(1);
+        Ok(Some(old))
+    }
+
+    fn move_deadline(&mut self, key: &[u8], old: Option<i64>, new: Option<i64>) {
+        if let Some(old) = old.filter(|_| old != new) {
+            self.delete_row(row::expiry(old, key));
+        }
+        if let Some(new) = new.filter(|_| old != new) {
+            let row = row::expiry(new, key);
+            if self.state.first_expiry.as_ref().is_none_or(|first| row < *first) {
+                self.state.first_expiry = Some(row.clone());
+            }
+            self.put_row(row, Bytes::default());
+        }
+    }
+
+    /// Takes O(1): checkpoints reclaim the elements.
+    fn drop_value(&mut self, value: &Value) {
+        let Some(id) = value.id() else { return };
+        self.put_row(row::with_id(row::GARBAGE, id, &[]), Bytes::default());
+        if let Value::SortedSet(_) = value {
+            self.delete_row(row::with_id(row::SET_LEN, id, &[]));
+            self.journal.log(&Effect::DropSet(id));
+            self.journal.undo.push(Undo::DropSet(id));
+        }
+    }
+
+    /// Removes expired keys: up to `limit` that readers came across, and up to `limit` others.
+    /// Returns the new value for `first_expiry`, which holds only if the transaction commits.
+    #[inline]
+    pub(super) fn sweep(&mut self, limit: usize) -> Result<Option<Bytes>> {
+        let Some(first) = self.state.first_expiry.clone() else { return Ok(None) };
+        if first.len() > 1 && row::parse_expiry(&first)?.0 >= self.view().now() {
+            return Ok(Some(first));
+        }
+        for _ in 0..limit {
+            let Some(key) = self.state.take_requested_removal() else { break };
+            self.remove_if_expired(&key)?;
+        }
+        let rows = self.view().rows(first..row::starting_with(&[row::EXPIRY]).end, false);
+        let soonest = rows.take(limit + 1).collect::<Result<Vec<_>>>()?;
+        for (swept, (row, _)) in soonest.into_iter().enumerate() {
+            if swept == limit || !self.remove_if_expired(row::parse_expiry(&row)?.1)? {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+
+    fn remove_if_expired(&mut self, key: &[u8]) -> Result<bool> {
+        let view = self.view();
+        let expired = view.stored_entry(key)?.is_some_and(|entry| view.has_expired(&entry));
+        if expired {
+            self.remove_entry(key)?;
+        }
+        Ok(expired)
+    }
+}

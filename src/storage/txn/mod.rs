@@ -1,0 +1,134 @@
+//! What a command writes through. Each change is made in memory at once, noted for the log, and
+//! can be undone.
+
+mod commit;
+mod journal;
+mod keys;
+
+use super::checkpoint::Checkpoints;
+use super::config::{Config, LONGEST_NAME};
+use super::memory::{Layer, State};
+use super::view::{Moment, View};
+use crate::algo::sorted_set::SortedSet;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::chunk::MOST_MEMBERS;
+use crate::format::effect::{Edit, Effect};
+use crate::format::row::Id;
+use crate::types::Bytes;
+pub(crate) use commit::{Shared, Writing};
+pub(crate) use journal::Journal;
+use journal::Undo;
+
+pub(crate) struct Txn<'a> {
+    state: &'a mut State,
+    journal: &'a mut Journal,
+    moment: &'a Moment<'a>,
+    checkpoints: &'a Checkpoints,
+    config: &'a Config,
+}
+
+fn check_name(what: &str, name: &[u8]) -> Result<()> {
+    if name.len() <= LONGEST_NAME {
+        return Ok(());
+    }
+    let cause = format!("{what} of {} bytes is over the limit of {LONGEST_NAME}", name.len());
+    Err(Error::new(ErrorKind::TooLarge, cause))
+}
+
+impl Txn<'_> {
+    /// The database with this transaction's changes.
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        View { state: self.state, moment: self.moment }
+    }
+
+    /// Runs one of several commands in a transaction. If it fails, it has changed nothing.
+    pub fn command<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.checkpoints.log.volume.check()?;
+        if self.journal.record.len() as u64 > self.config.ring_limit() / 2 {
+            self.spill()?;
+        }
+        let mark = self.journal.mark(self.state);
+        body(self).inspect_err(|_| self.journal.roll_back(mark, self.state))
+    }
+
+    /// For a new collection.
+    pub fn new_id(&mut self) -> Id {
+        self.state.counters.next_id += 1;
+        Id(self.state.counters.next_id - 1)
+    }
+
+    /// Writes an element row. Keys are written with [`Self::put_entry`].
+    pub fn put_row(&mut self, row: Bytes, value: Bytes) {
+        let old = self.state.cached(&row).map(|old| &**old);
+        self.journal.log(&Effect::write(&row, old, &value));
+        self.set_row(row, Some(value));
+    }
+
+    pub fn delete_row(&mut self, row: Bytes) {
+        self.journal.log(&Effect::Delete { row: &row });
+        self.set_row(row, None);
+    }
+
+    fn set_row(&mut self, row: Bytes, value: Option<Bytes>) {
+        let change = self.state.set_row(row.clone(), value);
+        self.journal.undo.push(Undo::Row(row, change));
+    }
+
+    /// Removes every key.
+    pub fn clear(&mut self) {
+        self.journal.log(&Effect::Clear);
+        let layer = self.state.replace_layer(Layer { cleared: true, ..Layer::default() });
+        self.journal.undo.push(Undo::Clear(layer, Id(self.state.counters.next_id)));
+        self.state.counters.keys = 0;
+    }
+
+    /// Makes an empty sorted set. The command must give it a key and at least one member.
+    pub fn create_set(&mut self) -> Id {
+        let id = self.new_id();
+        self.journal.log(&Effect::CreateSet(id));
+        self.state.sets.insert(id, SortedSet::default());
+        self.journal.undo.push(Undo::CreateSet(id));
+        id
+    }
+
+    /// A sorted set, loaded now if it is not in memory.
+    #[inline]
+    pub fn set(&mut self, id: Id) -> Result<&SortedSet> {
+        self.state.heat(id)?;
+        Ok(self.state.sets.get(id))
+    }
+
+    /// Adds a member that is not in the set. `score` must not be NaN; -0 is stored as 0.
+    pub fn push_member(&mut self, id: Id, name: &[u8], score: f64) -> Result<()> {
+        check_name("a member", name)?;
+        if self.set(id)?.columns().len() == MOST_MEMBERS {
+            let cause = format!("a sorted set holds at most {MOST_MEMBERS} members");
+            return Err(Error::new(ErrorKind::TooLarge, cause));
+        }
+        let score = score + 0.0;
+        self.journal.log(&Effect::EditSet(id, Edit::Push { name, score }));
+        self.state.sets.get_mut(id).push(name, score);
+        self.journal.undo.push(Undo::Push(id));
+        Ok(())
+    }
+
+    /// `slot` must have come from [`Self::set`]. `score` must not be NaN; -0 is stored as 0.
+    #[inline]
+    pub fn set_score(&mut self, id: Id, slot: u32, score: f64) {
+        let (set, score) = (self.state.sets.get_mut(id), score + 0.0);
+        self.journal.log(&Effect::EditSet(id, Edit::Score { slot, score }));
+        self.journal.undo.push(Undo::Score(id, slot, set.columns().score(slot)));
+        set.set_score(slot, score);
+    }
+
+    /// `slot` must have come from [`Self::set`], and the last member takes it. If none is left,
+    /// the command must remove the key.
+    pub fn remove_member(&mut self, id: Id, slot: u32) {
+        let set = self.state.sets.get_mut(id);
+        let (name, score) = (set.columns().name(slot).into(), set.columns().score(slot));
+        self.journal.log(&Effect::EditSet(id, Edit::Remove { slot }));
+        self.journal.undo.push(Undo::Remove(id, slot, name, score));
+        set.swap_remove(slot);
+    }
+}

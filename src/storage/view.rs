@@ -1,0 +1,140 @@
+//! What a command reads: keys, rows and sorted sets, at one moment.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use super::config::Clock;
+use super::cursors::Cursors;
+use super::memory::{Rows, SetRef, State};
+use crate::error::{Error, Result};
+use crate::format::codec;
+use crate::format::row::{self, Entry, Id};
+use crate::types::{Bytes, unix_millis};
+
+/// What all commands share besides the data.
+pub(crate) struct Context {
+    clock: Clock,
+    cursors: Mutex<Cursors>,
+}
+
+impl Context {
+    pub fn new(clock: Clock) -> Self {
+        Self { clock, cursors: Mutex::default() }
+    }
+
+    #[inline]
+    pub fn moment(&self) -> Moment<'_> {
+        Moment { context: self, now: OnceLock::new() }
+    }
+}
+
+/// One read or transaction. The clock is read at most once in it, and only if it matters.
+pub(crate) struct Moment<'a> {
+    context: &'a Context,
+    now: OnceLock<i64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub(super) state: &'a State,
+    pub(super) moment: &'a Moment<'a>,
+}
+
+impl<'a> View<'a> {
+    /// Milliseconds since the Unix epoch.
+    pub fn now(self) -> i64 {
+        *self.moment.now.get_or_init(|| unix_millis((self.moment.context.clock)()))
+    }
+
+    /// The entry of a key that exists. Every command gets at keys through here or [`Self::entries`].
+    #[inline]
+    pub fn entry(self, key: &[u8]) -> Result<Option<Entry>> {
+        Ok(self.stored_entry(key)?.filter(|entry| self.is_live(key, entry)))
+    }
+
+    /// The keys that exist in `rows`, a range of [`row::key`]s, with their entries.
+    pub fn entries(
+        self,
+        rows: Range<Bytes>,
+        reverse: bool,
+    ) -> impl Iterator<Item = Result<(Bytes, Entry)>> + 'a {
+        let live = move |pair: Result<(Bytes, Bytes)>| {
+            let (row, value) = pair?;
+            let entry = codec::decode(&value)?;
+            Ok(self.is_live(&row[1..], &entry).then(|| (row[1..].into(), entry)))
+        };
+        self.rows(rows, reverse).filter_map(move |pair| live(pair).transpose())
+    }
+
+    /// Expiry happens here: an expired key is hidden, and left for the next write to remove.
+    #[inline]
+    fn is_live(self, key: &[u8], entry: &Entry) -> bool {
+        let expired = self.has_expired(entry);
+        if expired {
+            self.state.request_removal(key);
+        }
+        !expired
+    }
+
+    #[inline]
+    pub(super) fn has_expired(self, entry: &Entry) -> bool {
+        entry.deadline.is_some_and(|deadline| deadline < self.now())
+    }
+
+    /// Expired or not.
+    #[inline]
+    pub(super) fn stored_entry(self, key: &[u8]) -> Result<Option<Entry>> {
+        self.row(&row::key(key))?.map(|value| codec::decode(&value)).transpose()
+    }
+
+    /// The number of keys that exist. It takes a step for each expired key not yet removed.
+    pub fn key_count(self) -> Result<u64> {
+        let mut count = self.state.counters.keys;
+        for pair in self.due_expiries() {
+            pair?;
+            count = count.checked_sub(1).ok_or_else(|| Error::corrupt("the key count is wrong"))?;
+        }
+        Ok(count)
+    }
+
+    /// The expiry rows of keys that have expired.
+    pub(super) fn due_expiries(self) -> impl Iterator<Item = Result<(Bytes, Bytes)>> + 'a {
+        let first = self.state.first_expiry.clone();
+        first
+            .into_iter()
+            .flat_map(move |first| self.rows(first..row::expiry(self.now(), &[]), false))
+    }
+
+    #[inline]
+    pub fn row(self, row: &Bytes) -> Result<Option<Cow<'a, Bytes>>> {
+        self.state.row(row)
+    }
+
+    /// The rows in `range` and their values, in order. They pass the cache by.
+    pub fn rows(self, range: Range<Bytes>, reverse: bool) -> Rows<'a> {
+        self.state.rows(range, reverse)
+    }
+
+    /// A sorted set, loaded now if it is not in memory.
+    #[inline]
+    pub fn set(self, id: Id) -> Result<SetRef<'a>> {
+        self.state.set(id)
+    }
+
+    /// The number of members of a sorted set, without loading it.
+    pub fn set_len(self, id: Id) -> Result<u64> {
+        self.state.set_len(id)
+    }
+
+    /// A cursor, never zero, by which [`Self::recall`] gives back `place` for a while.
+    pub fn remember(self, place: Bytes) -> u64 {
+        self.moment.context.cursors.lock().remember(place)
+    }
+
+    pub fn recall(self, cursor: u64) -> Option<Bytes> {
+        self.moment.context.cursors.lock().recall(cursor)
+    }
+}

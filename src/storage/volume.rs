@@ -1,0 +1,115 @@
+//! A disk that is open for writing: its header, and the first failure on it.
+//!
+//! After a failed write or sync nobody knows what the disk holds, and a second sync could report
+//! success for pages that the system has dropped. So the first failure is final: nothing more
+//! reaches the disk, which leaves the file as a crash at that moment would.
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use super::disk::Disk;
+use crate::error::{Error, Result};
+use crate::format::header::{Found, Header, SLOT_LEN, SLOT_OFFSETS, STORE_START};
+
+pub(crate) struct Volume {
+    pub disk: Arc<dyn Disk>,
+    failure: OnceLock<Error>,
+    /// Syncs take turns: the system reports a lost write to only one of several at once.
+    syncing: Mutex<()>,
+    header: Mutex<Header>,
+    /// The slot that the header was read from, which is overwritten last.
+    trusted_slot: usize,
+}
+
+pub(crate) fn read_failed(source: io::Error) -> Error {
+    match source.kind() {
+        io::ErrorKind::UnexpectedEof => Error::corrupt("it ends too soon"),
+        _ => Error::io("read the file", source),
+    }
+}
+
+pub(crate) fn lock_failed(source: io::Error) -> Error {
+    Error::io("lock the file", source)
+}
+
+pub(crate) fn read_header(disk: &dyn Disk) -> Result<Found> {
+    let mut start = vec![0; disk.len().map_err(read_failed)?.min(STORE_START) as usize];
+    disk.read(0, &mut start).map_err(read_failed)?;
+    Header::find(&start)
+}
+
+impl Volume {
+    pub fn new(disk: Arc<dyn Disk>, header: Header, trusted_slot: usize) -> Self {
+        let header = Mutex::new(header);
+        Self { disk, failure: OnceLock::new(), syncing: Mutex::new(()), header, trusted_slot }
+    }
+
+    /// Marks the file as ours and not yet complete, whatever an interrupted creation left in it.
+    pub fn claim(disk: Arc<dyn Disk>) -> Result<Self> {
+        let volume = Self::new(disk, Header::default(), 0);
+        // At this length, any part of the next write is recognised: see `Found::Nothing`.
+        volume.set_len(SLOT_LEN as u64)?;
+        volume.write(0, &Header::default().encode())?;
+        volume.sync()?;
+        Ok(volume)
+    }
+
+    /// Fails if anything has failed.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |failure| Err(failure.clone()))
+    }
+
+    /// Refuses all further writes, and returns the error that they get.
+    pub fn fail(&self, error: Error) -> Error {
+        let noted = || error.noting("writes are refused until the database is reopened");
+        self.failure.get_or_init(noted).clone()
+    }
+
+    #[inline]
+    fn attempt(&self, action: &str, call: impl FnOnce() -> io::Result<()>) -> Result<()> {
+        self.check()?;
+        call().map_err(|source| self.fail(Error::io(action, source)))
+    }
+
+    #[inline]
+    pub fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
+        self.attempt("write to the file", || self.disk.write(offset, data))
+    }
+
+    pub fn set_len(&self, len: u64) -> Result<()> {
+        self.attempt("resize the file", || self.disk.set_len(len))
+    }
+
+    #[track_caller]
+    pub fn sync(&self) -> Result<()> {
+        let _turn = self.syncing.lock();
+        self.check()?;
+        self.disk.sync().map_err(|source| self.fail(Error::io("sync the file", source)))
+    }
+
+    pub fn sync_name(&self) -> Result<()> {
+        self.attempt("sync the file's folder", || self.disk.sync_name())
+    }
+
+    pub fn header(&self) -> Header {
+        *self.header.lock()
+    }
+
+    /// Changes the header durably. The old and the new one must both be true until this returns.
+    pub fn update_header(&self, change: impl FnOnce(&mut Header)) -> Result<()> {
+        let mut current = self.header.lock();
+        let mut header = *current;
+        change(&mut header);
+        header.generation += 1;
+        let slot = header.encode();
+        self.write(SLOT_OFFSETS[1 - self.trusted_slot], &slot)?;
+        self.sync()?;
+        self.write(SLOT_OFFSETS[self.trusted_slot], &slot)?;
+        self.sync()?;
+        *current = header;
+        Ok(())
+    }
+}
