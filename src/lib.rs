@@ -6,6 +6,8 @@ mod command;
 mod db;
 mod error;
 mod format;
+#[cfg(test)]
+mod simulation;
 mod storage;
 #[cfg(test)]
 mod testing;

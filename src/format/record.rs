@@ -62,17 +62,23 @@ pub(crate) struct Records<'a> {
     limit: u64,
     /// Epochs never fall. A lower one marks what an earlier run left beyond its torn tail.
     epoch: u32,
+    synced: u64,
 }
 
 impl<'a> Records<'a> {
     /// The length of `ring` must be a multiple of four; it is empty if the file has no log.
     pub fn new(ring: &'a [u8], salt: u32, position: u64, epoch: u32) -> Self {
-        Self { ring, salt, position, limit: position + ring.len() as u64, epoch }
+        Self { ring, salt, position, limit: position + ring.len() as u64, epoch, synced: position }
     }
 
     /// Just past the records read so far.
     pub fn position(&self) -> u64 {
         self.position
+    }
+
+    /// How far the records read so far say that the log was synced.
+    pub fn synced(&self) -> u64 {
+        self.synced
     }
 
     /// Checks that the log ends here because of a torn write, or none, and not because of damage:
@@ -155,6 +161,7 @@ impl<'a> Iterator for Records<'a> {
         let (stamp, record) = self.record_at(self.position)?;
         self.position += padded(record.len());
         self.epoch = stamp.epoch;
+        self.synced = self.synced.max(stamp.synced);
         Some(record)
     }
 }

@@ -27,6 +27,8 @@ mod view;
 mod volume;
 
 pub(crate) use config::{Config, LONGEST_STRING};
+#[cfg(test)]
+pub(crate) use disk::{Disk, MemoryDisk};
 pub(crate) use engine::Engine;
 pub(crate) use memory::SetRef;
 pub(crate) use txn::Txn;

@@ -28,6 +28,8 @@ pub(crate) struct Recovered {
     pub meta: Meta,
     /// The end of the log.
     pub head: u64,
+    /// The log is known to be synced up to here.
+    pub synced: u64,
 }
 
 /// Reads a file whose writer lock the caller holds.
@@ -154,7 +156,7 @@ fn replay(
         }
     }
     records.check_end()?;
-    Ok(Recovered { state, meta, head: records.position() })
+    Ok(Recovered { state, meta, head: records.position(), synced: records.synced() })
 }
 
 pub(crate) fn apply(effect: Effect, state: &mut State) -> Result<()> {

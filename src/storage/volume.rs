@@ -48,7 +48,7 @@ impl Volume {
 
     /// Marks the file as ours and not yet complete, whatever an interrupted creation left in it.
     pub fn claim(disk: Arc<dyn Disk>) -> Result<Self> {
-        let volume = Self::new(disk, Header::default(), 0);
+        let volume = Self::new(disk, Header { salt: fastrand::u32(..), ..Header::default() }, 0);
         // At this length, any part of the next write is recognised: see `Found::Nothing`.
         volume.set_len(SLOT_LEN as u64)?;
         volume.write(0, &Header::default().encode())?;
@@ -96,6 +96,11 @@ impl Volume {
 
     pub fn header(&self) -> Header {
         *self.header.lock()
+    }
+
+    /// Writes the header's trusted slot again as it is, so that the next sync covers it.
+    pub fn rewrite_header(&self) -> Result<()> {
+        self.write(SLOT_OFFSETS[self.trusted_slot], &self.header().encode())
     }
 
     /// Changes the header durably. The old and the new one must both be true until this returns.

@@ -7,7 +7,15 @@ use parking_lot::RwLock;
 use super::Disk;
 
 #[derive(Default)]
-pub(crate) struct MemoryDisk(pub RwLock<Vec<u8>>);
+pub(crate) struct MemoryDisk(RwLock<Vec<u8>>);
+
+impl MemoryDisk {
+    pub fn read_from(bytes: &[u8], offset: u64, out: &mut [u8]) -> io::Result<()> {
+        let found = bytes.get(offset as usize..).and_then(|rest| rest.get(..out.len()));
+        out.copy_from_slice(found.ok_or(io::ErrorKind::UnexpectedEof)?);
+        Ok(())
+    }
+}
 
 impl Disk for MemoryDisk {
     fn len(&self) -> io::Result<u64> {
@@ -15,10 +23,7 @@ impl Disk for MemoryDisk {
     }
 
     fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
-        let bytes = self.0.read();
-        let found = bytes.get(offset as usize..).and_then(|rest| rest.get(..out.len()));
-        out.copy_from_slice(found.ok_or(io::ErrorKind::UnexpectedEof)?);
-        Ok(())
+        Self::read_from(&self.0.read(), offset, out)
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {

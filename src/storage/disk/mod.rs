@@ -31,10 +31,13 @@ pub(crate) trait Disk: Send + Sync {
 
     fn set_len(&self, len: u64) -> io::Result<()>;
 
-    /// Makes all completed writes and resizes survive power loss.
+    /// Makes all completed writes and resizes survive power loss. A simulated disk tells
+    /// syncs apart by their caller.
+    #[track_caller]
     fn sync(&self) -> io::Result<()>;
 
     /// Makes the file's entry in its folder survive power loss.
+    #[track_caller]
     fn sync_name(&self) -> io::Result<()> {
         Ok(())
     }

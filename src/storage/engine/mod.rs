@@ -147,3 +147,18 @@ impl Engine {
         if checkpoints.log.used() > 0 { self.shared.checkpoint(checkpoints) } else { Ok(()) }
     }
 }
+
+/// For the simulation, which has no threads and decides when checkpoints are written.
+#[cfg(test)]
+impl Engine {
+    pub fn write_queued_checkpoint(&self) -> Result<()> {
+        self.checkpoints()?.finish();
+        self.checkpoints()?.log.volume.check()
+    }
+
+    /// Whether a small transaction would go ahead without waiting for a checkpoint.
+    pub fn has_room(&self) -> bool {
+        let log = &self.checkpoints().expect("a writer").log;
+        log.free() > log.size() / 6
+    }
+}

@@ -61,7 +61,7 @@ impl Engine {
 }
 
 fn reader(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
-    let Recovered { state, meta, head } = recovery::as_reader(&*disk, config)?;
+    let Recovered { state, meta, head, .. } = recovery::as_reader(&*disk, config)?;
     Ok((state, Role::Reader { disk, seen: Mutex::new((meta.checkpoint, head)) }))
 }
 
@@ -75,8 +75,7 @@ fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
             let recovered = recovery::as_writer(&disk, &header, config)?;
             resume(Volume::new(disk, header, slot), recovered)?
         }
-        Found::Header(header, slot) => create(Volume::new(disk, header, slot), config)?,
-        Found::Nothing => create(Volume::claim(disk)?, config)?,
+        _ => create(Volume::claim(disk)?, config)?,
     };
     if log.size() == 0 {
         log.resize(config.smallest_ring)?;
@@ -89,11 +88,8 @@ fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
 type Opened = (State, Store, Arc<Log>, u64);
 
 fn resume(volume: Volume, recovered: Recovered) -> Result<Opened> {
-    let Recovered { mut state, meta, head } = recovered;
-    // After a kill, what recovery read may be in the system's cache alone, the header included.
-    volume.sync()?;
-    volume.update_header(|header| header.epoch += 1)?;
-    let log = Arc::new(Log::new(volume, meta.position, head));
+    let Recovered { mut state, meta, head, synced } = recovered;
+    let log = Arc::new(Log::open(volume, meta.position, synced, head)?);
     let store = Store::open(log.clone())?;
     state.store = store.snapshot()?;
     if state.store.meta()? != meta {
@@ -105,13 +101,9 @@ fn resume(volume: Volume, recovered: Recovered) -> Result<Opened> {
 /// Until the first checkpoint is in the header, opening the file starts here again.
 fn create(volume: Volume, config: &Config) -> Result<Opened> {
     volume.sync_name()?;
-    volume.update_header(|header| {
-        let (generation, salt) = (header.generation, fastrand::u32(..));
-        *header = Header { generation, salt, epoch: 1, ..Header::default() };
-    })?;
-    let log = Arc::new(Log::new(volume, 0, 0));
+    let log = Arc::new(Log::open(volume, 0, 0, 0)?);
     let store = Store::open(log.clone())?;
-    let meta = Meta { checkpoint: 1, position: 0, epoch: 1, counters: Counters::default() };
+    let meta = Meta { checkpoint: 1, position: 0, epoch: log.epoch, counters: Counters::default() };
     store.commit(&store.begin()?, &meta)?;
     let state = State::new(store.snapshot()?, meta.counters, config.memory_budget);
     Ok((state, store, log, meta.checkpoint))

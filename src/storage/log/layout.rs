@@ -5,6 +5,7 @@
 //!
 //! Only the holder of the store's write transaction, or of the whole engine, calls these.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::Log;
@@ -64,8 +65,12 @@ impl Log {
             rings[1] = Some(ring);
             self.head()
         };
-        let mut buffer = vec![0; COPY_STEP as usize];
-        let mut position = self.tail.load(Acquire);
+        self.copy(self.tail.load(Acquire)..head, old, ring)
+    }
+
+    pub(super) fn copy(&self, positions: Range<u64>, old: Ring, ring: Ring) -> Result<()> {
+        let Range { start: mut position, end: head } = positions;
+        let mut buffer = vec![0; COPY_STEP.min(head - position) as usize];
         while position < head {
             let at = position % old.size;
             let bytes = &mut buffer[..COPY_STEP.min(head - position).min(old.size - at) as usize];

@@ -31,20 +31,29 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    /// Everything up to `head` must be synced.
-    pub fn new(volume: Volume, tail: u64, head: u64) -> Self {
+    /// Starts a new epoch, with all of the log that recovery found made durable.
+    pub fn open(volume: Volume, tail: u64, synced: u64, head: u64) -> Result<Self> {
         let header = volume.header();
-        Self {
+        let log = Self {
             volume,
             salt: header.salt,
-            epoch: header.epoch,
+            epoch: header.epoch + 1,
             rings: Mutex::new([header.ring, None]),
             size: header.ring.map_or(0, |ring| ring.size).into(),
             tail: tail.into(),
             synced: head.into(),
             head: head.into(),
             group: Group::default(),
+        };
+        if header.checkpoint > 0 {
+            // What recovery read may be in the system's cache alone. After a failed sync Linux even
+            // takes it for written, so it is written again, and not only synced.
+            header.ring.map_or(Ok(()), |ring| log.copy(synced..head, ring, ring))?;
+            log.volume.rewrite_header()?;
+            log.volume.sync()?;
         }
+        log.volume.update_header(|header| header.epoch = log.epoch)?;
+        Ok(log)
     }
 
     #[inline]

@@ -1,0 +1,246 @@
+//! One run of a process: it opens the file, works on it, and notes what it may be held to.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, UNIX_EPOCH};
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+
+use super::disk::{File, SimDisk, Trouble};
+use super::model::{Model, Op};
+use super::workload::{self, End, Step};
+use crate::storage::{Config, Engine};
+use crate::{Db, Durability, Error, ErrorKind, Result, Writer};
+
+/// The states that a file may turn out to hold, oldest first.
+#[derive(Clone)]
+pub(super) struct Expected {
+    pub states: Vec<Model>,
+    /// Those before this one are ruled out for a kill, but not for power loss.
+    pub acknowledged: usize,
+    pub now: i64,
+}
+
+impl Expected {
+    pub fn nothing() -> Self {
+        Self { states: vec![Model::default()], acknowledged: 0, now: 1_000_000 }
+    }
+
+    /// For the same file after power loss.
+    pub fn weakened(self) -> Self {
+        Self { acknowledged: 0, ..self }
+    }
+
+    /// Checks that `db` holds one of the states, and returns it.
+    pub fn find(&self, db: &Writer) -> Result<Model> {
+        let found = Model::of(db)?;
+        let allowed = &self.states[self.acknowledged..];
+        if !allowed.iter().rev().any(|state| state.at(self.now) == found) {
+            let off: Vec<_> =
+                allowed.iter().map(|state| state.at(self.now).differences(&found)).collect();
+            panic!("the state is none of those allowed; the keys that differ from each: {off:?}");
+        }
+        Ok(found)
+    }
+}
+
+/// Every state so far, and when each promise was made.
+struct History {
+    states: Vec<Model>,
+    promises: Vec<Promise>,
+}
+
+/// Indexes into the states, valid once `calls` calls have been made to the disk.
+#[derive(Clone, Copy)]
+struct Promise {
+    calls: usize,
+    durable: usize,
+    acknowledged: usize,
+    begun: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Life {
+    pub disk: SimDisk,
+    pub config: Config,
+    now: Arc<AtomicI64>,
+    history: Arc<Mutex<History>>,
+}
+
+/// Settings under which a little data exercises everything.
+pub(super) fn small(durability: Durability) -> Config {
+    Config {
+        durability,
+        threads: false,
+        smallest_ring: 8 << 10,
+        largest_ring: 32 << 10,
+        ..Config::default()
+    }
+}
+
+impl Life {
+    pub fn new(file: File, expected: &Expected, config: &Config, trouble: Trouble) -> Self {
+        let now = Arc::new(AtomicI64::new(expected.now));
+        let millis = now.clone();
+        let clock =
+            Arc::new(move || UNIX_EPOCH + Duration::from_millis(millis.load(Relaxed) as u64));
+        let (acknowledged, begun) = (expected.acknowledged, expected.states.len() - 1);
+        let promises = vec![Promise { calls: 0, durable: 0, acknowledged, begun }];
+        let history = Arc::new(Mutex::new(History { states: expected.states.clone(), promises }));
+        Self {
+            disk: SimDisk::new(file, trouble),
+            config: Config { clock, ..config.clone() },
+            now,
+            history,
+        }
+    }
+
+    pub fn calls(&self) -> usize {
+        self.disk.machine.lock().calls.len()
+    }
+
+    pub fn file(&self) -> File {
+        self.disk.machine.lock().file.clone()
+    }
+
+    /// What the file may hold if the process is killed just before call number `calls`.
+    pub fn expected_at(&self, calls: usize) -> Expected {
+        let history = self.history.lock();
+        let promise = history.promises[history.promises.partition_point(|p| p.calls <= calls) - 1];
+        Expected {
+            states: history.states[promise.durable..=promise.begun].to_vec(),
+            acknowledged: promise.acknowledged - promise.durable,
+            now: self.now.load(Relaxed),
+        }
+    }
+
+    pub fn expected(&self) -> Expected {
+        self.expected_at(usize::MAX)
+    }
+
+    fn promise(&self, change: impl FnOnce(&mut Promise)) {
+        let promises = &mut self.history.lock().promises;
+        let mut promise = Promise { calls: self.calls(), ..promises[promises.len() - 1] };
+        change(&mut promise);
+        promises.push(promise);
+    }
+
+    fn begin(&self, state: Model) {
+        self.history.lock().states.push(state);
+        self.promise(|promise| promise.begun += 1);
+    }
+
+    fn acknowledge(&self, durable: bool) {
+        self.promise(|promise| {
+            promise.acknowledged = promise.begun;
+            promise.durable = if durable { promise.begun } else { promise.durable };
+        });
+    }
+
+    pub fn open_as(&self, read_only: bool) -> Result<Db> {
+        let config = Config { read_only, ..self.config.clone() };
+        Engine::open(Arc::new(self.disk.clone()), Path::new("simulated"), config).map(Db::new)
+    }
+
+    /// Opens the file for writing, and checks what it holds. From then on that is durable.
+    pub fn open(&self) -> Result<Db> {
+        let db = self.open_as(false)?;
+        self.begin(self.expected().find(&db)?);
+        self.acknowledge(true);
+        Ok(db)
+    }
+
+    pub fn close(&self, db: &Db) -> Result<()> {
+        db.close().map(|()| self.acknowledge(true))
+    }
+
+    /// Takes `steps` random steps, or stops at the first that the disk makes fail.
+    pub fn work(&self, db: &Db, steps: usize, rng: &mut Rng) -> Result<()> {
+        (0..steps).try_for_each(|_| self.take(db, workload::step(rng, self.now.load(Relaxed))))
+    }
+
+    pub fn take(&self, db: &Db, step: Step) -> Result<()> {
+        match step {
+            Step::Command(op) => self.commit(std::slice::from_ref(&op), |ok| run(db, &op, ok[0])),
+            Step::Transaction(ops, End::Commit) => self.commit(&ops, |ok| {
+                db.transaction(|tx| ops.iter().zip(ok).try_for_each(|(op, &ok)| run(tx, op, ok)))
+            }),
+            Step::Transaction(ops, end) => self.roll_back(db, &ops, end),
+            Step::Checkpoint => self.checkpoint(db),
+            Step::Flush => db.flush().map(|()| self.acknowledge(true)),
+            Step::Compact => db.flush().map(|()| self.acknowledge(true)),
+            Step::Wait(millis) => {
+                self.now.fetch_add(millis, Relaxed);
+                Ok(())
+            }
+        }
+    }
+
+    /// The state after `ops`, and which of them succeed.
+    fn predict(&self, ops: &[Op]) -> (Model, Vec<bool>) {
+        let mut model = self.history.lock().states.last().expect("never empty").clone();
+        let ok = ops.iter().map(|op| model.apply(op, self.now.load(Relaxed)).is_some()).collect();
+        (model, ok)
+    }
+
+    fn commit(&self, ops: &[Op], perform: impl FnOnce(&[bool]) -> Result<()>) -> Result<()> {
+        let (state, ok) = self.predict(ops);
+        self.begin(state);
+        perform(&ok).map(|()| self.acknowledge(self.config.durability == Durability::Sync))
+    }
+
+    fn roll_back(&self, db: &Db, ops: &[Op], end: End) -> Result<()> {
+        struct OnPurpose;
+        let (state, ok) = self.predict(ops);
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            db.transaction::<()>(|tx| {
+                ops.iter().zip(ok).try_for_each(|(op, ok)| run(tx, op, ok))?;
+                assert!(
+                    Model::of(tx)? == state.at(self.now.load(Relaxed)),
+                    "it misses its own writes"
+                );
+                if end == End::Panic {
+                    resume_unwind(Box::new(OnPurpose));
+                }
+                Err(Error::invalid("on purpose"))
+            })
+        }));
+        match outcome {
+            Ok(Err(error)) if error.kind() != ErrorKind::InvalidInput => Err(error),
+            Err(panic) if !panic.is::<OnPurpose>() => resume_unwind(panic),
+            _ => Ok(()),
+        }
+    }
+
+    fn checkpoint(&self, db: &Db) -> Result<()> {
+        let pulse = |life: &Self, db: &Db| {
+            life.take(db, Step::Command(Op::Set("pulse".into(), life.calls().to_string().into())))
+        };
+        // This leaves the next ones nothing to read from the store, whose locks this thread holds.
+        pulse(self, db)?;
+        let (life, shared) = (self.clone(), db.clone());
+        let mut alive = self.config.memory_budget == Config::default().memory_budget;
+        *self.disk.before_write.lock() = Some(Box::new(move || {
+            if alive && life.calls() % 5 == 0 && shared.with_engine(|e| Ok(e.has_room())).unwrap() {
+                alive = pulse(&life, &shared).is_ok();
+            }
+        }));
+        let written = db.with_engine(Engine::write_queued_checkpoint);
+        *self.disk.before_write.lock() = None;
+        written
+    }
+}
+
+/// Runs a command that the model says is, or is not, `ok`. Only a failure of the disk is an error.
+fn run(db: &Writer, op: &Op, ok: bool) -> Result<()> {
+    use ErrorKind::{NotFound, WrongType};
+    match db.execute(op.words()) {
+        Err(error) if !matches!(error.kind(), WrongType | NotFound) => return Err(error),
+        reply => assert_eq!(reply.is_ok(), ok, "{reply:?}"),
+    }
+    Ok(())
+}

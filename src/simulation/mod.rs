@@ -1,0 +1,18 @@
+//! The real engine, redb included, on a simulated disk and clock, against a plain model.
+//!
+//! Everything follows from one seed, which a failure prints; `RUNGDB_SEED` repeats it. The faults
+//! that must be survived are listed in `docs/durability.md`.
+
+mod crashes;
+mod damage;
+mod disk;
+mod faults;
+mod life;
+mod model;
+mod reopens;
+mod workload;
+
+/// The value of an environment variable that scales a test.
+fn scale(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |count| count.parse().expect("a number"))
+}
