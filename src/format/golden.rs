@@ -1,1 +1,98 @@
+//! The exact bytes of format version 1. A change here breaks files that users already have.
 
+use super::chunk::Rewrite;
+use super::codec;
+use super::effect::{Edit, Effect};
+use super::header::{Found, Header, Ring};
+use super::record::{self, Stamp};
+use super::row::{self, Counters, Entry, Id, Meta, Part, Value};
+use crate::algo::columns::Columns;
+
+#[track_caller]
+fn assert_bytes(bytes: &[u8], expected: &str) {
+    let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    assert_eq!(hex, expected.replace(' ', ""));
+}
+
+#[test]
+fn a_header_slot_has_these_bytes() {
+    let ring = Some(Ring { offset: 0x5000, size: 0x2000 });
+    let header =
+        Header { generation: 9, checkpoint: 3, store_len: 0x1000, ring, epoch: 2, salt: 7 };
+    let slot = header.encode();
+    assert_bytes(&slot[..24], "72756e6764621a0a 01000000 02000000 07000000 00000000");
+    assert_bytes(&slot[24..48], "0900000000000000 0300000000000000 0010000000000000");
+    assert_bytes(&slot[48..64], "0050000000000000 0020000000000000");
+    assert_eq!(slot[64..124], [0; 60]);
+    assert_bytes(&slot[124..], "7c12e8e0");
+    assert_eq!(Header::find(&slot).unwrap(), Found::Header(header, 0));
+}
+
+#[test]
+fn a_log_record_has_these_bytes() {
+    let mut bytes = vec![0; record::HEAD_LEN];
+    codec::append(&Effect::EditSet(Id(1), Edit::Score { slot: 300, score: 1.5 }), &mut bytes);
+    record::seal(&mut bytes, 7, Stamp { position: 0x1_0000_0040, epoch: 2, synced: 0x1_0000_0000 });
+    assert_bytes(&bytes[..20], "ec02d5e1 47000000 02000000 0e000000 40000000");
+    assert_bytes(&bytes[20..], "07 01 01 fb2c01 000000000000f83f 0000");
+}
+
+#[test]
+fn effects_have_these_bytes() {
+    let push = Edit::Push { name: b"a", score: -2.0 };
+    let effects = [
+        (Effect::Put { row: b"k", value: b"vw" }, "00 016b 027677"),
+        (Effect::Delete { row: b"k" }, "01 016b"),
+        (Effect::Patch { row: b"k", front: 1, back: 2, middle: b"v" }, "02 016b 01 02 0176"),
+        (Effect::Clear, "03"),
+        (Effect::Counters(Counters { keys: 250, next_id: 251 }), "04 fa fbfb00"),
+        (Effect::CreateSet(Id(1 << 16)), "05 fc00000100"),
+        (Effect::DropSet(Id(1 << 32)), "06 fd0000000001000000"),
+        (Effect::EditSet(Id(1), push), "07 01 00 0161 00000000000000c0"),
+        (Effect::EditSet(Id(1), Edit::Remove { slot: 5 }), "07 01 02 05"),
+    ];
+    for (effect, expected) in effects {
+        let bytes = codec::encode(&effect);
+        assert_bytes(&bytes, expected);
+        assert_eq!(codec::decode::<Effect>(&bytes).unwrap(), effect);
+    }
+}
+
+#[test]
+fn rows_have_these_names_and_values() {
+    assert_bytes(&row::key(b"a"), "6b 61");
+    assert_bytes(&row::expiry(258, b"a"), "78 8000000000000102 61");
+    assert_bytes(&row::with_id(row::GARBAGE, Id(0), &[]), "67 00");
+    assert_bytes(&row::element(Id(256), Part::Pieces, 3), "65 020100 00 00000003");
+
+    let entry = |deadline, value| codec::encode(&Entry { deadline, value });
+    assert_bytes(&entry(None, Value::ShortString("v".into())), "00 00 0176");
+    assert_bytes(&entry(Some(3), Value::LongString { id: Id(4), len: 5 }), "0106 01 04 05");
+    assert_bytes(&entry(Some(-1), Value::SortedSet(Id(4))), "0101 02 04");
+    let counters = Counters { keys: 4, next_id: 5 };
+    let meta = Meta { checkpoint: 1, position: 8, epoch: 3, counters };
+    assert_bytes(&codec::encode(&meta), "01 08 03 04 05");
+
+    let mut stored = Vec::new();
+    row::seal(b"ka", b"v", &mut stored);
+    assert_bytes(&stored, "76 52a7c77d");
+}
+
+#[test]
+fn a_sorted_set_has_these_rows() {
+    let (mut columns, mut rewrite) = (Columns::default(), Rewrite::default());
+    columns.push(b"bo", 2.0);
+    columns.push(b"", f64::INFINITY);
+    let changes = columns.take_changes();
+    rewrite.add(Id(7), &columns, &changes);
+    let expected = [
+        ("65 0107 01 00000000", "02626f 00"),
+        ("65 0107 02 00000000", "0000000000000040 000000000000f07f"),
+        ("7a 0107", "02"),
+    ];
+    assert_eq!(rewrite.rows().count(), expected.len());
+    for ((row, value), expected) in rewrite.rows().zip(expected) {
+        assert_bytes(row, expected.0);
+        assert_bytes(value, expected.1);
+    }
+}

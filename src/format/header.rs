@@ -44,7 +44,7 @@ pub(crate) struct Header {
 }
 
 /// What the start of a file turned out to be.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Found {
     /// Nothing yet: an empty file, or the torn first write to one.
     Nothing,

@@ -142,7 +142,7 @@ fn the_simulation_catches_the_removal_of_each_sync() {
         }
         sites.append(&mut explorer.syncs);
     }
-    assert_eq!(sites.len(), 8, "{sites:#?}");
+    assert_eq!(sites.len(), 7, "{sites:#?}");
     for site in sites {
         let is_caught = |&seed: &u64| {
             catch_unwind(AssertUnwindSafe(|| Explorer::new(seed, Some(site)).explore())).is_err()

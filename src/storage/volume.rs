@@ -41,17 +41,25 @@ pub(crate) fn read_header(disk: &dyn Disk) -> Result<Found> {
 }
 
 impl Volume {
-    pub fn new(disk: Arc<dyn Disk>, header: Header, trusted_slot: usize) -> Self {
+    fn new(disk: Arc<dyn Disk>, header: Header, trusted_slot: usize) -> Self {
         let header = Mutex::new(header);
         Self { disk, failure: OnceLock::new(), syncing: Mutex::new(()), header, trusted_slot }
     }
 
-    /// Marks the file as ours and not yet complete, whatever an interrupted creation left in it.
-    pub fn claim(disk: Arc<dyn Disk>) -> Result<Self> {
-        let volume = Self::new(disk, Header { salt: fastrand::u32(..), ..Header::default() }, 0);
-        // At this length, any part of the next write is recognised: see `Found::Nothing`.
-        volume.set_len(SLOT_LEN as u64)?;
-        volume.write(0, &Header::default().encode())?;
+    /// Makes the header that was found durable, or else a first one, before anything relies on it.
+    ///
+    /// What was read may be in the system's cache alone. After a failed sync Linux even takes it
+    /// for written, so it is written again, and not only synced.
+    pub fn open(disk: Arc<dyn Disk>, found: Found) -> Result<Self> {
+        let volume = match found {
+            Found::Header(header, slot) => Self::new(disk, header, slot),
+            Found::Nothing => Self::new(disk, Header::default(), 0),
+        };
+        if found == Found::Nothing {
+            // At this length, any part of the next write is recognised.
+            volume.set_len(SLOT_LEN as u64)?;
+        }
+        volume.write(SLOT_OFFSETS[volume.trusted_slot], &volume.header().encode())?;
         volume.sync()?;
         Ok(volume)
     }
@@ -96,11 +104,6 @@ impl Volume {
 
     pub fn header(&self) -> Header {
         *self.header.lock()
-    }
-
-    /// Writes the header's trusted slot again as it is, so that the next sync covers it.
-    pub fn rewrite_header(&self) -> Result<()> {
-        self.write(SLOT_OFFSETS[self.trusted_slot], &self.header().encode())
     }
 
     /// Changes the header durably. The old and the new one must both be true until this returns.

@@ -71,11 +71,11 @@ fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
         return Err(Error::new(ErrorKind::Busy, cause));
     }
     let (state, store, log, checkpoint) = match read_header(&*disk)? {
-        Found::Header(header, slot) if header.checkpoint > 0 => {
+        found @ Found::Header(header, _) if header.checkpoint > 0 => {
             let recovered = recovery::as_writer(&disk, &header, config)?;
-            resume(Volume::new(disk, header, slot), recovered)?
+            resume(Volume::open(disk, found)?, recovered)?
         }
-        _ => create(Volume::claim(disk)?, config)?,
+        found => create(Volume::open(disk, found)?, config)?,
     };
     if log.size() == 0 {
         log.resize(config.smallest_ring)?;
@@ -101,6 +101,7 @@ fn resume(volume: Volume, recovered: Recovered) -> Result<Opened> {
 /// Until the first checkpoint is in the header, opening the file starts here again.
 fn create(volume: Volume, config: &Config) -> Result<Opened> {
     volume.sync_name()?;
+    volume.update_header(|header| (header.store_len, header.salt) = (0, fastrand::u32(..)))?;
     let log = Arc::new(Log::open(volume, 0, 0, 0)?);
     let store = Store::open(log.clone())?;
     let meta = Meta { checkpoint: 1, position: 0, epoch: log.epoch, counters: Counters::default() };

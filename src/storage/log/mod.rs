@@ -45,13 +45,8 @@ impl Log {
             head: head.into(),
             group: Group::default(),
         };
-        if header.checkpoint > 0 {
-            // What recovery read may be in the system's cache alone. After a failed sync Linux even
-            // takes it for written, so it is written again, and not only synced.
-            header.ring.map_or(Ok(()), |ring| log.copy(synced..head, ring, ring))?;
-            log.volume.rewrite_header()?;
-            log.volume.sync()?;
-        }
+        // Written again for the reason given at `Volume::open`. Updating the header syncs it.
+        header.ring.map_or(Ok(()), |ring| log.copy(synced..head, ring, ring))?;
         log.volume.update_header(|header| header.epoch = log.epoch)?;
         Ok(log)
     }
