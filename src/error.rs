@@ -114,6 +114,7 @@ impl Error {
     }
 
     /// Names the key concerned, unless something is named already.
+    #[cold]
     pub(crate) fn at_key(self, key: &[u8]) -> Self {
         const SHOWN: usize = 100;
         let shown = String::from_utf8_lossy(&key[..key.len().min(SHOWN)]);

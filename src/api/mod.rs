@@ -2,5 +2,8 @@
 //! if not. A method's body runs inside `look` or `change`, on a `View` or a `Txn`.
 
 mod generic;
+mod pick;
 mod sorted_set;
 mod string;
+
+pub(crate) use string::Number;

@@ -20,6 +20,14 @@ pub(super) enum Answer {
 }
 
 impl Answer {
+    pub fn array(items: impl IntoIterator<Item: Into<Self>>) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+
+    pub fn map(fields: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self::Map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+
     pub fn pairs<A: Into<Self>, B: Into<Self>>(pairs: impl IntoIterator<Item = (A, B)>) -> Self {
         Self::Pairs(pairs.into_iter().map(|(a, b)| (a.into(), b.into())).collect())
     }
@@ -42,6 +50,8 @@ answers! {
     u64: count => Self::Integer(count as i64),
     f64: number => Self::Double(number),
     Bytes: bytes => Self::Bulk(bytes),
+    &str: text => Self::Bulk(text.into()),
+    String: text => Self::Bulk(text.into()),
 }
 
 impl<T: Into<Answer>> From<Option<T>> for Answer {
@@ -52,7 +62,13 @@ impl<T: Into<Answer>> From<Option<T>> for Answer {
 
 impl<T: Into<Answer>> From<Vec<T>> for Answer {
     fn from(items: Vec<T>) -> Self {
-        Self::Array(items.into_iter().map(Into::into).collect())
+        Self::array(items)
+    }
+}
+
+impl<A: Into<Answer>, B: Into<Answer>> From<(A, B)> for Answer {
+    fn from((first, second): (A, B)) -> Self {
+        Self::Array(vec![first.into(), second.into()])
     }
 }
 

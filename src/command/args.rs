@@ -1,13 +1,18 @@
 //! Taking a command's arguments from the front, with Redis's errors for bad ones.
 
+use std::ops::RangeInclusive;
+
 use crate::algo::number;
 use crate::error::{Error, Result};
 
+pub(super) type Words<'a> = &'a [&'a [u8]];
+
 /// The words after the command's name that are not yet taken.
+#[derive(Clone)]
 pub(super) struct Args<'a> {
     /// In lower case, as errors give it.
     pub command: &'static str,
-    rest: &'a [&'a [u8]],
+    rest: Words<'a>,
 }
 
 pub(super) fn syntax_error() -> Error {
@@ -22,8 +27,32 @@ pub(super) fn float(word: &[u8]) -> Result<f64> {
     number::parse_float(word).ok_or_else(|| Error::invalid("value is not a valid float"))
 }
 
+/// An integer of at least `least`. Anything else is the error `complaint`.
+pub(super) fn at_least(word: &[u8], least: u64, complaint: &'static str) -> Result<u64> {
+    let number = number::parse_int(word).and_then(|number| u64::try_from(number).ok());
+    number.filter(|&number| number >= least).ok_or_else(|| Error::invalid(complaint))
+}
+
+/// An integer in `range`, with Redis's general complaint.
+pub(super) fn within(word: &[u8], range: RangeInclusive<i64>) -> Result<i64> {
+    let (number, min, max) = (int(word)?, range.start(), range.end());
+    if range.contains(&number) {
+        return Ok(number);
+    }
+    Err(Error::invalid(format!("value is out of range, value must between {min} and {max}")))
+}
+
+pub(super) fn is(word: &[u8], keyword: &str) -> bool {
+    word.eq_ignore_ascii_case(keyword.as_bytes())
+}
+
+/// Fails with `complaint` unless `holds`.
+pub(super) fn require(holds: bool, complaint: &'static str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::invalid(complaint)) }
+}
+
 impl<'a> Args<'a> {
-    pub fn new(command: &'static str, rest: &'a [&'a [u8]]) -> Self {
+    pub fn new(command: &'static str, rest: Words<'a>) -> Self {
         Self { command, rest }
     }
 
@@ -51,13 +80,46 @@ impl<'a> Args<'a> {
     }
 
     /// The next `count` words.
-    pub fn words(&mut self, count: usize) -> Result<&'a [&'a [u8]]> {
+    pub fn words(&mut self, count: usize) -> Result<Words<'a>> {
         self.rest.split_off(..count).ok_or_else(syntax_error)
     }
 
     /// All remaining words.
-    pub fn rest(&mut self) -> &'a [&'a [u8]] {
+    pub fn rest(&mut self) -> Words<'a> {
         std::mem::take(&mut self.rest)
+    }
+
+    /// All remaining words, two by two.
+    pub fn pairs(&mut self) -> Result<impl Iterator<Item = (&'a [u8], &'a [u8])> + use<'a>> {
+        let (pairs, []) = self.rest().as_chunks() else { return Err(self.wrong_count()) };
+        Ok(pairs.iter().map(|&[first, second]| (first, second)))
+    }
+
+    /// The count of a pop, if there is one more word.
+    pub fn pop_count(&mut self) -> Result<Option<u64>> {
+        let count = |word| at_least(word, 0, "value is out of range, must be positive");
+        self.rest.split_off_first().copied().map(count).transpose()
+    }
+
+    /// `numkeys key... end [COUNT count]`.
+    pub fn multi_pop<T: Copy>(&mut self, ends: &[(&str, T)]) -> Result<(Words<'a>, T, u64)> {
+        let count = at_least(self.word()?, 1, "numkeys should be greater than 0")?;
+        let keys = self.words(count.try_into().unwrap_or(usize::MAX))?;
+        let end = self.choice(ends).ok_or_else(syntax_error)?;
+        let count = match self.option("count", 1) {
+            true => at_least(self.word()?, 1, "count should be greater than 0")?,
+            false => 1,
+        };
+        self.end().map(|()| (keys, end, count))
+    }
+
+    /// The count of a random draw, and whether `keyword` follows, if there are more words.
+    pub fn draw_count(&mut self, keyword: &str) -> Result<Option<(i64, bool)>> {
+        let Some(word) = self.rest.split_off_first() else { return Ok(None) };
+        let (count, flagged) = (within(word, -i64::MAX..=i64::MAX)?, self.flag(keyword));
+        self.end()?;
+        require(!flagged || count.abs() <= i64::MAX / 2, "value is out of range")?;
+        Ok(Some((count, flagged)))
     }
 
     pub fn int(&mut self) -> Result<i64> {
@@ -75,9 +137,20 @@ impl<'a> Args<'a> {
 
     /// Takes the next word if it is `keyword` and at least `values` more follow.
     pub fn option(&mut self, keyword: &str, values: usize) -> bool {
-        let found = self.len() > values && self.rest[0].eq_ignore_ascii_case(keyword.as_bytes());
+        let found = self.len() > values && is(self.rest[0], keyword);
         self.rest = &self.rest[usize::from(found)..];
         found
+    }
+
+    /// Takes the next word if it is one of the keywords, and returns what goes with that.
+    pub fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
+        choices.iter().find(|(keyword, _)| self.flag(keyword)).map(|(_, value)| *value)
+    }
+
+    /// The subcommand's name has just been found to be none that it has.
+    pub fn unknown_subcommand(&mut self) -> Error {
+        let (name, command) = (Self::quote(self.rest[0], 128), self.command.to_uppercase());
+        Error::invalid(format!("unknown subcommand '{name}'. Try {command} HELP."))
     }
 
     /// Any word left over is a syntax error.

@@ -28,7 +28,6 @@ pub(super) enum Handler {
 
 /// A command's row in `docs/commands.md`.
 #[derive(Debug)]
-#[cfg_attr(not(test), expect(dead_code, reason = "a test writes the page"))]
 pub(super) struct Manual {
     pub syntax: &'static str,
     pub summary: &'static str,

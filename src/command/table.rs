@@ -12,7 +12,7 @@ use crate::db::Writer;
 use crate::error::{Error, Result};
 
 /// Redis's groups, with their titles.
-pub(super) static GROUPS: &[(&str, &[Command])] = &[
+pub(super) static GROUPS: &[(&str, &[&[Command]])] = &[
     ("Keys", generic::COMMANDS),
     ("Strings", string::COMMANDS),
     ("Sorted sets", sorted_set::COMMANDS),
@@ -35,7 +35,7 @@ impl Command {
 
     /// Every command.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        GROUPS.iter().flat_map(|(_, commands)| *commands)
+        GROUPS.iter().flat_map(|(_, files)| files.iter().copied().flatten())
     }
 }
 

@@ -87,6 +87,11 @@ impl Writer<'_> {
         }
         .map_err(|error| self.engine().name(error))
     }
+
+    /// Runs several commands as one: all or nothing, at one moment. `body` must call no user code.
+    pub(crate) fn together<T>(&self, body: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
+        self.change(|txn| body(&Tx::within(self.engine(), txn.nested())))
+    }
 }
 
 impl<'a> Tx<'a> {

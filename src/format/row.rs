@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codec;
 use crate::error::{Error, Result};
-use crate::types::Bytes;
+use crate::types::{Bytes, KeyType};
 
 pub(crate) const ELEMENT: u8 = b'e';
 pub(crate) const GARBAGE: u8 = b'g';
@@ -51,6 +51,13 @@ pub(crate) enum Value {
 }
 
 impl Value {
+    pub fn key_type(&self) -> KeyType {
+        match self {
+            Self::ShortString(_) | Self::LongString { .. } => KeyType::String,
+            Self::SortedSet(_) => KeyType::SortedSet,
+        }
+    }
+
     /// The collection that holds the value, unless the entry itself does.
     pub fn id(&self) -> Option<Id> {
         match *self {
@@ -125,6 +132,11 @@ pub(crate) fn element(id: Id, part: Part, number: u32) -> Bytes {
 /// The rows of `part` whose number is in `numbers`.
 pub(crate) fn elements(id: Id, part: Part, numbers: Range<u32>) -> Range<Bytes> {
     element(id, part, numbers.start)..element(id, part, numbers.end)
+}
+
+/// Every element row of a collection.
+pub(crate) fn all_elements(id: Id) -> Range<Bytes> {
+    starting_with(&with_id(ELEMENT, id, &[]))
 }
 
 /// The number of an [`element`] row.

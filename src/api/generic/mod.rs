@@ -1,7 +1,14 @@
 //! Commands on keys of any type.
 
+mod expiry;
+mod listing;
+
 use crate::db::{Reader, Writer};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::row::{self, Entry, Id, Value};
+use crate::storage::Txn;
+use crate::types::KeyType;
+pub(super) use expiry::put_expiring;
 
 /// # Keys
 impl Reader<'_> {
@@ -9,17 +16,122 @@ impl Reader<'_> {
     pub fn dbsize(&self) -> Result<u64> {
         self.look(|view| view.key_count())
     }
+
+    /// Whether `key` exists, whatever its type.
+    pub fn exists(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.key_type(key)?.is_some())
+    }
+
+    /// How many of `keys` exist. One given twice counts twice.
+    pub fn exists_many(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<u64> {
+        let keys = Vec::from_iter(keys);
+        self.look(|view| {
+            keys.iter().map(|key| Ok(u64::from(view.entry(key.as_ref())?.is_some()))).sum()
+        })
+    }
+
+    /// What `key` holds, or `None` if it is missing: Redis's `TYPE`.
+    pub fn key_type(&self, key: impl AsRef<[u8]>) -> Result<Option<KeyType>> {
+        let key = key.as_ref();
+        self.look(|view| Ok(view.entry(key)?.map(|entry| entry.value.key_type())))
+    }
+
+    /// How the value of `key` is stored.
+    pub(crate) fn encoding(&self, key: &[u8]) -> Result<Option<&'static str>> {
+        let name = |entry: Entry| match entry.value {
+            Value::ShortString(_) => "inline",
+            Value::LongString { .. } => "pieces",
+            Value::SortedSet(_) => "columns",
+        };
+        self.look(|view| Ok(view.entry(key)?.map(name)))
+    }
 }
 
 /// # Keys
 impl Writer<'_> {
     /// Removes `key`, whatever its type, and tells whether it existed. O(1) whatever its size.
     pub fn del(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        let key = key.as_ref();
+        Ok(self.del_many([key])? == 1)
+    }
+
+    /// Removes `keys`, and returns how many existed.
+    pub fn del_many(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<u64> {
+        let keys = Vec::from_iter(keys);
         self.change(|txn| {
-            let existed = txn.view().entry(key)?.is_some();
-            txn.remove_entry(key)?;
-            Ok(existed)
+            keys.iter().try_fold(0, |removed, key| {
+                let existed = txn.view().entry(key.as_ref())?.is_some();
+                txn.remove_entry(key.as_ref())?;
+                Ok(removed + u64::from(existed))
+            })
         })
     }
+
+    /// Removes every key.
+    pub fn flushall(&self) -> Result<()> {
+        self.change(|txn| {
+            txn.clear();
+            Ok(())
+        })
+    }
+
+    /// Moves the value and deadline of `key` to `new_key`, replacing whatever that held. O(1).
+    /// A missing `key` is an [error](ErrorKind::NotFound).
+    pub fn rename(&self, key: impl AsRef<[u8]>, new_key: impl AsRef<[u8]>) -> Result<()> {
+        self.change(|txn| rename(txn, key.as_ref(), new_key.as_ref(), true)).map(drop)
+    }
+
+    /// Like [`rename`](Self::rename), unless `new_key` exists. Tells whether it renamed.
+    pub fn renamenx(&self, key: impl AsRef<[u8]>, new_key: impl AsRef<[u8]>) -> Result<bool> {
+        self.change(|txn| rename(txn, key.as_ref(), new_key.as_ref(), false))
+    }
+
+    /// Copies the value and deadline of `source`, and tells whether it did: not if `source` is
+    /// missing or `destination` exists. The same key for both is an error.
+    pub fn copy(&self, source: impl AsRef<[u8]>, destination: impl AsRef<[u8]>) -> Result<bool> {
+        self.change(|txn| copy(txn, source.as_ref(), destination.as_ref(), false))
+    }
+
+    /// Like [`copy`](Self::copy), replacing whatever `destination` held.
+    pub fn copy_replace(
+        &self,
+        source: impl AsRef<[u8]>,
+        destination: impl AsRef<[u8]>,
+    ) -> Result<bool> {
+        self.change(|txn| copy(txn, source.as_ref(), destination.as_ref(), true))
+    }
+}
+
+fn rename(txn: &mut Txn, key: &[u8], new_key: &[u8], replace: bool) -> Result<bool> {
+    let missing = || Error::new(ErrorKind::NotFound, "no such key").at_key(key);
+    let entry = txn.view().entry(key)?.ok_or_else(missing)?;
+    if key == new_key || (!replace && txn.view().entry(new_key)?.is_some()) {
+        return Ok(false);
+    }
+    txn.detach_entry(key)?;
+    txn.put_entry(new_key, &entry).map(|()| true)
+}
+
+fn copy(txn: &mut Txn, source: &[u8], destination: &[u8], replace: bool) -> Result<bool> {
+    if source == destination {
+        return Err(Error::invalid("source and destination objects are the same").at_key(source));
+    }
+    let Some(mut entry) = txn.view().entry(source)? else { return Ok(false) };
+    if !replace && txn.view().entry(destination)?.is_some() {
+        return Ok(false);
+    }
+    match &mut entry.value {
+        Value::ShortString(_) => {}
+        Value::LongString { id, .. } => *id = copy_elements(txn, *id)?,
+        Value::SortedSet(id) => *id = super::sorted_set::duplicate(txn, *id)?,
+    }
+    txn.put_entry(destination, &entry).map(|()| true)
+}
+
+fn copy_elements(txn: &mut Txn, id: Id) -> Result<Id> {
+    let rows = txn.view().rows(row::all_elements(id), false).collect::<Result<Vec<_>>>()?;
+    let copy = txn.new_id();
+    for (row, value) in rows {
+        txn.put_row(row::with_id(row::ELEMENT, copy, row::parse_id(&row)?.1), value);
+    }
+    Ok(copy)
 }

@@ -1,27 +1,146 @@
-//! Strings.
+//! Strings: reading them, and writing them whole or in part.
 
+mod conditional;
+mod counters;
 mod value;
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::pick;
+use crate::algo::lcs::{Run, longest_common_subsequence};
 use crate::db::{Reader, Writer};
-use crate::error::Result;
-use crate::types::Bytes;
+use crate::error::{Error, ErrorKind, Result};
+use crate::storage::View;
+use crate::types::{Bytes, Expiry, Lcs, LcsMatch};
+pub(crate) use counters::Number;
+pub(super) use value::{Stored, write};
+
+#[inline]
+fn get(view: View, key: &[u8]) -> Result<Option<Bytes>> {
+    Stored::find(view, key)?.map(|stored| stored.whole(view)).transpose()
+}
+
+fn digest(value: &[u8]) -> Bytes {
+    format!("{:016x}", xxh3_64(value)).into()
+}
 
 /// # Strings
+///
+/// A key of another type is an error, unless a method says otherwise.
 impl Reader<'_> {
-    /// The string at `key`. A missing key gives `None`; another type is an error.
+    /// The string at `key`, or `None` if the key is missing.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.set("motd", "hello")?;
+    /// assert_eq!(db.get("motd")?.unwrap(), "hello");
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
     pub fn get(&self, key: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
         let key = key.as_ref();
+        self.look(|view| get(view, key))
+    }
+
+    /// The string at each key: `None` for one that is missing or of another type.
+    pub fn mget(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<Option<Bytes>>> {
+        let keys = Vec::from_iter(keys);
+        let lenient = |error: Error| match error.kind() {
+            ErrorKind::WrongType => Ok(None),
+            _ => Err(error),
+        };
+        self.look(|view| keys.iter().map(|key| get(view, key.as_ref()).or_else(lenient)).collect())
+    }
+
+    /// The length in bytes, which is 0 for a missing key.
+    pub fn strlen(&self, key: impl AsRef<[u8]>) -> Result<u64> {
+        let key = key.as_ref();
+        self.look(|view| Ok(Stored::find(view, key)?.unwrap_or_default().len() as u64))
+    }
+
+    /// The bytes from `start` to `end` inclusive. Negative offsets count from the end. A missing key
+    /// gives none.
+    pub fn getrange(&self, key: impl AsRef<[u8]>, start: i64, end: i64) -> Result<Bytes> {
+        let key = key.as_ref();
         self.look(|view| {
-            view.entry(key)?.map(|entry| value::read(view, key, entry.value)).transpose()
+            let stored = Stored::find(view, key)?.unwrap_or_default();
+            // Unlike in other ranges, an end before the first byte means the first byte.
+            let is_reversed = start < 0 && start > end;
+            let end = if is_reversed { i64::MIN } else { end.max(-(stored.len() as i64)) };
+            let range = pick::positions(start, end, stored.len() as u64);
+            stored.read(view, range.start as usize..range.end as usize).map(Bytes::from)
         })
+    }
+
+    /// The XXH3 hash of the string as 16 hex digits, or `None` if the key is missing.
+    pub fn digest(&self, key: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
+        Ok(self.get(key)?.map(|value| digest(&value)))
+    }
+
+    /// The longest common subsequence of two strings. A missing key counts as empty. The product of
+    /// their lengths may be about 134 million at most.
+    pub fn lcs(&self, first: impl AsRef<[u8]>, second: impl AsRef<[u8]>) -> Result<Lcs> {
+        let keys = [first.as_ref(), second.as_ref()];
+        let [first, second] = self.look(|view| Ok(keys.map(|key| get(view, key))))?;
+        let (first, second) = (first?.unwrap_or_default(), second?.unwrap_or_default());
+        let found = longest_common_subsequence(&first, &second).ok_or_else(|| {
+            let cause = "Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len";
+            Error::new(ErrorKind::TooLarge, cause)
+        })?;
+        let located = |run: &Run| {
+            let from = |start: usize| start as u64..(start + run.len) as u64;
+            LcsMatch { first: from(run.a_start), second: from(run.b_start) }
+        };
+        Ok(Lcs { text: found.text.into(), matches: found.runs.iter().map(located).collect() })
     }
 }
 
 /// # Strings
+///
+/// A string holds at most 512 MiB. A key of another type is an error, unless it is replaced whole.
 impl Writer<'_> {
     /// Makes `key` a string with no deadline, replacing whatever it held.
     pub fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
         let (key, value) = (key.as_ref(), value.as_ref());
-        self.change(|txn| value::write(txn, key, value, None))
+        self.change(|txn| write(txn, key, value, None, Expiry::NEVER))
+    }
+
+    /// Returns the string at `key`, or `None` if the key is missing, and removes it.
+    pub fn getdel(&self, key: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
+        let key = key.as_ref();
+        self.together(|db| db.get(key).and_then(|value| db.del(key).map(|_| value)))
+    }
+
+    /// Returns the string at `key`, or `None` if the key is missing, and gives it a deadline.
+    pub fn getex(&self, key: impl AsRef<[u8]>, expiry: impl Into<Expiry>) -> Result<Option<Bytes>> {
+        let (key, expiry) = (key.as_ref(), expiry.into());
+        self.together(|db| db.get(key).and_then(|value| db.expire(key, expiry).map(|_| value)))
+    }
+
+    /// Adds `value` to the end, and returns the new length. A missing key counts as empty.
+    pub fn append(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<u64> {
+        let (key, value) = (key.as_ref(), value.as_ref());
+        self.change(|txn| {
+            let mut stored = Stored::find(txn.view(), key)?.unwrap_or_default();
+            stored.splice(txn, key, stored.len() as u64, value)?;
+            Ok(stored.len() as u64)
+        })
+    }
+
+    /// Overwrites the bytes from `offset` on, and returns the new length. A string that is too short
+    /// or missing is padded with zero bytes, which take no space. An empty `value` changes nothing.
+    pub fn setrange(
+        &self,
+        key: impl AsRef<[u8]>,
+        offset: u64,
+        value: impl AsRef<[u8]>,
+    ) -> Result<u64> {
+        let (key, value) = (key.as_ref(), value.as_ref());
+        self.change(|txn| {
+            let mut stored = Stored::find(txn.view(), key)?.unwrap_or_default();
+            if !value.is_empty() {
+                stored.splice(txn, key, offset, value)?;
+            }
+            Ok(stored.len() as u64)
+        })
     }
 }

@@ -1,49 +1,183 @@
 //! How a string is kept: in its key's entry if it is short, and in pieces if not.
 
+use std::ops::Range;
+
+use crate::api::generic::put_expiring;
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::row::{self, Entry, PIECE, Part, Value};
+use crate::format::row::{self, Entry, Id, PIECE, Part, Value};
 use crate::storage::{LONGEST_STRING, Txn, View};
-use crate::types::Bytes;
+use crate::types::{Bytes, Expiry};
 
 const LONGEST_SHORT: usize = 1024;
 
-/// The whole of `value`, which `key` holds.
-pub(super) fn read(view: View, key: &[u8], value: Value) -> Result<Bytes> {
-    match value {
-        Value::ShortString(bytes) => Ok(bytes),
-        Value::LongString { id, len } => {
-            let misfit = || Error::corrupt("a string does not have its stated length");
-            if len > LONGEST_STRING as u64 {
-                return Err(misfit());
-            }
-            let mut whole = vec![0; len as usize];
-            for pair in view.rows(row::elements(id, Part::Pieces, 0..u32::MAX), false) {
-                let (row, piece) = pair?;
-                let rest = whole.get_mut(row::element_number(&row)? as usize * PIECE..);
-                rest.and_then(|rest| rest.get_mut(..piece.len()))
-                    .ok_or_else(misfit)?
-                    .copy_from_slice(&piece);
-            }
-            Ok(whole.into())
-        }
-        _ => Err(Error::wrong_type(key)),
+/// A string that a key holds. The default stands for a missing key.
+#[derive(Default)]
+pub(in crate::api) struct Stored {
+    pub deadline: Option<i64>,
+    body: Body,
+}
+
+enum Body {
+    Short(Bytes),
+    Long(Id, usize),
+}
+
+impl Default for Body {
+    fn default() -> Self {
+        Self::Short(Bytes::default())
     }
 }
 
-/// Makes `key` a string, replacing whatever it held.
-pub(super) fn write(txn: &mut Txn, key: &[u8], bytes: &[u8], deadline: Option<i64>) -> Result<()> {
-    if bytes.len() > LONGEST_STRING {
+fn misfit() -> Error {
+    Error::corrupt("a string does not have its stated length")
+}
+
+fn check_len(key: &[u8], len: u64) -> Result<usize> {
+    if len > LONGEST_STRING as u64 {
         let cause = "string exceeds maximum allowed size (proto-max-bulk-len)";
         return Err(Error::new(ErrorKind::TooLarge, cause).at_key(key));
     }
-    let value = if bytes.len() <= LONGEST_SHORT {
-        Value::ShortString(bytes.into())
-    } else {
-        let id = txn.new_id();
-        for (number, piece) in (0..).zip(bytes.chunks(PIECE)) {
+    Ok(len as usize)
+}
+
+impl Stored {
+    /// The string at `key`, if the key exists.
+    #[inline]
+    pub fn find(view: View, key: &[u8]) -> Result<Option<Self>> {
+        let Some(Entry { deadline, value }) = view.entry(key)? else { return Ok(None) };
+        let body = match value {
+            Value::ShortString(bytes) => Body::Short(bytes),
+            Value::LongString { id, len } => {
+                Body::Long(id, check_len(key, len).map_err(|_| misfit())?)
+            }
+            _ => return Err(Error::wrong_type(key)),
+        };
+        Ok(Some(Self { deadline, body }))
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.body {
+            Body::Short(bytes) => bytes.len(),
+            Body::Long(_, len) => *len,
+        }
+    }
+
+    #[inline]
+    pub fn whole(self, view: View) -> Result<Bytes> {
+        match self.body {
+            Body::Short(bytes) => Ok(bytes),
+            Body::Long(_, len) => self.read(view, 0..len).map(Bytes::from),
+        }
+    }
+
+    /// The bytes in `range`. Those past the end are zero.
+    pub fn read(&self, view: View, range: Range<usize>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; range.len()];
+        self.visit(view, range.clone(), |at, part| {
+            bytes[at - range.start..][..part.len()].copy_from_slice(part);
+            true
+        })?;
+        Ok(bytes)
+    }
+
+    /// Calls `each` with the offset and bytes of what is stored of `range`, in order, while it
+    /// returns true. The bytes in between are zero.
+    pub fn visit(
+        &self,
+        view: View,
+        range: Range<usize>,
+        mut each: impl FnMut(usize, &[u8]) -> bool,
+    ) -> Result<()> {
+        let range = range.start..range.end.min(self.len());
+        let mut clipped = |at: usize, piece: &[u8]| {
+            let (start, end) = (range.start.max(at), range.end.min(at + piece.len()));
+            start >= end || each(start, &piece[start - at..end - at])
+        };
+        let numbers = (range.start / PIECE) as u32..range.end.div_ceil(PIECE) as u32;
+        match &self.body {
+            _ if range.is_empty() => {}
+            Body::Short(bytes) => _ = clipped(0, bytes),
+            // One piece alone comes through the cache.
+            Body::Long(id, _) if numbers.len() == 1 => {
+                let piece = view.row(&row::element(*id, Part::Pieces, numbers.start))?;
+                piece.inspect(|piece| _ = clipped(numbers.start as usize * PIECE, piece));
+            }
+            Body::Long(id, _) => {
+                for pair in view.rows(row::elements(*id, Part::Pieces, numbers), false) {
+                    let (row, piece) = pair?;
+                    if !clipped(row::element_number(&row)? as usize * PIECE, &piece) {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Overwrites part of the string, which `key` holds, padding it with zeros if it is too short.
+    /// Only the pieces concerned are written.
+    pub fn splice(&mut self, txn: &mut Txn, key: &[u8], offset: u64, part: &[u8]) -> Result<()> {
+        let end = check_len(key, offset.saturating_add(part.len() as u64))?;
+        let (offset, len) = (offset as usize, end.max(self.len()));
+        let id = match &self.body {
+            Body::Short(old) if len <= LONGEST_SHORT => {
+                self.body = Body::Short(overlay(old, offset, part));
+                return self.save(txn, key);
+            }
+            Body::Short(old) => new_pieces(txn, old),
+            Body::Long(id, _) => *id,
+        };
+        let (mut at, mut rest) = (offset, part);
+        while !rest.is_empty() {
+            let (here, later) = rest.split_at(rest.len().min(PIECE - at % PIECE));
+            let row = row::element(id, Part::Pieces, (at / PIECE) as u32);
+            let piece = overlay(&txn.view().row(&row)?.unwrap_or_default(), at % PIECE, here);
+            txn.put_row(row, piece);
+            (at, rest) = (at + here.len(), later);
+        }
+        let has_grown = len > self.len() || matches!(self.body, Body::Short(_));
+        self.body = Body::Long(id, len);
+        if has_grown { self.save(txn, key) } else { Ok(()) }
+    }
+
+    fn save(&self, txn: &mut Txn, key: &[u8]) -> Result<()> {
+        let value = match &self.body {
+            Body::Short(bytes) => Value::ShortString(bytes.clone()),
+            Body::Long(id, len) => Value::LongString { id: *id, len: *len as u64 },
+        };
+        txn.put_entry(key, &Entry { deadline: self.deadline, value })
+    }
+}
+
+fn overlay(old: &[u8], offset: usize, part: &[u8]) -> Bytes {
+    let mut bytes = old.to_vec();
+    bytes.resize(old.len().max(offset + part.len()), 0);
+    bytes[offset..][..part.len()].copy_from_slice(part);
+    bytes.into()
+}
+
+fn new_pieces(txn: &mut Txn, bytes: &[u8]) -> Id {
+    let id = txn.new_id();
+    for (number, piece) in (0..).zip(bytes.chunks(PIECE)) {
+        if piece.iter().any(|&byte| byte != 0) {
             txn.put_row(row::element(id, Part::Pieces, number), piece.into());
         }
-        Value::LongString { id, len: bytes.len() as u64 }
+    }
+    id
+}
+
+/// Makes `key`, whose deadline was `old`, a string, replacing whatever it held.
+#[inline]
+pub(in crate::api) fn write(
+    txn: &mut Txn,
+    key: &[u8],
+    bytes: &[u8],
+    old: Option<i64>,
+    expiry: Expiry,
+) -> Result<()> {
+    let value = match check_len(key, bytes.len() as u64)? {
+        ..=LONGEST_SHORT => Value::ShortString(bytes.into()),
+        len => Value::LongString { id: new_pieces(txn, bytes), len: len as u64 },
     };
-    txn.put_entry(key, &Entry { deadline, value })
+    put_expiring(txn, key, value, old, expiry)
 }

@@ -1,8 +1,112 @@
 //! Commands on keys of any type.
 
-use super::spec::Command;
+mod expiry;
 
-pub(super) const COMMANDS: &[Command] =
-    &[Command::read("dbsize", 1, |db, _| Ok(db.dbsize()?.into()))
+use super::answer::Answer;
+use super::args::{Args, require, syntax_error, within};
+use super::scan;
+use super::spec::Command;
+use crate::db::{Reader, Writer};
+use crate::error::Result;
+use crate::types::KeyType;
+
+pub(super) const COMMANDS: &[&[Command]] = &[KEYS, expiry::COMMANDS];
+
+const KEYS: &[Command] = &[
+    Command::write("copy", -3, copy)
+        .about("source destination [DB 0] [REPLACE]", "Copy a key")
+        .typed("copy copy_replace", "O(n)"),
+    Command::read("dbsize", 1, |db, _| Ok(db.dbsize()?.into()))
         .about("", "The number of keys")
-        .typed("dbsize", "O(1), plus expired keys not yet removed")];
+        .typed("dbsize", "O(1), plus expired keys not yet removed"),
+    Command::write("del", -2, del)
+        .about("key...", "Remove keys")
+        .typed("del del_many", "O(1) a key"),
+    Command::read("exists", -2, exists)
+        .about("key...", "How many of the keys exist")
+        .typed("exists exists_many", "O(1) a key"),
+    Command::write("flushall", -1, flush)
+        .about("[ASYNC|SYNC]", "Remove every key")
+        .typed("flushall", "O(keys)"),
+    Command::write("flushdb", -1, flush)
+        .about("[ASYNC|SYNC]", "The same as FLUSHALL")
+        .typed("flushall", "O(keys)"),
+    Command::read("keys", 2, |db, args| Ok(db.keys(args.word()?)?.into()))
+        .about("pattern", "The keys that match")
+        .typed("keys", "O(keys with the pattern's literal prefix)"),
+    Command::read("object", -2, object)
+        .about("ENCODING key", "How a value is stored")
+        .typed("", "O(1)"),
+    Command::read("randomkey", 1, |db, _| Ok(db.randomkey()?.into()))
+        .about("", "Any key")
+        .typed("randomkey", "O(log keys)"),
+    Command::write("rename", 3, |db, args| Ok(db.rename(args.word()?, args.word()?)?.into()))
+        .about("key newkey", "Rename a key")
+        .typed("rename", "O(1)"),
+    Command::write("renamenx", 3, |db, args| Ok(db.renamenx(args.word()?, args.word()?)?.into()))
+        .about("key newkey", "Rename a key unless the new name is taken")
+        .typed("renamenx", "O(1)"),
+    Command::read("scan", -2, scan)
+        .about("cursor [MATCH pattern] [COUNT count] [TYPE type]", "Step through the keys")
+        .typed("scan", "O(count)"),
+    Command::read("touch", -2, exists)
+        .about("key...", "The same as EXISTS")
+        .typed("exists_many", "O(1) a key"),
+    Command::read("type", 2, key_type).about("key", "What a key holds").typed("key_type", "O(1)"),
+    Command::write("unlink", -2, del)
+        .about("key...", "The same as DEL")
+        .typed("del_many", "O(1) a key"),
+];
+
+fn copy(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (source, destination, mut replace) = (args.word()?, args.word()?, false);
+    while !args.is_empty() {
+        if args.option("db", 1) {
+            let index = within(args.word()?, i32::MIN.into()..=i32::MAX.into())?;
+            require(index == 0, "DB index is out of range")?;
+        } else if args.flag("replace") {
+            replace = true;
+        } else {
+            return Err(syntax_error());
+        }
+    }
+    Ok(if replace { db.copy_replace(source, destination) } else { db.copy(source, destination) }?
+        .into())
+}
+
+fn del(db: &Writer, args: &mut Args) -> Result<Answer> {
+    Ok(db.del_many(args.rest())?.into())
+}
+
+fn exists(db: &Reader, args: &mut Args) -> Result<Answer> {
+    Ok(db.exists_many(args.rest())?.into())
+}
+
+fn flush(db: &Writer, args: &mut Args) -> Result<Answer> {
+    _ = args.flag("async") || args.flag("sync");
+    args.end()?;
+    Ok(db.flushall()?.into())
+}
+
+fn key_type(db: &Reader, args: &mut Args) -> Result<Answer> {
+    Ok(Answer::Status(db.key_type(args.word()?)?.map_or("none", KeyType::name)))
+}
+
+fn object(db: &Reader, args: &mut Args) -> Result<Answer> {
+    if args.len() == 1 && args.flag("help") {
+        return Ok(Answer::array([Answer::Status("OBJECT ENCODING <key>: how a value is stored")]));
+    }
+    if !args.flag("encoding") {
+        return Err(args.unknown_subcommand());
+    }
+    args.command = "object|encoding";
+    let [key] = args.rest() else { return Err(args.wrong_count()) };
+    Ok(db.encoding(key)?.into())
+}
+
+fn scan(db: &Reader, args: &mut Args) -> Result<Answer> {
+    let (cursor, options) = (scan::cursor(args)?, scan::options(args)?);
+    let page =
+        if options.is_hopeless { Default::default() } else { db.scan(cursor, &options.scan)? };
+    Ok(scan::reply(page.cursor, page.items))
+}

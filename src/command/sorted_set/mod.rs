@@ -1,21 +1,21 @@
 //! Sorted-set commands.
 
+mod combine;
+mod members;
+mod pops;
+mod ranges;
+
 use super::answer::Answer;
-use super::args::Args;
 use super::spec::Command;
-use crate::db::Writer;
-use crate::error::Result;
+use crate::types::Bytes;
 
-pub(super) const COMMANDS: &[Command] = &[
-    Command::write("zincrby", 4, zincrby)
-        .about("key increment member", "Add to a member's score")
-        .typed("zincrby", "O(log n)"),
-    Command::read("zscore", 3, |db, args| Ok(db.zscore(args.word()?, args.word()?)?.into()))
-        .about("key member", "A member's score")
-        .typed("zscore", "O(1)"),
-];
+pub(super) const COMMANDS: &[&[Command]] =
+    &[members::COMMANDS, ranges::COMMANDS, pops::COMMANDS, combine::COMMANDS];
 
-fn zincrby(db: &Writer, args: &mut Args) -> Result<Answer> {
-    let (key, by, member) = (args.word()?, args.float()?, args.word()?);
-    Ok(db.zincrby(key, member, by)?.into())
+fn listed(members: Vec<(Bytes, f64)>, with_scores: bool) -> Answer {
+    if with_scores {
+        Answer::pairs(members)
+    } else {
+        Answer::array(members.into_iter().map(|(name, _)| name))
+    }
 }

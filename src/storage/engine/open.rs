@@ -7,7 +7,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::{Engine, Role};
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::header::{Found, Header};
+use crate::format::header::Found;
 use crate::format::row::{Counters, Meta};
 use crate::storage::checkpoint::Checkpoints;
 use crate::storage::config::Config;

@@ -58,8 +58,7 @@ impl Edits<'_> {
                 },
             )?;
             let Some(garbage) = first else { return Ok(true) };
-            let elements = row::with_id(row::ELEMENT, row::parse_id(&garbage)?.0, &[]);
-            limit -= self.delete_range(&row::starting_with(&elements), limit)?;
+            limit -= self.delete_range(&row::all_elements(row::parse_id(&garbage)?.0), limit)?;
             if limit > 0 {
                 self.delete(&garbage)?;
                 limit -= 1;

@@ -100,6 +100,7 @@ impl<'a> Writing<'a> {
             moment: &self.moment,
             checkpoints: self.checkpoints,
             config: &self.shared.config,
+            is_nested: false,
         }
     }
 

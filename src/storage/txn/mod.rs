@@ -25,6 +25,8 @@ pub(crate) struct Txn<'a> {
     moment: &'a Moment<'a>,
     checkpoints: &'a Checkpoints,
     config: &'a Config,
+    /// Inside a command, whose mark a spill would make useless.
+    is_nested: bool,
 }
 
 fn check_name(what: &str, name: &[u8]) -> Result<()> {
@@ -45,11 +47,16 @@ impl Txn<'_> {
     /// Runs one of several commands in a transaction. If it fails, it has changed nothing.
     pub fn command<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.checkpoints.log.volume.check()?;
-        if self.journal.record.len() as u64 > self.config.ring_limit() / 2 {
+        if !self.is_nested && self.journal.record.len() as u64 > self.config.ring_limit() / 2 {
             self.spill()?;
         }
         let mark = self.journal.mark(self.state);
         body(self).inspect_err(|_| self.journal.roll_back(mark, self.state))
+    }
+
+    /// The same transaction, for a command that is made of other commands.
+    pub fn nested(&mut self) -> Txn<'_> {
+        Txn { state: self.state, journal: self.journal, is_nested: true, ..*self }
     }
 
     /// For a new collection.

@@ -1,0 +1,78 @@
+//! Finding keys without knowing their names.
+
+use std::ops::Range;
+
+use crate::algo::glob;
+use crate::db::Reader;
+use crate::error::{Error, Result};
+use crate::format::row;
+use crate::storage::View;
+use crate::types::{Bytes, Page, Scan};
+
+/// Among this many keys, a random one is found by counting, which is uniform.
+const COUNTED: usize = 256;
+
+/// # Finding keys
+impl Reader<'_> {
+    /// The keys that match a [glob](Scan::pattern), in byte order. If the pattern starts with
+    /// literal bytes, only the keys that start so are read.
+    pub fn keys(&self, pattern: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
+        let scan = Scan::new().pattern(pattern).count(usize::MAX);
+        self.look(|view| Ok(step(view, None, &scan)?.0))
+    }
+
+    /// One step through the keys, in byte order. Start with cursor 0, and go on until it is 0 again.
+    ///
+    /// A key that exists throughout is returned once, whatever is written meanwhile. The handle
+    /// remembers its last 10,000 cursors; any other is an error.
+    pub fn scan(&self, cursor: u64, scan: &Scan) -> Result<Page<Bytes>> {
+        self.look(|view| {
+            let recall = || view.recall(cursor).ok_or_else(|| Error::invalid("invalid cursor"));
+            let (items, next) = step(view, (cursor != 0).then(recall).transpose()?, scan)?;
+            Ok(Page { items, cursor: next.map_or(0, |place| view.remember(place)) })
+        })
+    }
+
+    /// Any key, or `None` if there is none. Beyond 256 keys, some are likelier than others.
+    pub fn randomkey(&self) -> Result<Option<Bytes>> {
+        self.look(|view| {
+            let mut rows = row::starting_with(&[row::KEY]);
+            loop {
+                let names = view.entries(rows.clone(), false).map(|pair| Ok(pair?.0));
+                let names = names.take(COUNTED + 1).collect::<Result<Vec<_>>>()?;
+                if names.len() <= COUNTED {
+                    return Ok(fastrand::choice(names));
+                }
+                let last = view.entries(rows.clone(), true).next().transpose()?;
+                rows =
+                    random_half(rows, &names[0], &last.map_or_else(Bytes::default, |last| last.0));
+            }
+        })
+    }
+}
+
+/// Cuts `rows` between its `first` and `last` keys, and keeps either side.
+fn random_half(rows: Range<Bytes>, first: &[u8], last: &[u8]) -> Range<Bytes> {
+    let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
+    let (low, high) = (first.get(shared).map_or(0, |byte| byte + 1), last[shared]);
+    let cut = row::key(&[&last[..shared], &[low.midpoint(high)]].concat());
+    if fastrand::bool() { rows.start..cut } else { cut..rows.end }
+}
+
+/// The matching keys among the next `scan.count`, and the row at which the following step starts.
+fn step(view: View, from: Option<Bytes>, scan: &Scan) -> Result<(Vec<Bytes>, Option<Bytes>)> {
+    let prefix = scan.pattern.as_deref().map(glob::literal_prefix).unwrap_or_default();
+    let mut rows = row::starting_with(&row::key(&prefix));
+    rows.start = rows.start.max(from.unwrap_or_default());
+    let mut keys = Vec::new();
+    for (seen, pair) in view.entries(rows, false).enumerate() {
+        let (key, entry) = pair?;
+        if seen == scan.count {
+            return Ok((keys, Some(row::key(&key))));
+        }
+        if scan.admits(&key) && scan.key_type.is_none_or(|only| only == entry.value.key_type()) {
+            keys.push(key);
+        }
+    }
+    Ok((keys, None))
+}

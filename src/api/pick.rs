@@ -1,0 +1,62 @@
+//! Choosing among the elements of a collection: by position, at random, and by cursor.
+
+use std::ops::Range;
+
+use hashbrown::HashMap;
+
+use crate::algo::glob;
+use crate::error::{Error, ErrorKind, Result};
+use crate::types::Scan;
+
+/// Draws that may repeat are not bounded by the size of the collection.
+const MOST_DRAWS: u64 = 10_000_000;
+/// A scan returns a collection up to this size in one step.
+const SCANNED_WHOLE: u64 = 128;
+
+/// The positions from `start` to `stop` inclusive among `len`. Negative ones count from the end.
+#[inline]
+pub(super) fn positions(start: i64, stop: i64, len: u64) -> Range<u64> {
+    let len = len as i64;
+    let from_start = |position: i64| if position < 0 { position + len } else { position };
+    let (start, stop) = (from_start(start).max(0), from_start(stop).min(len - 1));
+    if start > stop { 0..0 } else { start as u64..stop as u64 + 1 }
+}
+
+/// Uniform draws among `len` slots, in random order: `count` different ones at most or, if it is
+/// negative, that many with repeats.
+pub(super) fn draws(count: i64, len: u64) -> Result<Vec<u64>> {
+    let wanted = count.unsigned_abs();
+    if count < 0 && len > 0 {
+        if wanted > MOST_DRAWS {
+            let cause = format!("a draw of {wanted} is over the limit of {MOST_DRAWS}");
+            return Err(Error::new(ErrorKind::TooLarge, cause));
+        }
+        return Ok((0..wanted).map(|_| fastrand::u64(..len)).collect());
+    }
+    // The first steps of a shuffle, noting only the slots that it has moved.
+    let mut moved = HashMap::new();
+    let draw = |step| {
+        let displaced = moved.remove(&step).unwrap_or(step);
+        match fastrand::u64(step..len) {
+            chosen if chosen == step => displaced,
+            chosen => moved.insert(chosen, displaced).unwrap_or(chosen),
+        }
+    };
+    Ok((0..wanted.min(len)).map(draw).collect())
+}
+
+impl Scan {
+    pub(super) fn admits(&self, name: &[u8]) -> bool {
+        self.pattern.as_ref().is_none_or(|pattern| glob::matches(pattern, name))
+    }
+
+    /// The slots that a step looks at; their start is the next cursor. Counting downwards misses
+    /// nothing, since an element only ever moves to a lower slot.
+    pub(super) fn slots(&self, cursor: u64, len: u64) -> Range<u64> {
+        if len <= SCANNED_WHOLE {
+            return 0..len;
+        }
+        let end = if cursor == 0 { len } else { cursor.min(len) };
+        end.saturating_sub(self.count as u64)..end
+    }
+}

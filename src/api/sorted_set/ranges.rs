@@ -1,0 +1,201 @@
+//! Runs of members: reading, counting, storing and removing them. Each is found in O(log n).
+
+use std::ops::{Bound, Range, RangeBounds};
+
+use super::{Scored, find, in_set, remove, store};
+use crate::algo::sorted_set::SortedSet;
+use crate::api::pick;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::storage::Txn;
+use crate::types::{Bounds, Bytes, Popped, Span, ZEnd, ZRange};
+
+/// The ranks between `bounds`, given a count of the members below a value, or up to it inclusive.
+fn between<T>(bounds: &Bounds<T>, len: usize, count: impl Fn(&T, bool) -> usize) -> Range<usize> {
+    let rank = |bound: &Bound<T>, is_end: bool| match bound {
+        Bound::Included(value) => count(value, is_end),
+        Bound::Excluded(value) => count(value, !is_end),
+        Bound::Unbounded => usize::from(is_end) * len,
+    };
+    let start = rank(&bounds.0, false);
+    start..rank(&bounds.1, true).max(start)
+}
+
+impl ZRange {
+    fn checked(&self) -> Result<&Self> {
+        let is_nan =
+            |bound| matches!(bound, Bound::Included(n) | Bound::Excluded(n) if f64::is_nan(n));
+        match self.span {
+            Span::Scores((min, max)) if is_nan(min) || is_nan(max) => {
+                Err(Error::invalid("min or max is not a float"))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// Counted from the end at which the range starts.
+    #[inline]
+    fn ranks(&self, set: &SortedSet) -> Range<usize> {
+        let len = set.len();
+        let oriented = |ranks: Range<usize>| match self.reverse {
+            true => len - ranks.end..len - ranks.start,
+            false => ranks,
+        };
+        let ranks = match &self.span {
+            Span::Ranks(start, stop) => {
+                let ranks = pick::positions(*start, *stop, len as u64);
+                ranks.start as usize..ranks.end as usize
+            }
+            Span::Scores(bounds) => oriented(between(bounds, len, |&bound, inclusive| {
+                set.count_by_score(|score| score < bound || (inclusive && score == bound))
+            })),
+            Span::Names(bounds) => oriented(between(bounds, len, |bound, inclusive| {
+                set.count_by_name(|name| name < bound || (inclusive && *bound == name))
+            })),
+        };
+        let start = ranks.start + self.offset.min(ranks.len() as u64) as usize;
+        start..start + self.count.min((ranks.end - start) as u64) as usize
+    }
+
+    #[inline]
+    fn members(&self, set: &SortedSet) -> Scored {
+        let ranks = self.ranks(set);
+        let mut members = Vec::with_capacity(ranks.len());
+        set.visit(ranks, self.reverse, |name, score| members.push((name.into(), score)));
+        members
+    }
+}
+
+/// # Sorted sets: ranges
+///
+/// Members come with their scores. A missing key reads as an empty set, and a key of another type
+/// is an error.
+impl Reader<'_> {
+    /// The members from rank `start` to `stop` inclusive, lowest first. Negative ranks count from
+    /// the end.
+    pub fn zrange(
+        &self,
+        key: impl AsRef<[u8]>,
+        start: i64,
+        stop: i64,
+    ) -> Result<Vec<(Bytes, f64)>> {
+        self.zrange_with(key, &ZRange::by_rank(start, stop))
+    }
+
+    /// Like [`zrange`](Self::zrange), highest first.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.zadd_many("board", [("ada", 12.0), ("bo", 7.0), ("cy", 9.0)])?;
+    /// assert_eq!(db.zrevrange("board", 0, 1)?, [("ada".into(), 12.0), ("cy".into(), 9.0)]);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn zrevrange(
+        &self,
+        key: impl AsRef<[u8]>,
+        start: i64,
+        stop: i64,
+    ) -> Result<Vec<(Bytes, f64)>> {
+        self.zrange_with(key, &ZRange::by_rank(start, stop).rev())
+    }
+
+    /// The members in `range`, which can go by rank, score or name.
+    pub fn zrange_with(&self, key: impl AsRef<[u8]>, range: &ZRange) -> Result<Vec<(Bytes, f64)>> {
+        let range = range.checked()?;
+        self.in_set(key.as_ref(), |set| range.members(set))
+    }
+
+    /// The number of members with these scores. O(log n).
+    pub fn zcount(&self, key: impl AsRef<[u8]>, scores: impl RangeBounds<f64>) -> Result<u64> {
+        self.count_range(key.as_ref(), &ZRange::by_score(scores))
+    }
+
+    /// The number of members with these names, in a set whose scores are all equal. O(log n).
+    pub fn zlexcount<M: AsRef<[u8]>>(
+        &self,
+        key: impl AsRef<[u8]>,
+        names: impl RangeBounds<M>,
+    ) -> Result<u64> {
+        self.count_range(key.as_ref(), &ZRange::by_lex(names))
+    }
+
+    fn count_range(&self, key: &[u8], range: &ZRange) -> Result<u64> {
+        let range = range.checked()?;
+        self.in_set(key, |set| range.ranks(set).len() as u64)
+    }
+}
+
+/// Removes the members in `range`, and returns them.
+fn take(txn: &mut Txn, key: &[u8], range: &ZRange) -> Result<Scored> {
+    let Some(id) = find(txn.view(), key)? else { return Ok(Scored::new()) };
+    let members = range.members(txn.set(id)?);
+    remove(txn, key, id, members.iter().map(|(name, _)| &**name))?;
+    Ok(members)
+}
+
+/// # Sorted sets: removing and storing ranges
+///
+/// A missing key counts as an empty set, and a key of another type is an error. A set that loses
+/// its last member is removed.
+impl Writer<'_> {
+    /// Removes the members in `range`, and returns how many: `ZREMRANGEBYRANK` and its kin.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.zadd_many("board", [("ada", 12.0), ("bo", 7.0), ("cy", 9.0)])?;
+    /// let all_but_the_best_two = rungdb::ZRange::by_rank(2, -1).rev();
+    /// assert_eq!(db.zremrange("board", &all_but_the_best_two)?, 1);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn zremrange(&self, key: impl AsRef<[u8]>, range: &ZRange) -> Result<u64> {
+        let (key, range) = (key.as_ref(), range.checked()?);
+        self.change(|txn| Ok(take(txn, key, range)?.len() as u64))
+    }
+
+    /// Removes and returns up to `count` members, lowest first.
+    pub fn zpopmin(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<(Bytes, f64)>> {
+        self.change(|txn| take(txn, key.as_ref(), &ZRange::by_rank(0, -1).limit(0, count)))
+    }
+
+    /// Removes and returns up to `count` members, highest first.
+    pub fn zpopmax(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<(Bytes, f64)>> {
+        self.change(|txn| take(txn, key.as_ref(), &ZRange::by_rank(0, -1).rev().limit(0, count)))
+    }
+
+    /// Pops up to `count` members from one `end` of the first of `keys` that exists.
+    pub fn zmpop(
+        &self,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+        end: ZEnd,
+        count: u64,
+    ) -> Result<Option<Popped<(Bytes, f64)>>> {
+        let keys = Vec::from_iter(keys);
+        self.together(|db| {
+            for key in keys.iter().map(AsRef::as_ref) {
+                if db.zcard(key)? > 0 {
+                    let items = match end {
+                        ZEnd::Min => db.zpopmin(key, count)?,
+                        ZEnd::Max => db.zpopmax(key, count)?,
+                    };
+                    return Ok(Some(Popped { key: key.into(), items }));
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    /// Replaces whatever `destination` held with the members of `source` that are in `range`, and
+    /// returns how many they are.
+    pub fn zrangestore(
+        &self,
+        destination: impl AsRef<[u8]>,
+        source: impl AsRef<[u8]>,
+        range: &ZRange,
+    ) -> Result<u64> {
+        let range = range.checked()?;
+        self.change(|txn| {
+            let members = in_set(txn.view(), source.as_ref(), |set| range.members(set))?;
+            store(txn, destination.as_ref(), &members)
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! Adding members and changing their scores.
+
+use super::find;
+use crate::db::Writer;
+use crate::error::{Error, Result};
+use crate::format::row::{Entry, Id, Value};
+use crate::storage::Txn;
+use crate::types::{ZAddMode, ZAdded};
+
+impl ZAddMode {
+    fn adds(self) -> bool {
+        !matches!(self, Self::Existing | Self::Higher | Self::Lower)
+    }
+
+    fn updates(self, old: f64, new: f64) -> bool {
+        match self {
+            Self::Always | Self::Existing => true,
+            Self::New => false,
+            Self::NewOrHigher | Self::Higher => new > old,
+            Self::NewOrLower | Self::Lower => new < old,
+        }
+    }
+}
+
+/// The set at `key`. If that is missing and `create` is set, a new one, which must get a member.
+#[inline]
+fn target(txn: &mut Txn, key: &[u8], create: bool) -> Result<Option<Id>> {
+    match find(txn.view(), key)? {
+        None if create => {
+            let id = txn.create_set();
+            txn.put_entry(key, &Entry { deadline: None, value: Value::SortedSet(id) })?;
+            Ok(Some(id))
+        }
+        found => Ok(found),
+    }
+}
+
+/// Gives `member` a score, or with `adding` adds it to its old one. Returns the old and the new
+/// score, unless `mode` rules the member out.
+#[inline]
+fn update(
+    txn: &mut Txn,
+    id: Id,
+    (member, score): (&[u8], f64),
+    adding: bool,
+    mode: ZAddMode,
+) -> Result<Option<(Option<f64>, f64)>> {
+    let set = txn.set(id)?;
+    let Some(slot) = set.slot(member) else {
+        let added = mode.adds().then(|| txn.push_member(id, member, score)).transpose()?;
+        return Ok(added.map(|()| (None, score + 0.0)));
+    };
+    let old = set.columns().score(slot);
+    let new = if adding { old + score } else { score };
+    if new.is_nan() && mode != ZAddMode::New {
+        return Err(Error::invalid("resulting score is not a number (NaN)"));
+    }
+    if !mode.updates(old, new) {
+        return Ok(None);
+    }
+    if new != old {
+        txn.set_score(id, slot, new);
+    }
+    Ok(Some((Some(old), new)))
+}
+
+fn valid(score: f64) -> Result<f64> {
+    if score.is_nan() { Err(Error::invalid("value is not a valid float")) } else { Ok(score) }
+}
+
+/// # Sorted sets: adding and scoring
+///
+/// A missing key counts as an empty set, and a key of another type is an error. So is a score that
+/// is NaN. A score of -0 is stored as 0.
+impl Writer<'_> {
+    /// Sets the score of `member`, and tells whether the member is new.
+    pub fn zadd(
+        &self,
+        key: impl AsRef<[u8]>,
+        member: impl AsRef<[u8]>,
+        score: f64,
+    ) -> Result<bool> {
+        Ok(self.zadd_many(key, [(member, score)])? == 1)
+    }
+
+    /// Sets the scores of many members at once, and returns how many are new.
+    pub fn zadd_many(
+        &self,
+        key: impl AsRef<[u8]>,
+        members: impl IntoIterator<Item = (impl AsRef<[u8]>, f64)>,
+    ) -> Result<u64> {
+        Ok(self.zadd_with(key, members, ZAddMode::Always)?.added)
+    }
+
+    /// Sets the scores of those `members` that `mode` admits.
+    ///
+    /// ```
+    /// use rungdb::ZAddMode;
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.zadd("best", "ada", 12.0)?;
+    /// let done = db.zadd_with("best", [("ada", 9.0), ("bo", 7.0)], ZAddMode::NewOrHigher)?;
+    /// assert_eq!((done.added, done.updated), (1, 0));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn zadd_with(
+        &self,
+        key: impl AsRef<[u8]>,
+        members: impl IntoIterator<Item = (impl AsRef<[u8]>, f64)>,
+        mode: ZAddMode,
+    ) -> Result<ZAdded> {
+        let (key, members) = (key.as_ref(), Vec::from_iter(members));
+        members.iter().try_for_each(|(_, score)| valid(*score).map(drop))?;
+        self.change(|txn| {
+            let mut done = ZAdded::default();
+            let Some(id) = target(txn, key, mode.adds() && !members.is_empty())? else {
+                return Ok(done);
+            };
+            for (member, score) in &members {
+                match update(txn, id, (member.as_ref(), *score), false, mode)? {
+                    Some((None, _)) => done.added += 1,
+                    Some((Some(old), new)) if old != new => done.updated += 1,
+                    _ => {}
+                }
+            }
+            Ok(done)
+        })
+    }
+
+    /// Adds `by` to the score of `member`, which starts at zero, and returns the new score.
+    pub fn zincrby(&self, key: impl AsRef<[u8]>, member: impl AsRef<[u8]>, by: f64) -> Result<f64> {
+        Ok(self.zincrby_with(key, member, by, ZAddMode::Always)?.unwrap_or(by))
+    }
+
+    /// Like [`zincrby`](Self::zincrby), if `mode` admits the member; `None` if not: `ZADD INCR`.
+    pub fn zincrby_with(
+        &self,
+        key: impl AsRef<[u8]>,
+        member: impl AsRef<[u8]>,
+        by: f64,
+        mode: ZAddMode,
+    ) -> Result<Option<f64>> {
+        self.increment_score(key.as_ref(), (member.as_ref(), valid(by)?), mode)
+    }
+
+    fn increment_score(&self, key: &[u8], by: (&[u8], f64), mode: ZAddMode) -> Result<Option<f64>> {
+        let scores = self.change(|txn| match target(txn, key, mode.adds())? {
+            Some(id) => update(txn, id, by, true, mode),
+            None => Ok(None),
+        });
+        Ok(scores.map_err(|error| error.at_key(key))?.map(|(_, new)| new))
+    }
+}

@@ -1,0 +1,205 @@
+//! Strings that hold numbers.
+
+use std::fmt::Display;
+
+use super::{Stored, write};
+use crate::algo::decimal::Decimal;
+use crate::algo::number::parse_int;
+use crate::db::Writer;
+use crate::error::{Error, Result};
+use crate::storage::Txn;
+use crate::types::{Expiry, IncrOptions, Incremented};
+
+/// A number that is stored as text.
+pub(crate) trait Number: Copy + Ord + Display {
+    const ZERO: Self;
+    /// Completes "value is not ...".
+    const NAME: &str;
+    /// The error for a sum that cannot be represented.
+    const OVERFLOW: &str;
+
+    fn read(text: &[u8]) -> Option<Self>;
+    /// The least and the greatest finite value.
+    fn limits() -> (Self, Self);
+    fn plus(self, other: Self) -> Option<Self>;
+    fn minus(self, other: Self) -> Option<Self>;
+
+    /// `what` starts the error's message.
+    fn parse(what: &str, text: &[u8]) -> Result<Self> {
+        Self::read(text).ok_or_else(|| Error::invalid(format!("{what} is not {}", Self::NAME)))
+    }
+
+    fn sum(self, other: Self) -> Result<Self> {
+        self.plus(other).ok_or_else(|| Error::invalid(Self::OVERFLOW))
+    }
+}
+
+impl Number for i64 {
+    const ZERO: Self = 0;
+    const NAME: &str = "an integer or out of range";
+    const OVERFLOW: &str = "increment or decrement would overflow";
+
+    fn read(text: &[u8]) -> Option<Self> {
+        parse_int(text)
+    }
+
+    fn limits() -> (Self, Self) {
+        (Self::MIN, Self::MAX)
+    }
+
+    fn plus(self, other: Self) -> Option<Self> {
+        self.checked_add(other)
+    }
+
+    fn minus(self, other: Self) -> Option<Self> {
+        self.checked_sub(other)
+    }
+}
+
+impl Number for Decimal {
+    const ZERO: Self = Self::ZERO;
+    const NAME: &str = "a valid float";
+    const OVERFLOW: &str = "increment would produce NaN or Infinity";
+
+    fn read(text: &[u8]) -> Option<Self> {
+        Self::parse(text)
+    }
+
+    fn limits() -> (Self, Self) {
+        (-Self::MAX, Self::MAX)
+    }
+
+    fn plus(self, other: Self) -> Option<Self> {
+        self.checked_add(other)
+    }
+
+    fn minus(self, other: Self) -> Option<Self> {
+        self.checked_add(-other)
+    }
+}
+
+pub(in crate::api) fn decimal(number: f64) -> Result<Decimal> {
+    Decimal::from_f64(number).ok_or_else(|| Error::invalid("value is not a valid float"))
+}
+
+/// The number at `key`, which is zero if it is missing, and its deadline.
+fn read<N: Number>(txn: &Txn, key: &[u8]) -> Result<(N, Option<i64>)> {
+    let Some(stored) = Stored::find(txn.view(), key)? else { return Ok((N::ZERO, None)) };
+    let deadline = stored.deadline;
+    Ok((N::parse("value", &stored.whole(txn.view())?)?, deadline))
+}
+
+/// # Counters
+///
+/// A missing key counts as zero. A string that is no such number is an error, as is a key of another
+/// type.
+impl Writer<'_> {
+    /// Adds one, and returns the sum.
+    pub fn incr(&self, key: impl AsRef<[u8]>) -> Result<i64> {
+        self.incrby(key, 1)
+    }
+
+    /// Takes one away, and returns what is left.
+    pub fn decr(&self, key: impl AsRef<[u8]>) -> Result<i64> {
+        self.incrby(key, -1)
+    }
+
+    /// Adds `by`, and returns the sum. Overflow is an error. The deadline stays.
+    pub fn incrby(&self, key: impl AsRef<[u8]>, by: i64) -> Result<i64> {
+        self.add_to(key.as_ref(), by)
+    }
+
+    /// Takes `by` away, and returns what is left.
+    pub fn decrby(&self, key: impl AsRef<[u8]>, by: i64) -> Result<i64> {
+        self.incrby(
+            key,
+            by.checked_neg().ok_or_else(|| Error::invalid("decrement would overflow"))?,
+        )
+    }
+
+    /// Adds `by`, and returns the sum, which must be finite. It is worked out with 64 significant
+    /// bits and stored with 17 decimals at most, so 0.1 and 0.2 make 0.3.
+    pub fn incrbyfloat(&self, key: impl AsRef<[u8]>, by: f64) -> Result<f64> {
+        self.add_to(key.as_ref(), decimal(by)?).map(Decimal::to_f64)
+    }
+
+    /// Adds `by` within bounds, and sets a deadline in the same step.
+    ///
+    /// ```
+    /// use rungdb::IncrOptions;
+    /// # use std::time::Duration;
+    /// # let db = rungdb::Db::in_memory()?;
+    /// let one_a_minute = IncrOptions::new().max(1).first_expiry(Duration::from_secs(60));
+    /// assert_eq!(db.increx("tries:ada", 1, &one_a_minute)?.applied, 1);
+    /// assert_eq!(db.increx("tries:ada", 1, &one_a_minute)?.applied, 0);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn increx(
+        &self,
+        key: impl AsRef<[u8]>,
+        by: i64,
+        options: &IncrOptions<i64>,
+    ) -> Result<Incremented<i64>> {
+        self.add_within(key.as_ref(), by, options)
+    }
+
+    /// Like [`increx`](Self::increx), adding as [`incrbyfloat`](Self::incrbyfloat) does.
+    pub fn increx_float(
+        &self,
+        key: impl AsRef<[u8]>,
+        by: f64,
+        options: &IncrOptions<f64>,
+    ) -> Result<Incremented<f64>> {
+        let IncrOptions { min, max, saturate, expiry, keep_deadline } = *options;
+        let (min, max) = (min.map(decimal).transpose()?, max.map(decimal).transpose()?);
+        let options = IncrOptions { min, max, saturate, expiry, keep_deadline };
+        let done = self.add_within(key.as_ref(), decimal(by)?, &options)?;
+        Ok(Incremented { value: done.value.to_f64(), applied: done.applied.to_f64() })
+    }
+
+    pub(crate) fn add_to<N: Number>(&self, key: &[u8], by: N) -> Result<N> {
+        let added = self.change(|txn| {
+            let (old, deadline) = read::<N>(txn, key)?;
+            let sum = old.sum(by)?;
+            write(txn, key, sum.to_string().as_bytes(), deadline, Expiry::KEEP).map(|()| sum)
+        });
+        added.map_err(|error| error.at_key(key))
+    }
+
+    pub(crate) fn add_within<N: Number>(
+        &self,
+        key: &[u8],
+        by: N,
+        options: &IncrOptions<N>,
+    ) -> Result<Incremented<N>> {
+        let (least, greatest) = N::limits();
+        let (min, max) = (options.min.unwrap_or(least), options.max.unwrap_or(greatest));
+        if !(least..=greatest).contains(&by) {
+            return Err(Error::invalid("BYFLOAT increment cannot be Infinity"));
+        }
+        if min > max {
+            return Err(Error::invalid("LBOUND can't be greater than UBOUND"));
+        }
+        let added = self.change(|txn| {
+            let (old, deadline) = read::<N>(txn, key)?;
+            if !(least..=greatest).contains(&old) {
+                return Err(Error::invalid("value cannot be Infinity"));
+            }
+            let value = match old.plus(by) {
+                Some(sum) if (min..=max).contains(&sum) => sum,
+                _ if !options.saturate => return Ok(Incremented { value: old, applied: N::ZERO }),
+                Some(sum) => sum.clamp(min, max),
+                None if by > N::ZERO => max,
+                None => min,
+            };
+            let applied = value.minus(old);
+            let applied =
+                applied.ok_or_else(|| Error::invalid("applied increment would overflow"))?;
+            let keeps = options.keep_deadline && deadline.is_some();
+            let expiry = if keeps { Expiry::KEEP } else { options.expiry };
+            write(txn, key, value.to_string().as_bytes(), deadline, expiry)?;
+            Ok(Incremented { value, applied })
+        });
+        added.map_err(|error| error.at_key(key))
+    }
+}

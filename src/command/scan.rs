@@ -1,0 +1,42 @@
+//! What SCAN and its kin share.
+
+use super::answer::Answer;
+use super::args::{Args, is, syntax_error};
+use crate::error::{Error, Result};
+use crate::types::{KeyType, Scan};
+
+pub(super) struct Options {
+    pub scan: Scan,
+    /// `TYPE` named a type that no key has.
+    pub is_hopeless: bool,
+}
+
+pub(super) fn cursor(args: &mut Args) -> Result<u64> {
+    let text = str::from_utf8(args.word()?).ok();
+    text.and_then(|text| text.parse().ok()).ok_or_else(|| Error::invalid("invalid cursor"))
+}
+
+pub(super) fn options(args: &mut Args) -> Result<Options> {
+    let (mut scan, mut is_hopeless) = (Scan::new(), false);
+    while !args.is_empty() {
+        if args.option("count", 1) {
+            let count = usize::try_from(args.int()?).ok().filter(|&count| count > 0);
+            scan = scan.count(count.ok_or_else(syntax_error)?);
+        } else if args.option("match", 1) {
+            scan = scan.pattern(args.word()?);
+        } else if args.command == "scan" && args.option("type", 1) {
+            let name = args.word()?;
+            scan.key_type = KeyType::ALL.iter().copied().find(|known| is(name, known.name()));
+            is_hopeless = scan.key_type.is_none();
+        } else if args.flag("novalues") {
+            return Err(Error::invalid("NOVALUES option can only be used in HSCAN"));
+        } else {
+            return Err(syntax_error());
+        }
+    }
+    Ok(Options { scan, is_hopeless })
+}
+
+pub(super) fn reply(cursor: u64, items: impl IntoIterator<Item: Into<Answer>>) -> Answer {
+    (cursor.to_string(), Answer::array(items)).into()
+}

@@ -1,0 +1,122 @@
+//! Unions, intersections and differences.
+
+use super::listed;
+use crate::algo::number::parse_float;
+use crate::command::answer::Answer;
+use crate::command::args::{Args, at_least, syntax_error};
+use crate::command::spec::Command;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::types::Aggregate;
+
+const ALL: &str = "O(all members + r log r), for r resulting members";
+const SMALLEST: &str = "O(smallest set × keys + r log r)";
+const FIRST: &str = "O(first set × keys + r log r)";
+const READ: &str = "numkeys key... [WEIGHTS weight...] [AGGREGATE SUM|MIN|MAX|COUNT] [WITHSCORES]";
+const STORE: &str = "destination numkeys key... [WEIGHTS weight...] [AGGREGATE SUM|MIN|MAX|COUNT]";
+
+pub(super) const COMMANDS: &[Command] = &[
+    Command::read("zdiff", -3, |db, args| {
+        let request = request(db, args)?;
+        Ok(listed(db.zdiff(request.keys)?, request.with_scores))
+    })
+    .about("numkeys key... [WITHSCORES]", "The members of the first set that are in no other")
+    .typed("zdiff", FIRST),
+    Command::write("zdiffstore", -4, |db, args| {
+        Ok(db.zdiffstore(args.word()?, request(db, args)?.keys)?.into())
+    })
+    .about("destination numkeys key...", "Store a difference")
+    .typed("zdiffstore", FIRST),
+    Command::read("zinter", -3, |db, args| {
+        let request = request(db, args)?;
+        Ok(listed(db.zinter_with(request.weighted(), request.aggregate)?, request.with_scores))
+    })
+    .about(READ, "The members that are in all of the sets")
+    .typed("zinter zinter_with", SMALLEST),
+    Command::read("zintercard", -3, |db, args| {
+        let request = request(db, args)?;
+        Ok(db.zintercard(request.keys, request.limit)?.into())
+    })
+    .about("numkeys key... [LIMIT limit]", "The size of an intersection")
+    .typed("zintercard", SMALLEST),
+    Command::write("zinterstore", -4, zinterstore)
+        .about(STORE, "Store an intersection")
+        .typed("zinterstore zinterstore_with", SMALLEST),
+    Command::read("zunion", -3, |db, args| {
+        let request = request(db, args)?;
+        Ok(listed(db.zunion_with(request.weighted(), request.aggregate)?, request.with_scores))
+    })
+    .about(READ, "The members that are in any of the sets")
+    .typed("zunion zunion_with", ALL),
+    Command::write("zunionstore", -4, zunionstore)
+        .about(STORE, "Store a union")
+        .typed("zunionstore zunionstore_with", ALL),
+];
+
+const AGGREGATES: [(&str, Aggregate); 4] = [
+    ("sum", Aggregate::Sum),
+    ("min", Aggregate::Min),
+    ("max", Aggregate::Max),
+    ("count", Aggregate::Count),
+];
+
+#[derive(Default)]
+struct Request<'a> {
+    keys: &'a [&'a [u8]],
+    weights: Vec<f64>,
+    aggregate: Aggregate,
+    with_scores: bool,
+    limit: Option<u64>,
+}
+
+impl Request<'_> {
+    fn weighted(&self) -> impl Iterator<Item = (&[u8], f64)> {
+        self.keys.iter().copied().zip(self.weights.iter().copied().chain(std::iter::repeat(1.0)))
+    }
+}
+
+fn request<'a>(db: &Reader, args: &mut Args<'a>) -> Result<Request<'a>> {
+    let (count, command) = (args.int()?, args.command);
+    if count < 1 {
+        return Err(Error::invalid(format!(
+            "at least 1 input key is needed for '{command}' command"
+        )));
+    }
+    let keys = args.words(count.try_into().unwrap_or(usize::MAX))?;
+    // A key of the wrong type is reported before a bad option.
+    options(args, keys).or_else(|error| db.zintercard(keys, Some(0)).and(Err(error)))
+}
+
+fn options<'a>(args: &mut Args<'a>, keys: &'a [&'a [u8]]) -> Result<Request<'a>> {
+    let mut request = Request { keys, ..Request::default() };
+    let (counts, stores) = (args.command == "zintercard", args.command.ends_with("store"));
+    let weighs = !counts && !args.command.starts_with("zdiff");
+    while !args.is_empty() {
+        if weighs && args.option("weights", keys.len()) {
+            let weights = args.words(keys.len())?.iter().map(|word| parse_float(word));
+            let weights = weights.collect::<Option<_>>();
+            request.weights =
+                weights.ok_or_else(|| Error::invalid("weight value is not a float"))?;
+        } else if weighs && args.option("aggregate", 1) {
+            request.aggregate = args.choice(&AGGREGATES).ok_or_else(syntax_error)?;
+        } else if !counts && !stores && args.flag("withscores") {
+            request.with_scores = true;
+        } else if counts && args.option("limit", 1) {
+            let limit = at_least(args.word()?, 0, "LIMIT can't be negative")?;
+            request.limit = Some(limit).filter(|&limit| limit > 0);
+        } else {
+            return Err(syntax_error());
+        }
+    }
+    Ok(request)
+}
+
+fn zinterstore(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (destination, request) = (args.word()?, request(db, args)?);
+    Ok(db.zinterstore_with(destination, request.weighted(), request.aggregate)?.into())
+}
+
+fn zunionstore(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (destination, request) = (args.word()?, request(db, args)?);
+    Ok(db.zunionstore_with(destination, request.weighted(), request.aggregate)?.into())
+}

@@ -1,0 +1,114 @@
+//! Strings that hold numbers.
+
+use crate::algo::decimal::Decimal;
+use crate::api::Number;
+use crate::command::answer::Answer;
+use crate::command::args::{Args, require, syntax_error};
+use crate::command::spec::Command;
+use crate::command::time::{PERSIST, Timing};
+use crate::db::Writer;
+use crate::error::Result;
+use crate::types::{Expiry, IncrOptions};
+
+pub(super) const COMMANDS: &[Command] = &[
+    Command::write("decr", 2, |db, args| Ok(db.decr(args.word()?)?.into()))
+        .about("key", "Take one from a counter")
+        .typed("decr", "O(1)"),
+    Command::write("decrby", 3, |db, args| Ok(db.decrby(args.word()?, args.int()?)?.into()))
+        .about("key decrement", "Take from a counter")
+        .typed("decrby", "O(1)"),
+    Command::write("incr", 2, |db, args| Ok(db.incr(args.word()?)?.into()))
+        .about("key", "Add one to a counter")
+        .typed("incr", "O(1)"),
+    Command::write("incrby", 3, |db, args| Ok(db.incrby(args.word()?, args.int()?)?.into()))
+        .about("key increment", "Add to a counter")
+        .typed("incrby", "O(1)"),
+    Command::write("incrbyfloat", 3, incrbyfloat)
+        .about("key increment", "Add to a decimal number")
+        .typed("incrbyfloat", "O(1)"),
+    Command::write("increx", -2, increx)
+        .about(
+            "key [BYINT n|BYFLOAT n] [LBOUND n] [UBOUND n] [SATURATE] \
+             [EX s|PX ms|EXAT s|PXAT ms|PERSIST] [ENX]",
+            "Add to a counter within bounds, with a deadline",
+        )
+        .typed("increx increx_float", "O(1)"),
+];
+
+fn incrbyfloat(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let key = args.word()?;
+    let by: Decimal =
+        Number::parse("value", args.word()?).or_else(|error| db.strlen(key).and(Err(error)))?;
+    Ok(db.add_to(key, by)?.to_string().into())
+}
+
+#[derive(Default)]
+struct Request<'a> {
+    /// The increment, if it is a float.
+    float: Option<Decimal>,
+    int: Option<i64>,
+    min: Option<&'a [u8]>,
+    max: Option<&'a [u8]>,
+    saturate: bool,
+    expiry: Option<Expiry>,
+    keep_deadline: bool,
+}
+
+impl Request<'_> {
+    fn options<N: Number>(&self) -> Result<IncrOptions<N>> {
+        let bound = |name, word: Option<&[u8]>| word.map(|word| N::parse(name, word)).transpose();
+        Ok(IncrOptions {
+            min: bound("LBOUND", self.min)?,
+            max: bound("UBOUND", self.max)?,
+            saturate: self.saturate,
+            expiry: self.expiry.unwrap_or(Expiry::KEEP),
+            keep_deadline: self.keep_deadline,
+        })
+    }
+}
+
+fn increx(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, mut request) = (args.word()?, Request::default());
+    while !args.is_empty() {
+        let lacks_increment = request.float.is_none() && request.int.is_none();
+        let persists = request.expiry == Some(Expiry::NEVER);
+        if lacks_increment && args.option("byint", 1) {
+            request.int = Some(Number::parse("Increment", args.word()?)?);
+        } else if lacks_increment && args.option("byfloat", 1) {
+            let by: Decimal = Number::parse("Increment", args.word()?)?;
+            require(by.is_finite(), "BYFLOAT increment cannot be Infinity")?;
+            request.float = Some(by);
+        } else if request.min.is_none() && args.option("lbound", 1) {
+            request.min = Some(args.word()?);
+        } else if request.max.is_none() && args.option("ubound", 1) {
+            request.max = Some(args.word()?);
+        } else if !request.saturate && args.flag("saturate") {
+            request.saturate = true;
+        } else if !request.keep_deadline && !persists && args.flag("enx") {
+            request.keep_deadline = true;
+        } else {
+            let timing = args.timing(PERSIST).filter(|timing| {
+                request.expiry.is_none()
+                    && !(request.keep_deadline && matches!(timing, Timing::Fixed(_)))
+            });
+            request.expiry = Some(args.expiry(db, timing.ok_or_else(syntax_error)?)?);
+        }
+    }
+    let has_expiry = || {
+        require(
+            !request.keep_deadline || request.expiry.is_some(),
+            "ENX flag requires an expiration",
+        )
+    };
+    if let Some(by) = request.float {
+        let done =
+            db.add_within(key, by, &request.options().and_then(|o| has_expiry().map(|()| o))?)?;
+        return Ok((done.value.to_string(), done.applied.to_string()).into());
+    }
+    let done = db.increx(
+        key,
+        request.int.unwrap_or(1),
+        &request.options().and_then(|o| has_expiry().map(|()| o))?,
+    )?;
+    Ok((done.value, done.applied).into())
+}

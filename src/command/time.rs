@@ -1,0 +1,87 @@
+//! The four ways in which commands give a time.
+
+use super::args::{Args, int};
+use crate::db::Reader;
+use crate::error::{Error, Result};
+use crate::types::Expiry;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unit {
+    Seconds,
+    Millis,
+    UnixSeconds,
+    UnixMillis,
+}
+
+impl Unit {
+    const KEYWORDS: [(&str, Self); 4] = [
+        ("ex", Self::Seconds),
+        ("px", Self::Millis),
+        ("exat", Self::UnixSeconds),
+        ("pxat", Self::UnixMillis),
+    ];
+
+    pub fn is_relative(self) -> bool {
+        matches!(self, Self::Seconds | Self::Millis)
+    }
+
+    /// In milliseconds.
+    pub fn len(self) -> i64 {
+        if matches!(self, Self::Seconds | Self::UnixSeconds) { 1000 } else { 1 }
+    }
+
+    /// `None` if the deadline would be after `latest`, or cannot be represented.
+    pub fn expiry(self, db: &Reader, amount: i64, latest: i64) -> Result<Option<Expiry>> {
+        let Some(millis) = amount.checked_mul(self.len()) else { return Ok(None) };
+        if !self.is_relative() {
+            return Ok((millis <= latest).then(|| Expiry::at_millis(millis)));
+        }
+        // The clock matters only near the limit.
+        let fits = millis < latest / 2 || millis <= latest.saturating_sub(db.now()?);
+        Ok(fits.then(|| Expiry::after_millis(millis)))
+    }
+}
+
+/// A time option whose value is not yet checked: Redis looks at all options first.
+#[derive(Clone, Copy)]
+pub(super) enum Timing<'a> {
+    Given(Unit, &'a [u8]),
+    Fixed(Expiry),
+}
+
+impl<'a> Args<'a> {
+    pub fn invalid_time(&self) -> Error {
+        Error::invalid(format!("invalid expire time in '{}' command", self.command))
+    }
+
+    /// Takes `EX`, `PX`, `EXAT` or `PXAT` with its value, or else the `other` keyword.
+    pub fn timing(&mut self, other: (&str, Expiry)) -> Option<Timing<'a>> {
+        match Unit::KEYWORDS.iter().find(|(keyword, _)| self.option(keyword, 1)) {
+            Some(&(_, unit)) => self.word().ok().map(|word| Timing::Given(unit, word)),
+            None => self.choice(&[other]).map(Timing::Fixed),
+        }
+    }
+
+    /// A time that must be positive.
+    pub fn expiry(&self, db: &Reader, timing: Timing) -> Result<Expiry> {
+        let (unit, amount) = match timing {
+            Timing::Fixed(expiry) => return Ok(expiry),
+            Timing::Given(unit, word) => (unit, int(word)?),
+        };
+        unit.expiry(db, amount, i64::MAX)?.filter(|_| amount > 0).ok_or_else(|| self.invalid_time())
+    }
+}
+
+impl Timing<'_> {
+    /// Whether this may follow `earlier`: an option can be repeated, but not mixed with its kin.
+    pub fn may_follow(self, earlier: Option<Self>) -> bool {
+        match (self, earlier) {
+            (Self::Given(unit, _), Some(Self::Given(other, _))) => unit == other,
+            (Self::Fixed(_), Some(Self::Fixed(_))) | (_, None) => true,
+            _ => false,
+        }
+    }
+}
+
+pub(super) const KEEPTTL: (&str, Expiry) = ("keepttl", Expiry::KEEP);
+pub(super) const PERSIST: (&str, Expiry) = ("persist", Expiry::NEVER);
