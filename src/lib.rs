@@ -1,4 +1,44 @@
-//! Redis's data types in one durable file.
+//! Redis's data types in one durable file, embedded the way SQLite is.
+//!
+//! ```
+//! use rungdb::Db;
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("game.db");
+//! let db = Db::open(path)?;
+//! db.zadd_many("board", [("ada", 12.0), ("bo", 7.0)])?;
+//! db.zincrby("board", "bo", 6.0)?;
+//! assert_eq!(db.zrevrank("board", "bo")?, Some(0));
+//! assert_eq!(db.zrevrange("board", 0, 0)?, [("bo".into(), 13.0)]);
+//! # Ok::<(), rungdb::Error>(())
+//! ```
+//!
+//! # Commands
+//!
+//! Commands have Redis's names, in lower case. Those that read are methods of [`Reader`], and
+//! those that write of [`Writer`]; a [`Db`] has both. Arguments run key, member, value. Keys and
+//! members are any bytes, and come back as [`Bytes`]. What is missing is `None` or empty.
+//! [`execute`](Writer::execute) takes a command as text, and replies as Redis would.
+//!
+//! # Transactions and threads
+//!
+//! Each command is a transaction of its own, and one that fails changes nothing.
+//! [`Db::transaction`] makes one of several, and [`Db::read`] gives a consistent view. Clone a `Db`
+//! for other threads: reads run side by side, and writes take turns.
+//!
+//! # Durability
+//!
+//! A write that has returned survives a killed process and, by default, power loss.
+//! [`Durability::Periodic`] is much faster, and puts the last second at risk from power loss alone.
+//! Other threads can see a commit a moment before it is synced; its own caller waits for the sync.
+//!
+//! One handle at a time can write a file. Any number of [read-only](Options::read_only) ones can
+//! look at it meanwhile, from any process.
+//!
+//! # Errors
+//!
+//! There is one [`Error`], whose [`kind`](Error::kind) is for programs and whose message names the
+//! cause. After a failed write or sync, a handle goes on reading, and refuses writes until the file
+//! is reopened.
 
 mod algo;
 mod api;
@@ -17,3 +57,7 @@ pub use command::{Command, Reply, split_command};
 pub use db::{Db, Options, Reader, Tx, Writer};
 pub use error::{Error, ErrorKind, Result};
 pub use types::*;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -126,10 +126,6 @@ impl<'a> Args<'a> {
         int(self.word()?)
     }
 
-    pub fn float(&mut self) -> Result<f64> {
-        float(self.word()?)
-    }
-
     /// Takes the next word if it is `keyword`, in any letter case.
     pub fn flag(&mut self, keyword: &str) -> bool {
         self.option(keyword, 0)

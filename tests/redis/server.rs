@@ -1,9 +1,10 @@
 //! A real Redis, started on a socket of its own. `REDIS_SERVER` names the program.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use redis::{Client, Connection, Value};
 use rungdb::Reply;
 use tempfile::TempDir;
 
@@ -11,7 +12,7 @@ use crate::{Outcome, Words, split};
 
 pub struct Server {
     process: Child,
-    connection: Connection,
+    connection: BufReader<UnixStream>,
     _folder: TempDir,
 }
 
@@ -27,10 +28,9 @@ impl Server {
                 .stdout(Stdio::null())
                 .spawn()
                 .expect("REDIS_SERVER names a redis-server");
-        let client = Client::open(format!("unix://{}", socket.display())).unwrap();
         let connect = |_| {
             std::thread::sleep(Duration::from_millis(20));
-            client.get_connection().ok()
+            UnixStream::connect(&socket).ok().map(BufReader::new)
         };
         let connection = (0..500).find_map(connect).expect("Redis starts");
         let mut server = Self { process, connection, _folder: folder };
@@ -39,20 +39,54 @@ impl Server {
         server
     }
 
-    fn exchange<'a>(&mut self, commands: impl Iterator<Item = &'a Words>) -> Vec<Value> {
+    /// Returns how many it sent.
+    fn send<'a>(&mut self, commands: impl Iterator<Item = &'a Words>) -> usize {
         let (mut packed, mut count) = (Vec::new(), 0);
         for words in commands {
-            let mut command = redis::Cmd::new();
-            words.iter().for_each(|word| _ = command.arg(&**word));
-            packed.extend(command.get_packed_command());
+            write!(packed, "*{}\r\n", words.len()).unwrap();
+            for word in words {
+                packed.extend([format!("${}\r\n", word.len()).as_bytes(), word, b"\r\n"].concat());
+            }
             count += 1;
         }
-        self.connection.send_packed_command(&packed).unwrap();
-        (0..count).map(|_| self.connection.recv_response().unwrap()).collect()
+        self.connection.get_mut().write_all(&packed).unwrap();
+        count
+    }
+
+    /// The first line of a reply: its kind and its text. Client libraries refuse an error that
+    /// quotes bytes which are not UTF-8.
+    fn head(&mut self) -> (u8, String) {
+        let mut line = Vec::new();
+        self.connection.read_until(b'\n', &mut line).unwrap();
+        assert!(line.len() > 2, "Redis has gone");
+        (line[0], String::from_utf8_lossy(&line[1..line.len() - 2]).into())
+    }
+
+    fn receive(&mut self) -> Outcome {
+        Ok(match self.head() {
+            (b'-', error) => return Err(error),
+            (b'+', status) => Reply::Status(status.into()),
+            (b':', number) => Reply::Integer(number.parse().unwrap()),
+            (_, len) if len == "-1" => Reply::Nil,
+            (b'$', len) => {
+                let mut bytes = vec![0; len.parse::<usize>().unwrap() + 2];
+                self.connection.read_exact(&mut bytes).unwrap();
+                Reply::Bulk(bytes[..bytes.len() - 2].into())
+            }
+            (_, len) => {
+                let items = self.receive_many(len.parse().unwrap());
+                Reply::Array(items.into_iter().collect::<Result<_, _>>()?)
+            }
+        })
+    }
+
+    fn receive_many(&mut self, count: usize) -> Vec<Outcome> {
+        (0..count).map(|_| self.receive()).collect()
     }
 
     pub fn run(&mut self, commands: &[Words]) -> Vec<Outcome> {
-        self.exchange(commands.iter()).into_iter().map(outcome).collect()
+        let count = self.send(commands.iter());
+        self.receive_many(count)
     }
 
     /// Runs the commands in one transaction, in which Redis's clock stands still and nothing blocks.
@@ -66,34 +100,18 @@ impl Server {
         let replies = loop {
             let queued = commands.iter().zip(&refusals).filter(|(_, refusal)| refusal.is_none());
             let queued = queued.map(|(words, _)| words);
-            let mut replies = self.exchange(start.iter().chain(queued).chain([&end]));
-            if let Some(Value::Array(replies)) = replies.pop() {
-                break replies;
+            let count = self.send(start.iter().chain(queued).chain([&end]));
+            let mut queuing = self.receive_many(count - 1);
+            if let (b'*', len) = self.head() {
+                break self.receive_many(len.parse().unwrap());
             }
-            refusals = replies.drain(start.len()..).map(|reply| outcome(reply).err()).collect();
+            refusals = queuing.drain(start.len()..).map(Result::err).collect();
         };
-        let Value::Int(deadline) = replies[1] else { panic!("{replies:?}") };
-        let mut replies = replies.into_iter().skip(start.len() - 1).map(outcome);
+        let Ok(Reply::Integer(deadline)) = replies[1] else { panic!("{replies:?}") };
+        let mut replies = replies.into_iter().skip(start.len() - 1);
         let next = |refusal: Option<String>| refusal.map_or_else(|| replies.next().unwrap(), Err);
         (deadline - AHEAD, refusals.into_iter().map(next).collect())
     }
-}
-
-fn outcome(value: Value) -> Outcome {
-    Ok(match value {
-        Value::Nil => Reply::Nil,
-        Value::Okay => Reply::Status("OK".into()),
-        Value::SimpleString(status) => Reply::Status(status.into()),
-        Value::Int(number) => Reply::Integer(number),
-        Value::BulkString(bytes) => Reply::Bulk(bytes.into()),
-        Value::Array(items) => {
-            Reply::Array(items.into_iter().map(outcome).collect::<Result<_, _>>()?)
-        }
-        Value::ServerError(error) => {
-            return Err(format!("{} {}", error.code(), error.details().unwrap_or_default()));
-        }
-        other => panic!("RESP2 has no {other:?}"),
-    })
 }
 
 impl Drop for Server {

@@ -48,7 +48,7 @@ fn update(
     let set = txn.set(id)?;
     let Some(slot) = set.slot(member) else {
         let added = mode.adds().then(|| txn.push_member(id, member, score)).transpose()?;
-        return Ok(added.map(|()| (None, score + 0.0)));
+        return Ok(added.map(|()| (None, score)));
     };
     let old = set.columns().score(slot);
     let new = if adding { old + score } else { score };

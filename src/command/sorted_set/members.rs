@@ -17,7 +17,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::read("zcard", 2, |db, args| Ok(db.zcard(args.word()?)?.into()))
         .about("key", "The number of members")
         .typed("zcard", "O(1)"),
-    Command::write("zincrby", 4, zincrby)
+    Command::write("zincrby", 4, zadd)
         .about("key increment member", "Add to a member's score")
         .typed("zincrby", "O(log n)"),
     Command::read("zmscore", -3, |db, args| Ok(db.zmscore(args.word()?, args.rest())?.into()))
@@ -45,6 +45,7 @@ pub(super) const COMMANDS: &[Command] = &[
 
 fn zadd(db: &Writer, args: &mut Args) -> Result<Answer> {
     let (key, mut flags) = (args.word()?, [false; 6]);
+    flags[5] = args.command == "zincrby";
     let keywords = [("nx", 0), ("xx", 1), ("gt", 2), ("lt", 3), ("ch", 4), ("incr", 5)];
     while let Some(flag) = args.choice(&keywords) {
         flags[flag] = true;
@@ -71,11 +72,6 @@ fn zadd(db: &Writer, args: &mut Args) -> Result<Answer> {
     }
     let done = db.zadd_with(key, members, mode)?;
     Ok((done.added + if count_changed { done.updated } else { 0 }).into())
-}
-
-fn zincrby(db: &Writer, args: &mut Args) -> Result<Answer> {
-    let (key, by, member) = (args.word()?, args.float()?, args.word()?);
-    Ok(db.zincrby(key, member, by)?.into())
 }
 
 fn rank(db: &Reader, args: &mut Args, reverse: bool) -> Result<Answer> {

@@ -1,0 +1,164 @@
+//! The speed table, as Markdown.
+
+use crate::args::Args;
+use crate::contenders::Contender;
+use crate::jobs::{Job, Measure, STANDARD_MEMBERS, Target};
+use crate::measure::{Figures, Floor};
+
+/// `releases` names the contenders, in the order of [`Args::contenders`].
+pub fn print(args: &Args, releases: &[String], rows: &[(&Job, Figures)], floor: &Floor) {
+    println!("| job | {} | target | result |", releases.join(" | "));
+    println!("|{}", "---|".repeat(releases.len() + 3));
+    let contenders = args.contenders();
+    for (job, figures) in rows {
+        let row = Row { job, figures, contenders: &contenders, members: f64::from(args.members) };
+        println!("| {} |", row.cells().join(" | "));
+    }
+    println!(
+        "\nMembers: {}. Rounds: {}. Each figure is the median round's. A ratio is the other's cost \
+         over ours in the same round, so above 1x rungdb is ahead. Brackets hold the lowest and \
+         highest round.",
+        args.members, args.rounds,
+    );
+    if args.members != STANDARD_MEMBERS {
+        println!("The targets are set for {STANDARD_MEMBERS} members.");
+    }
+    println!(
+        "\nThe floor on this disk: {} for a {}-byte `pwrite`, {} with `fdatasync`.",
+        time(floor.write),
+        Floor::RECORD_BYTES,
+        time(floor.synced_write),
+    );
+}
+
+struct Row<'a> {
+    job: &'a Job,
+    figures: &'a Figures,
+    contenders: &'a [Contender],
+    members: f64,
+}
+
+impl Row<'_> {
+    fn cells(&self) -> Vec<String> {
+        let ours = Spread::of(self.ours().to_vec());
+        let mut our_cell = format!(
+            "{} ({} to {})",
+            self.cost(ours.median),
+            self.cost(ours.low),
+            self.cost(ours.high)
+        );
+        if !self.figures.own.is_empty() {
+            our_cell += &format!("; against {}", self.comparison(&self.figures.own));
+        }
+        let mut cells = vec![self.job.title.to_owned(), our_cell];
+        cells.extend(self.figures.contenders[1..].iter().map(|peer| self.comparison(peer)));
+        let targets: Vec<_> = self.job.targets.iter().map(|target| self.describe(target)).collect();
+        cells.extend([targets.join(", "), self.verdict()]);
+        cells
+    }
+
+    fn ours(&self) -> &[f64] {
+        &self.figures.contenders[0]
+    }
+
+    fn ratio(&self, theirs: &[f64]) -> Spread {
+        Spread::of(theirs.iter().zip(self.ours()).map(|(theirs, ours)| theirs / ours).collect())
+    }
+
+    fn comparison(&self, theirs: &[f64]) -> String {
+        let cost = self.cost(Spread::of(theirs.to_vec()).median);
+        let Spread { low, median, high } = self.ratio(theirs);
+        format!("{cost}: **{}x** ({} to {})", number(median), number(low), number(high))
+    }
+
+    fn cost(&self, cost: f64) -> String {
+        match self.job.measure {
+            Measure::Requests(_) | Measure::LoadTime | Measure::OpenTime => time(cost),
+            Measure::LoadedMemory | Measure::ReopenedMemory => format!("{} B", number(cost)),
+            Measure::FileSize => format!("{} MB", number(cost / 1e6)),
+        }
+    }
+
+    /// A limit for each member, in the unit of this row's costs.
+    fn limit(&self, bytes_per_member: f64) -> f64 {
+        match self.job.measure {
+            Measure::FileSize => bytes_per_member * self.members,
+            _ => bytes_per_member,
+        }
+    }
+
+    fn describe(&self, target: &Target) -> String {
+        match *target {
+            Target::Peer(ratio, peer) => format!("{ratio}x {}", peer.title()),
+            Target::Own(ratio, title, _) => format!("{ratio}x {title}"),
+            Target::BytesPerMember(bytes) => format!("at most {}", self.cost(self.limit(bytes))),
+        }
+    }
+
+    /// `None` if the target's peer did not run.
+    fn meets(&self, target: &Target) -> Option<bool> {
+        Some(match *target {
+            Target::Peer(ratio, peer) => {
+                let column = self.contenders.iter().position(|&each| each == peer)?;
+                self.ratio(&self.figures.contenders[column]).median >= ratio
+            }
+            Target::Own(ratio, ..) => self.ratio(&self.figures.own).median >= ratio,
+            Target::BytesPerMember(bytes) => {
+                Spread::of(self.ours().to_vec()).median <= self.limit(bytes)
+            }
+        })
+    }
+
+    fn verdict(&self) -> String {
+        let those = |outcome| {
+            let targets = self.job.targets.iter().filter(|target| self.meets(target) == outcome);
+            targets.map(|target| self.describe(target)).collect::<Vec<_>>().join(", ")
+        };
+        let (short, untested) = (those(Some(false)), those(None));
+        if !short.is_empty() {
+            format!("**short**: {short}")
+        } else if !untested.is_empty() {
+            format!("not measured: {untested}")
+        } else if self.job.targets.is_empty() {
+            String::new()
+        } else {
+            "met".to_owned()
+        }
+    }
+}
+
+struct Spread {
+    low: f64,
+    median: f64,
+    high: f64,
+}
+
+impl Spread {
+    /// There must be at least one value.
+    fn of(mut values: Vec<f64>) -> Self {
+        values.sort_by(f64::total_cmp);
+        let last = values.len() - 1;
+        let median = values[last / 2].midpoint(values[last.div_ceil(2)]);
+        Self { low: values[0], median, high: values[last] }
+    }
+}
+
+fn time(seconds: f64) -> String {
+    let (scale, unit) = match seconds {
+        ..1e-6 => (1e9, "ns"),
+        ..1e-3 => (1e6, "µs"),
+        ..1.0 => (1e3, "ms"),
+        _ => (1.0, "s"),
+    };
+    format!("{} {unit}", number(seconds * scale))
+}
+
+/// Three digits, or more if the whole part needs them.
+fn number(value: f64) -> String {
+    let decimals = match value {
+        ..10.0 => 2,
+        ..100.0 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$}")
+}

@@ -1,0 +1,98 @@
+//! The data that every contender is given.
+//!
+//! All of it is computed from a seed or an index, with no allocation and no table, so that making
+//! a request costs a few nanoseconds and evicts nothing from the processor's caches.
+
+/// Names have room for seven digits.
+pub const MAX_MEMBERS: u32 = 10_000_000;
+
+/// The key of the sorted set.
+pub const BOARD: &[u8] = b"board";
+
+/// One member or string key, with the random bits that its request needs.
+#[derive(Clone, Copy)]
+pub struct Pick {
+    /// `player:` and the index in seven digits, so names sort as their indexes do.
+    pub name: [u8; 14],
+    pub index: u32,
+    bits: u32,
+}
+
+impl Pick {
+    /// The member at `index`, as it is first loaded.
+    pub fn initial(index: u32) -> Self {
+        Self::new(index, mix(u64::from(index)) as u32)
+    }
+
+    fn new(index: u32, bits: u32) -> Self {
+        let mut name = *b"player:0000000";
+        let mut rest = index;
+        for digit in name[7..].iter_mut().rev() {
+            *digit += (rest % 10) as u8;
+            rest /= 10;
+        }
+        Self { name, index, bits }
+    }
+
+    /// A score below 2^30. Whole numbers add exactly, and are the cheapest for a peer to print.
+    pub fn score(&self) -> u32 {
+        self.bits >> 2
+    }
+
+    /// How far the score is from the middle of the range of scores.
+    pub fn distance_from_middle(&self) -> u32 {
+        self.score().abs_diff(1 << 29)
+    }
+
+    /// Enough to pass 0.8% of the board on average, so that the member has to be moved.
+    pub fn increment(&self) -> u32 {
+        (self.bits >> 8) + 1
+    }
+
+    /// A string value that does not compress.
+    pub fn value(&self) -> [u8; 32] {
+        let mut value = [0; 32];
+        for (word, place) in value.chunks_exact_mut(8).zip(0..) {
+            word.copy_from_slice(&mix(u64::from(self.bits) << 2 | place).to_le_bytes());
+        }
+        value
+    }
+}
+
+/// An endless run of uniformly random picks, the same for the same seed.
+#[derive(Clone)]
+pub struct Picks {
+    counter: u64,
+    members: u32,
+}
+
+impl Picks {
+    pub fn new(seed: u64, members: u32) -> Self {
+        Self { counter: mix(seed), members }
+    }
+
+    /// Replaces the contents of `batch` with the next `count` picks.
+    pub fn refill(&mut self, batch: &mut Vec<Pick>, count: usize) {
+        batch.clear();
+        batch.extend((0..count).map(|_| self.draw()));
+    }
+
+    pub fn batch(&mut self, count: usize) -> Vec<Pick> {
+        (0..count).map(|_| self.draw()).collect()
+    }
+
+    fn draw(&mut self) -> Pick {
+        self.counter = self.counter.wrapping_add(1);
+        let random = mix(self.counter);
+        let index = ((random >> 32) * u64::from(self.members)) >> 32;
+        Pick::new(index as u32, random as u32)
+    }
+}
+
+/// The SplitMix64 output at position `n`.
+fn mix(n: u64) -> u64 {
+    let mut x = n.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ (x >> 31)
+}

@@ -1,0 +1,74 @@
+//! `exec` and `top`.
+
+use std::fs;
+
+use crate::Folder;
+
+#[test]
+fn replies_print_as_in_redis_cli_and_flags_go_anywhere() {
+    let here = Folder::new();
+    assert_eq!(here.ok("exec a.db ZADD z -1 -h 1.5 'b c' --durability periodic"), "(integer) 2\n");
+    assert_eq!(here.ok("exec a.db ZRANGE z 0 -1"), "1) \"-h\"\n2) \"b c\"\n");
+    for call in ["--json exec a.db %", "exec --json a.db %", "exec a.db % --json"] {
+        let call = call.replace('%', "ZRANGEBYSCORE z -inf +inf WITHSCORES");
+        assert_eq!(here.ok(&call), "[\"-h\",\"-1\",\"b c\",\"1.5\"]\n");
+    }
+    assert_eq!(here.ok("exec a.db -- SET k --json"), "OK\n");
+    assert_eq!(here.ok("exec a.db MGET k none --json"), "[\"--json\",null]\n");
+    assert_eq!(here.files(), ["a.db"]);
+}
+
+#[test]
+fn an_error_reply_exits_with_one_and_wrong_usage_with_two() {
+    let here = Folder::new();
+    let (code, out, _) = here.run("exec a.db ZINCRBY z lots ada");
+    assert_eq!((code, &*out), (1, "(error) ERR value is not a valid float\n"));
+    let (code, out, _) = here.run("exec a.db GET --json");
+    assert_eq!((code, &*out), (1, "error:\"ERR wrong number of arguments for 'get' command\"\n"));
+    for call in ["", "exec", "exec a.db GET k --jsn", "top a.db", "top a.db z -n few", "tops"] {
+        assert_eq!(here.run(call).0, 2, "{call}");
+    }
+}
+
+#[test]
+fn a_script_goes_on_after_an_error_and_names_its_line() {
+    let here = Folder::new();
+    let script = "\u{feff}GET k\r\n\r\n# a comment\nSET k \"a\\x01\"\nSET 'k\nINCR k\nGET k";
+    let (code, out, messages) = here.feed("exec a.db --json", script);
+    let errors = ["ERR a quote is not closed", "ERR value is not an integer or out of range"];
+    let [quote, integer] = errors;
+    assert_eq!(out, format!("null\n\"OK\"\nerror:{quote:?}\nerror:{integer:?}\n\"a\\u0001\"\n"));
+    assert_eq!(
+        (code, messages),
+        (1, format!("dbtool: line 5: {quote}\ndbtool: line 6: {integer}\n"))
+    );
+}
+
+#[test]
+fn reading_never_creates_or_changes_a_file_and_works_beside_a_writer() {
+    let here = Folder::new();
+    assert!(here.fails("exec a.db GET k").contains("a.db: cannot open the file"));
+    assert!(here.fails("top a.db z").contains("a.db: cannot open the file"));
+    assert_eq!(here.feed("exec a.db", "GET k\n").0, 1);
+    assert_eq!(here.files(), [""; 0]);
+
+    let app = rungdb::Db::open(here.path("a.db")).unwrap();
+    app.set("k", "v").unwrap();
+    let before = fs::read(here.path("a.db")).unwrap();
+    assert_eq!(here.ok("exec a.db GET k"), "\"v\"\n");
+    assert!(here.fails("exec a.db SET k w").contains("already open for writing"));
+    assert!(fs::read(here.path("a.db")).unwrap() == before);
+}
+
+#[test]
+fn top_lines_up_wide_text_and_escapes_what_would_drive_a_terminal() {
+    let here = Folder::new();
+    here.feed("exec a.db", "ZADD z 1000 李雷 2.5 \"\\x1b[2J\\xff\" -inf last\nSET k v");
+    let table =
+        " rank  member       score\n    1  李雷          1000\n    2  \\x1b[2J\\xff    2.5\n";
+    assert_eq!(here.ok("top a.db z -n 2"), format!("{table} 3 members\n"));
+    let last = here.ok("top a.db z --json").lines().last().unwrap().to_owned();
+    assert_eq!(last, r#"{"member":"last","rank":3,"score":"-inf"}"#);
+    assert!(here.fails("top a.db none").contains("there is no key \"none\""));
+    assert!(here.fails("top a.db k").contains("wrong kind of value"));
+}

@@ -1,0 +1,90 @@
+//! `import`.
+
+use crate::Folder;
+
+const IMPORT: &str = "import a.db - --key z --member name --score points";
+const BOARD: &str = "ZRANGE z 0 -1 WITHSCORES --json";
+
+/// The board that `csv` makes, or the message that refuses it.
+fn import(csv: impl AsRef<[u8]>, flags: &str) -> Result<String, String> {
+    let here = Folder::new();
+    let (code, _, message) = here.feed(&format!("{IMPORT} {flags}"), csv);
+    if code == 0 {
+        return Ok(here.ok(&format!("exec a.db {BOARD}")).trim().into());
+    }
+    assert_eq!((code, here.files().len()), (1, 0), "{message}");
+    Err(message)
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_clean_result() {
+    let clean = "name,points\n007,1234.5\nZoë,-2\n";
+    let utf16 = format!("\u{feff}{}", clean.replace(',', "\t"));
+    let forms: [&[u8]; 11] = [
+        clean.as_bytes(),
+        &utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+        "\u{feff}name,points\r\n007,1234.5\r\nZoë,-2".as_bytes(),
+        "name,points\r007,1234.5\rZoë,-2\r".as_bytes(),
+        "name;points\n007;1234,5\nZoë;-2\n".as_bytes(),
+        "name;points\n007;1.234,50\nZoë;\u{2212}2\n".as_bytes(),
+        "sep=:\nname:points\n007:1 234,5\nZoë:-2\n".as_bytes(),
+        "name,points\n007,\"1,234.5\"\nZoë,-2\n".as_bytes(),
+        "Points, by name\n,\n\nname,points\n\n007,1234.5\n,\nZoë,-2\n,\n".as_bytes(),
+        " Name , POINTS ,\n007 , 1.2345E+03,\n Zoë,-2,,\n".as_bytes(),
+        "points|team|name\n1234.5|a|007\n-2||Zoë\n".as_bytes(),
+    ];
+    let board = r#"["Zoë","-2","007","1234.5"]"#.to_owned();
+    for form in forms {
+        assert_eq!(import(form, ""), Ok(board.clone()), "{}", form.escape_ascii());
+    }
+    assert_eq!(import(b"name,points\n007,1234.5\nZo\xeb,-2", "--encoding latin1"), Ok(board));
+}
+
+#[test]
+fn a_doubtful_file_is_refused_with_its_line_and_cause() {
+    let cases: [(&[u8], &str); 11] = [
+        (b"name,points\r\n\r\n\"a\r\nb\",1\r\nc,many\r\n", "line 5: the score \"many\" is not"),
+        (b"name,points\na,nan", "line 2: the score \"nan\" is not a number"),
+        (b"name,points\na,1e999", "line 2: the score \"1e999\" is not a number"),
+        (b"name;points\na;7\nb;1,234", "line 3: the score \"1,234\" could have decimals or"),
+        (b"name;points\na;1.5\nb;2,5", "line 3: the score \"2,5\" has another decimal mark"),
+        (b"name,points\na,1,234", "line 2 has 3 cells and the header 2"),
+        (b"name,points\na,1\n\"b,2\nc,3\n", "line 3: a quote is not closed"),
+        (b"name,points\n,3", "line 2 has a score and no member"),
+        (b"name,points\nZo\xeb,1", "line 2 is not UTF-8"),
+        (b"Title\nname,score\na,1", "no column is called \"points\"; the header has name, score"),
+        (b"name,points,points\na,1,2", "line 1: several columns are called \"points\""),
+    ];
+    for (csv, cause) in cases {
+        let message = import(csv, "").unwrap_err();
+        assert!(message.contains(cause), "{message}");
+    }
+    assert_eq!(import("name;points\na;1,234", "--decimal comma").unwrap(), r#"["a","1.234"]"#);
+    assert_eq!(import("name;points\na;1,234", "--decimal point").unwrap(), r#"["a","1234"]"#);
+}
+
+#[test]
+fn rows_without_a_score_are_counted_and_repeats_follow_the_rule() {
+    let csv = "name,points\na,2\nb,\na,5\nc\na,1\na,3\n";
+    let (_, out, messages) = Folder::new().feed(IMPORT, csv);
+    assert_eq!(out, "imported 1 member into z; skipped 2 rows with no score\n");
+    assert!(messages.contains("3 rows repeated a member"), "{messages}");
+    for (rule, score) in [("last", 3), ("first", 2), ("max", 5), ("min", 1), ("sum", 11)] {
+        assert_eq!(
+            import(csv, &format!("--repeated {rule}")).unwrap(),
+            format!(r#"["a","{score}"]"#)
+        );
+    }
+    assert!(import(csv, "--repeated error").unwrap_err().contains("line 4: \"a\" is on line 2"));
+}
+
+#[test]
+fn an_import_that_fails_late_leaves_the_set_as_it_was() {
+    let here = Folder::new();
+    here.ok("exec a.db ZADD z 1 old");
+    let rows: String = (0..30_000).map(|number| format!("m{number},{number}\n")).collect();
+    let (code, _, message) =
+        here.feed(IMPORT, format!("name,points\n{rows}{},1", "x".repeat(2 << 20)));
+    assert!(code == 1 && message.contains("over the limit"), "{message}");
+    assert_eq!(here.ok(&format!("exec a.db {BOARD}")), "[\"old\",\"1\"]\n");
+}
