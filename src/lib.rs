@@ -52,11 +52,13 @@ mod storage;
 #[cfg(test)]
 mod testing;
 mod types;
+mod upkeep;
 
 pub use command::{Command, Reply, split_command};
 pub use db::{Db, Options, Reader, Tx, Writer};
 pub use error::{Error, ErrorKind, Result};
 pub use types::*;
+pub use upkeep::{Problem, Progress, Report, Upkeep};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -131,6 +131,18 @@ impl SortedSet {
         self.link(slot);
     }
 
+    /// Whether both indexes agree with the columns.
+    pub fn is_consistent(&self) -> bool {
+        let mut order = Vec::with_capacity(self.len());
+        self.order.visit(0..usize::MAX / 2, false, |slot| order.push(slot));
+        let member = |&slot: &u32| (self.columns.score(slot), self.columns.name(slot));
+        let is_found =
+            |(rank, slot)| self.slot(member(slot).1) == Some(*slot) && self.rank(*slot) == rank;
+        order.len() == self.len()
+            && order.is_sorted_by(|a, b| member(a) < member(b))
+            && order.iter().enumerate().all(is_found)
+    }
+
     pub fn take_changes(&mut self) -> Vec<(u32, Changed)> {
         self.columns.take_changes()
     }

@@ -2,6 +2,7 @@
 //! if not. A method's body runs inside `look` or `change`, on a `View` or a `Txn`.
 
 mod generic;
+pub(crate) mod integrity;
 mod pick;
 mod sorted_set;
 mod string;

@@ -17,14 +17,21 @@ fn assert_bytes(bytes: &[u8], expected: &str) {
 #[test]
 fn a_header_slot_has_these_bytes() {
     let ring = Some(Ring { offset: 0x5000, size: 0x2000 });
-    let header =
-        Header { generation: 9, checkpoint: 3, store_len: 0x1000, ring, epoch: 2, salt: 7 };
+    let header = Header {
+        generation: 9,
+        checkpoint: 3,
+        position: 64,
+        store_len: 0x1000,
+        ring,
+        epoch: 2,
+        salt: 7,
+    };
     let slot = header.encode();
     assert_bytes(&slot[..24], "72756e6764621a0a 01000000 02000000 07000000 00000000");
     assert_bytes(&slot[24..48], "0900000000000000 0300000000000000 0010000000000000");
-    assert_bytes(&slot[48..64], "0050000000000000 0020000000000000");
-    assert_eq!(slot[64..124], [0; 60]);
-    assert_bytes(&slot[124..], "7c12e8e0");
+    assert_bytes(&slot[48..72], "0050000000000000 0020000000000000 4000000000000000");
+    assert_eq!(slot[72..124], [0; 52]);
+    assert_bytes(&slot[124..], "9052678c");
     assert_eq!(Header::find(&slot).unwrap(), Found::Header(header, 0));
 }
 

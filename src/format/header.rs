@@ -34,6 +34,8 @@ pub(crate) struct Header {
     pub generation: u64,
     /// The store holds this checkpoint or a later one. Zero until the file is fully created.
     pub checkpoint: u64,
+    /// The log position of that checkpoint, for when the store is lost.
+    pub position: u64,
     pub store_len: u64,
     /// A closed file has no log.
     pub ring: Option<Ring>,
@@ -66,7 +68,14 @@ impl Header {
         let ring = self.ring.unwrap_or(Ring { offset: 0, size: 0 });
         let mut fields = MAGIC.to_vec();
         fields.extend([VERSION, self.epoch, self.salt, 0].map(u32::to_le_bytes).as_flattened());
-        let wide = [self.generation, self.checkpoint, self.store_len, ring.offset, ring.size];
+        let wide = [
+            self.generation,
+            self.checkpoint,
+            self.store_len,
+            ring.offset,
+            ring.size,
+            self.position,
+        ];
         fields.extend(wide.map(u64::to_le_bytes).as_flattened());
         let mut slot = [0; SLOT_LEN];
         slot[..fields.len()].copy_from_slice(&fields);
@@ -125,12 +134,14 @@ impl Slot<'_> {
     }
 
     fn header(&self) -> Result<Header> {
-        let [generation, checkpoint, store_len, offset, size] =
-            [24, 32, 40, 48, 56].map(|at| self.u64(at));
+        let [generation, checkpoint, store_len, offset, size, position] =
+            [24, 32, 40, 48, 56, 64].map(|at| self.u64(at));
         let ring = (size > 0).then_some(Ring { offset, size });
         let (epoch, salt) = (self.u32(12), self.u32(16));
-        let header = Header { generation, checkpoint, store_len, ring, epoch, salt };
-        let in_range = [generation, checkpoint, store_len, offset].iter().all(|&n| n < 1 << 60);
+        let header = Header { generation, checkpoint, position, store_len, ring, epoch, salt };
+        let in_range =
+            [generation, checkpoint, position, store_len, offset].iter().all(|&n| n < 1 << 60)
+                && position.is_multiple_of(4);
         let fits = |ring: Ring| {
             ring.offset >= header.store_end() && size <= LARGEST_RING && size.is_multiple_of(PAGE)
         };

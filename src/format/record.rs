@@ -212,7 +212,7 @@ mod tests {
     fn records_of_an_earlier_lap_or_run_never_count() {
         let mut ring = [0; 128];
         (0..4).for_each(|n| put(&mut ring, n * 32, 1, 0, 1));
-        assert_eq!(read(&ring, 128).unwrap(), []);
+        assert_eq!(read(&ring, 128).unwrap(), [0; 0]);
         put(&mut ring, 32, 2, 0, 2);
         assert_eq!(read(&ring, 0).unwrap(), [1, 2]);
     }

@@ -1,12 +1,13 @@
 //! Rows: the store is one ordered table of byte strings, and a row's first byte says what it is.
 //!
 //! ```text
+//! 'a'                the last checkpoint: Meta
 //! 'e' id part ...    an element of a collection
 //! 'g' id             a dropped collection whose elements are still to be reclaimed
 //! 'k' key            the key directory: an Entry
-//! 'm'                the last checkpoint: Meta
 //! 'x' deadline key   the keys that expire, soonest first
 //! 'z' id             the number of members of a sorted set
+//! '~'                a copy of 'a', at the other end so that it lies in another page
 //! ```
 
 use std::ops::Range;
@@ -20,7 +21,7 @@ use crate::types::{Bytes, KeyType};
 pub(crate) const ELEMENT: u8 = b'e';
 pub(crate) const GARBAGE: u8 = b'g';
 pub(crate) const KEY: u8 = b'k';
-pub(crate) const META: &[u8] = b"m";
+pub(crate) const META: [&[u8]; 2] = [b"a", b"~"];
 pub(crate) const EXPIRY: u8 = b'x';
 pub(crate) const SET_LEN: u8 = b'z';
 
@@ -50,6 +51,14 @@ pub(crate) enum Value {
     SortedSet(Id),
 }
 
+impl Entry {
+    /// When the key goes, if nothing is written to it.
+    #[inline]
+    pub fn dies_at(&self) -> Option<i64> {
+        self.deadline
+    }
+}
+
 impl Value {
     pub fn key_type(&self) -> KeyType {
         match self {
@@ -61,6 +70,13 @@ impl Value {
     /// The collection that holds the value, unless the entry itself does.
     pub fn id(&self) -> Option<Id> {
         match *self {
+            Self::ShortString(_) => None,
+            Self::LongString { id, .. } | Self::SortedSet(id) => Some(id),
+        }
+    }
+
+    pub fn id_mut(&mut self) -> Option<&mut Id> {
+        match self {
             Self::ShortString(_) => None,
             Self::LongString { id, .. } | Self::SortedSet(id) => Some(id),
         }
@@ -117,6 +133,11 @@ pub(crate) fn with_id(kind: u8, id: Id, rest: &[u8]) -> Bytes {
     Bytes::concat(&[&[kind, digits.len() as u8], digits, rest])
 }
 
+/// The same row of another collection.
+pub(crate) fn with_other_id(row: &[u8], id: Id) -> Result<Bytes> {
+    Ok(with_id(row[0], id, parse_id(row)?.1))
+}
+
 /// The id of a row that has one, and what follows it.
 pub(crate) fn parse_id(row: &[u8]) -> Result<(Id, &[u8])> {
     let [_, len @ 0..=8, rest @ ..] = row else { return Err(malformed()) };
@@ -139,6 +160,11 @@ pub(crate) fn all_elements(id: Id) -> Range<Bytes> {
     starting_with(&with_id(ELEMENT, id, &[]))
 }
 
+/// Every row of one part of a collection.
+pub(crate) fn part(id: Id, part: Part) -> Range<Bytes> {
+    starting_with(&with_id(ELEMENT, id, &[part as u8]))
+}
+
 /// The number of an [`element`] row.
 pub(crate) fn element_number(row: &[u8]) -> Result<u32> {
     let [_, a, b, c, d] = *parse_id(row)?.1 else { return Err(malformed()) };
@@ -154,6 +180,11 @@ pub(crate) fn starting_with(prefix: &[u8]) -> Range<Bytes> {
 /// The first possible row after `row`.
 pub(crate) fn after(row: &[u8]) -> Bytes {
     Bytes::concat(&[row, &[0]])
+}
+
+/// The range that holds `row` alone.
+pub(crate) fn only(row: &[u8]) -> Range<Bytes> {
+    row.into()..after(row)
 }
 
 fn malformed() -> Error {

@@ -39,7 +39,10 @@ impl Wreck {
     pub fn inspect(&self, rng: &mut Rng) {
         let life = self.life(Trouble::default(), rng);
         match life.open_as(true) {
-            Ok(db) => _ = self.expected.find(&db).unwrap(),
+            Ok(db) => {
+                self.expected.find(&db).unwrap();
+                assert_eq!(db.check().unwrap().problems, []);
+            }
             // A file that was never fully created is not yet a database.
             Err(error) if error.kind() == ErrorKind::NotADatabase => _ = life.open().unwrap(),
             Err(error) => panic!("{error}"),
@@ -142,7 +145,7 @@ fn the_simulation_catches_the_removal_of_each_sync() {
         }
         sites.append(&mut explorer.syncs);
     }
-    assert_eq!(sites.len(), 7, "{sites:#?}");
+    assert_eq!(sites.len(), 8, "{sites:#?}");
     for site in sites {
         let is_caught = |&seed: &u64| {
             catch_unwind(AssertUnwindSafe(|| Explorer::new(seed, Some(site)).explore())).is_err()

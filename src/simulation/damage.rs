@@ -1,22 +1,24 @@
 //! Flipped bits, zeroed pages and truncation, in closed and in crashed files.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use fastrand::Rng;
 
 use super::disk::{File, Trouble};
 use super::life::{Expected, Life, small};
-use super::model::{Held, Model, Op, Value};
+use super::model::{Model, Op};
 use super::scale;
 use super::workload::Step;
 use crate::storage::Config;
 use crate::testing::seeded;
-use crate::{Db, Durability, ErrorKind, Result};
+use crate::{Durability, ErrorKind, Upkeep};
 
 const PAGE: usize = 4096;
 
-/// A file, and what it holds. Damage to the last record of a log passes as a torn write, so a
-/// crashed file may also hold the state before that.
+/// A file, and what it may hold. Damage passes as a torn write if it leaves no later record to say
+/// that the log was synced there. So a crashed file may lack its last record; and after a page is
+/// zeroed, which weakens what is expected, the last page of records.
 fn specimen(closed: bool, rng: &mut Rng) -> (Vec<u8>, Expected) {
     let life = Life::new(
         File::default(),
@@ -27,22 +29,24 @@ fn specimen(closed: bool, rng: &mut Rng) -> (Vec<u8>, Expected) {
     let db = life.open().unwrap();
     life.work(&db, 150, rng).unwrap();
     // Enough keys for branch pages, and rewritten, so that free pages hold their old values.
+    let mut earlier = Vec::new();
     for number in 0..400 {
         let value = format!("{number:0100}").into();
         life.take(&db, Step::Command(Op::Set(format!("k{}", rng.u8(..150)), value))).unwrap();
+        earlier.extend(life.expected().states.pop().filter(|_| number >= 400 - PAGE / 100));
     }
-    let before = life.expected().states.pop().unwrap();
     life.take(&db, Step::Command(Op::Set("last".into(), b"write".into()))).unwrap();
     let mut expected = life.expected();
     if closed {
         life.close(&db).unwrap();
     } else {
-        expected.states.insert(0, before);
+        expected.acknowledged = earlier.len() - 1;
+        expected.states.splice(..0, earlier);
     }
     (life.file().cached, expected)
 }
 
-fn damage(mut bytes: Vec<u8>, rng: &mut Rng) -> Vec<u8> {
+fn damage((mut bytes, mut expected): (Vec<u8>, Expected), rng: &mut Rng) -> (Vec<u8>, Expected) {
     // Most of a file is free space or padding, so aim at what is not.
     let start = match rng.u8(..10) {
         0 => rng.usize(..3) * PAGE + rng.usize(..128),
@@ -53,66 +57,100 @@ fn damage(mut bytes: Vec<u8>, rng: &mut Rng) -> Vec<u8> {
     let at = if rng.u8(..3) == 0 { start } else { at };
     match rng.u8(..20) {
         0 => bytes.truncate(at.max(8)),
-        1..5 => bytes[at / PAGE * PAGE..][..PAGE].fill(0),
+        1..5 => {
+            bytes[at / PAGE * PAGE..][..PAGE].fill(0);
+            expected = expected.weakened();
+        }
         _ => bytes[at] ^= 1 << rng.u8(..8),
     }
-    bytes
+    (bytes, expected)
 }
 
-/// Opens damaged files, has `judge` name each outcome, and prints how often each came.
-fn survey(config: &Config, judge: impl Fn(&Db, &Expected) -> Result<&'static str>) {
+/// Opens damaged files, and prints how often each outcome came.
+fn survey(config: &Config) {
     let (mut rng, mut outcomes) = (seeded(), BTreeMap::<_, u64>::new());
     for round in 0..scale("RUNGDB_DAMAGES", 2000) / 250 {
-        let closed = round % 2 == 0;
-        let (bytes, expected) = specimen(closed, &mut rng);
+        let specimen = specimen(round % 2 == 0, &mut rng);
         for _ in 0..250 {
-            let file = File::holding(damage(bytes.clone(), &mut rng));
-            let life = Life::new(file, &expected, config, Trouble::default());
+            let (bytes, expected) = damage(specimen.clone(), &mut rng);
+            let life = Life::new(File::holding(bytes), &expected, config, Trouble::default());
+            let report = Upkeep::new().check_disk(&life.disk, Path::new("simulated"));
             let db = life.open_as(rng.bool());
-            assert!(
-                db.is_ok() || life.calls() == 0 || config.verify_up_to == 0,
-                "a refused file was changed"
-            );
-            let outcome = db.and_then(|db| judge(&db, &expected)).unwrap_or_else(|error| {
-                assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
-                "corruption error"
-            });
+            let is_untouched = life.calls() == 0 || config.verify_up_to == 0;
+            assert!(db.is_ok() || is_untouched, "a refused file was changed");
+            let is_open = db.is_ok();
+            let outcome = match db.and_then(|db| expected.find(&db)) {
+                Ok(found) if found.0.contains_key("last") => "right",
+                Ok(_) => "end of the log taken for a torn write",
+                Err(error) => {
+                    assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+                    assert!(!is_open || config.verify_up_to == 0, "opening missed: {error}");
+                    let is_found = report.map_or(true, |report| !report.problems.is_empty());
+                    assert!(is_found, "the check missed: {error}");
+                    if is_open {
+                        "corruption error when read"
+                    } else {
+                        "corruption error when opened"
+                    }
+                }
+            };
             *outcomes.entry(outcome).or_default() += 1;
         }
     }
     println!("{outcomes:#?}");
-    assert!(outcomes["corruption error"] > 0 && outcomes["right"] > 0);
+    assert!(outcomes["corruption error when opened"] > 0 && outcomes["right"] > 0);
 }
 
 #[test]
-fn a_damaged_file_that_is_verified_gives_the_right_answer_or_an_error() {
-    survey(&small(Durability::Sync), |db, expected| {
-        let found = expected.find(db).expect("opening would have found it");
-        Ok(if found.0.contains_key("last") {
-            "right"
-        } else {
-            "last record taken for a torn write"
-        })
-    });
+fn a_damaged_file_that_is_verified_gives_the_right_answer_or_does_not_open() {
+    survey(&small(Durability::Sync));
 }
 
 #[test]
-fn a_damaged_file_that_is_not_verified_never_gives_a_changed_value() {
-    survey(&Config { verify_up_to: 0, ..small(Durability::Sync) }, |db, expected| {
-        let Model(keys) = expected.states[0].at(expected.now);
-        let (mut outcome, mut error) = ("right", None);
-        for (key, held) in keys.iter().filter(|(key, _)| *key != "last") {
-            match Held::of(db, key) {
-                Ok(Some(found)) if found == *held => {}
-                Ok(None) => outcome = "a key is hidden",
-                Ok(Some(found)) => {
-                    let kind =
-                        if let Value::String(_) = *found.value { "string" } else { "sorted set" };
-                    panic!("the {kind} {key} has changed");
+fn a_damaged_file_that_is_not_verified_gives_the_right_answer_or_an_error() {
+    survey(&Config { verify_up_to: 0, ..small(Durability::Sync) });
+}
+
+#[test]
+fn recovery_saves_only_what_was_there_and_owns_up_to_every_loss() {
+    let (mut rng, folder) = (seeded(), tempfile::tempdir().unwrap());
+    let [input, output] = ["in", "out"].map(|name| folder.path().join(name));
+    for round in 0..scale("RUNGDB_DAMAGES", 2000) / 500 {
+        let specimen = specimen(round % 2 == 0, &mut rng);
+        for _ in 0..60 {
+            let (bytes, expected) = damage(specimen.clone(), &mut rng);
+            std::fs::write(&input, bytes).unwrap();
+            let report = match Upkeep::new().overwrite(true).recover(&input, &output) {
+                Err(error) if input.metadata().unwrap().len() < 3 * PAGE as u64 => {
+                    assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+                    continue;
                 }
-                Err(failure) => error = Some(failure),
+                report => report.unwrap(),
+            };
+            let file = File::holding(std::fs::read(&output).unwrap());
+            let life = Life::new(file, &expected, &small(Durability::Sync), Trouble::default());
+            let db = life.open_as(true).unwrap();
+            assert_eq!(db.check().unwrap().problems, []);
+            let mentions = |words| report.problems.iter().any(|p| p.description.contains(words));
+            // What is then saved is an earlier state.
+            if mentions("writes") || mentions("cut short") {
+                continue;
+            }
+            let saved = Model::of(&db).unwrap();
+            let states =
+                expected.states[expected.acknowledged..].iter().map(|state| state.at(expected.now));
+            let whole = states.rev().min_by_key(|state| state.differences(&saved).len()).unwrap();
+            for key in &whole.differences(&saved) {
+                let is_named =
+                    report.problems.iter().any(|p| p.key.as_deref() == Some(key.as_bytes()));
+                match (whole.0.get(key), saved.0.get(key)) {
+                    (Some(held), Some(part)) => assert!(is_named && part.is_part_of(held), "{key}"),
+                    (Some(_), None) => {
+                        assert!(is_named || mentions("are lost, but"), "{key}: {report:?}")
+                    }
+                    _ => assert!(key.starts_with("lost+found:"), "{key}"),
+                }
             }
         }
-        error.filter(|_| outcome == "right").map_or(Ok(outcome), Err)
-    });
+    }
 }

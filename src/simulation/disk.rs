@@ -166,7 +166,7 @@ impl SimDisk {
             failure.map(|fail| fail.1).or(overflows.then_some(io::ErrorKind::StorageFull));
         let done = match call {
             _ if failure.is_none() => Some(call),
-            Call::Write(offset, data) if !overflows && number % 3 > 0 => {
+            Call::Write(offset, data) if !overflows && !number.is_multiple_of(3) => {
                 Some(Call::Write(offset, data[..data.len().div_ceil(number % 3)].into()))
             }
             Call::Sync(_) => Some(Call::FailedSync),

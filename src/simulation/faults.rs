@@ -29,7 +29,8 @@ fn suffer(start: &Wreck, seed: u64, trouble: Trouble) -> Life {
         worked.and_then(|()| life.close(&db))
     });
     let failed_at = life.disk.machine.lock().failed_at;
-    assert!(failed_at.is_none_or(|calls| calls == life.calls()), "it went on writing");
+    // A checkpoint's write may be on its way when a commit beside it fails.
+    assert!(failed_at.is_none_or(|calls| life.calls() <= calls + 1), "it went on writing");
     if let Err(error) = outcome {
         assert!(failed_at.is_some() && error.kind() == kind, "{error:?}");
         assert!(error.to_string().contains("simulated: cannot "), "{error}");

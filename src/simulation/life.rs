@@ -172,7 +172,7 @@ impl Life {
             Step::Transaction(ops, end) => self.roll_back(db, &ops, end),
             Step::Checkpoint => self.checkpoint(db),
             Step::Flush => db.flush().map(|()| self.acknowledge(true)),
-            Step::Compact => db.flush().map(|()| self.acknowledge(true)),
+            Step::Compact => db.compact().map(|()| self.acknowledge(true)),
             Step::Wait(millis) => {
                 self.now.fetch_add(millis, Relaxed);
                 Ok(())

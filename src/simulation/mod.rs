@@ -3,6 +3,7 @@
 //! Everything follows from one seed, which a failure prints; `RUNGDB_SEED` repeats it. The faults
 //! that must be survived are listed in `docs/durability.md`.
 
+mod background;
 mod crashes;
 mod damage;
 mod disk;

@@ -131,6 +131,16 @@ impl Model {
 }
 
 impl Held {
+    pub fn is_part_of(&self, whole: &Self) -> bool {
+        let has_elements = match (&*self.value, &*whole.value) {
+            (Value::SortedSet(part), Value::SortedSet(whole)) => {
+                part.iter().all(|(name, score)| whole.get(name) == Some(score))
+            }
+            _ => false,
+        };
+        has_elements && self.deadline == whole.deadline
+    }
+
     pub fn of(db: &Writer, key: &str) -> Result<Option<Self>> {
         let deadline = match db.execute(["PEXPIRETIME", key])? {
             Reply::Integer(-2) => return Ok(None),

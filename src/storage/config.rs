@@ -50,6 +50,12 @@ impl Default for Config {
 }
 
 impl Config {
+    /// For copying and checking: with the clock at the epoch, no key has expired.
+    pub fn timeless() -> Self {
+        let (durability, indexing) = (Durability::Periodic, Indexing::FirstUse);
+        Self { durability, indexing, clock: Arc::new(|| SystemTime::UNIX_EPOCH), ..Self::default() }
+    }
+
     /// How large the log may grow. What is in it is in memory too, so the budget bounds it.
     pub fn ring_limit(&self) -> u64 {
         let affordable = (self.memory_budget as u64 / 8).max(MIB) / MIB * MIB;

@@ -9,7 +9,7 @@
 //! | `volume`, `log` | the header, syncs and failure; the write-ahead log and the file's layout |
 //! | `store` | redb |
 //! | `memory` | the changes since the last checkpoint, the row cache, the sorted sets |
-//! | `recovery`, `checkpoint` | from the file to memory; and back |
+//! | `recovery`, `salvage`, `checkpoint` | from the file to memory; the same despite damage; and back |
 //! | `view`, `txn` | reading; writing, undoing and committing |
 //! | `engine` | opening, locking, background threads, closing |
 
@@ -21,6 +21,7 @@ mod engine;
 mod log;
 mod memory;
 mod recovery;
+mod salvage;
 mod store;
 mod txn;
 mod view;
@@ -28,8 +29,10 @@ mod volume;
 
 pub(crate) use config::{Config, LONGEST_STRING};
 #[cfg(test)]
-pub(crate) use disk::{Disk, MemoryDisk};
+pub(crate) use disk::MemoryDisk;
+pub(crate) use disk::{Disk, FileDisk};
 pub(crate) use engine::Engine;
 pub(crate) use memory::SetRef;
+pub(crate) use salvage::Damage;
 pub(crate) use txn::Txn;
 pub(crate) use view::View;

@@ -18,9 +18,9 @@ use crate::format::record::{HEAD_LEN, Records};
 use crate::format::row::Meta;
 
 /// How long a reader waits for a writer that is opening the file.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 /// A copy of a log that is being written can look broken. One that does so this often is.
-const LOOKS: usize = 5;
+pub(super) const LOOKS: usize = 5;
 
 pub(crate) struct Recovered {
     pub state: State,
@@ -38,7 +38,7 @@ pub(crate) fn as_writer(
     header: &Header,
     config: &Config,
 ) -> Result<Recovered> {
-    check_len(&**disk, header)?;
+    check_len(disk.len().map_err(read_failed)?, header)?;
     let store = store::inspect(disk.clone(), header.store_len, verifies(header, config))?;
     over(store, &**disk, header, config)
 }
@@ -59,7 +59,7 @@ pub(crate) fn over(
 pub(crate) fn as_reader(disk: &dyn Disk, config: &Config) -> Result<Recovered> {
     let (start, mut broken_looks) = (Instant::now(), 0);
     loop {
-        let disk = disk.reopen().map_err(|source| Error::io("open the file", source))?;
+        let disk = reopen(disk)?;
         let before = read_header(&*disk);
         let is_live = disk.is_locked(WRITER_LOCK).map_err(lock_failed)?;
         let error = match before.as_ref().map_err(Clone::clone).and_then(complete) {
@@ -83,11 +83,15 @@ pub(crate) fn as_reader(disk: &dyn Disk, config: &Config) -> Result<Recovered> {
     }
 }
 
-fn busy() -> Error {
+pub(super) fn reopen(disk: &dyn Disk) -> Result<Arc<dyn Disk>> {
+    disk.reopen().map_err(|source| Error::io("open the file", source))
+}
+
+pub(super) fn busy() -> Error {
     Error::new(ErrorKind::Busy, "another process is opening the file, or changing it too fast")
 }
 
-fn complete(found: &Found) -> Result<Header> {
+pub(super) fn complete(found: &Found) -> Result<Header> {
     match *found {
         Found::Header(header, _) if header.checkpoint > 0 => Ok(header),
         _ => Err(Error::new(ErrorKind::NotADatabase, "the file holds no rungdb database yet")),
@@ -105,7 +109,7 @@ fn follow(disk: &Arc<dyn Disk>, header: &Header, config: &Config) -> Result<Reco
 /// With no writer as of `header`. One that opens the file changes the header before the store.
 fn inspect(disk: &Arc<dyn Disk>, header: &Header, config: &Config) -> Result<Recovered> {
     store::pin(&**disk)?;
-    check_len(&**disk, header)?;
+    check_len(disk.len().map_err(read_failed)?, header)?;
     let store = store::inspect(disk.clone(), header.store_len, verifies(header, config))?;
     copy_and_replay(store, &**disk, header, config)
 }
@@ -128,15 +132,15 @@ fn verifies(header: &Header, config: &Config) -> bool {
     header.store_len <= config.verify_up_to
 }
 
-fn check_len(disk: &dyn Disk, header: &Header) -> Result<()> {
-    let (len, needed) = (disk.len().map_err(read_failed)?, header.file_len());
+pub(super) fn check_len(len: u64, header: &Header) -> Result<()> {
+    let needed = header.file_len();
     if len < needed || header.store_len == 0 {
         return Err(Error::corrupt(format_args!("it is cut short, at {len} of {needed} bytes")));
     }
     Ok(())
 }
 
-fn replay(
+pub(super) fn replay(
     store: Arc<dyn Source>,
     header: &Header,
     ring: Option<Mapped>,

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use super::config::Clock;
 use super::cursors::Cursors;
-use super::memory::{Rows, SetRef, State};
+use super::memory::{Rows, SetRef, SetRemains, State};
 use crate::error::{Error, Result};
 use crate::format::codec;
-use crate::format::row::{self, Entry, Id};
+use crate::format::row::{self, Counters, Entry, Id};
 use crate::types::{Bytes, unix_millis};
 
 /// What all commands share besides the data.
@@ -86,7 +86,7 @@ impl<'a> View<'a> {
 
     /// Expired or not.
     #[inline]
-    pub(super) fn stored_entry(self, key: &[u8]) -> Result<Option<Entry>> {
+    pub fn stored_entry(self, key: &[u8]) -> Result<Option<Entry>> {
         self.row(&row::key(key))?.map(|value| codec::decode(&value)).transpose()
     }
 
@@ -127,6 +127,29 @@ impl<'a> View<'a> {
     /// The number of members of a sorted set, without loading it.
     pub fn set_len(self, id: Id) -> Result<u64> {
         self.state.set_len(id)
+    }
+
+    /// What is left of a sorted set, and how many members are not. `is_lost` tells whether rows of a
+    /// range may be missing.
+    pub fn set_remains(
+        self,
+        id: Id,
+        is_lost: &dyn Fn(&Range<Bytes>) -> bool,
+    ) -> Result<SetRemains> {
+        self.state.set_remains(id, is_lost)
+    }
+
+    pub fn counters(self) -> Counters {
+        self.state.counters
+    }
+
+    /// The sorted sets that are in memory.
+    pub fn loaded_sets(self) -> Vec<Id> {
+        self.state.sets.hot_ids()
+    }
+
+    pub fn loaded_set(self, id: Id) -> Option<SetRef<'a>> {
+        self.state.sets.peek(id)
     }
 
     /// A cursor, never zero, by which [`Self::recall`] gives back `place` for a while.

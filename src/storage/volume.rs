@@ -58,6 +58,7 @@ impl Volume {
         if found == Found::Nothing {
             // At this length, any part of the next write is recognised.
             volume.set_len(SLOT_LEN as u64)?;
+            volume.sync()?;
         }
         volume.write(SLOT_OFFSETS[volume.trusted_slot], &volume.header().encode())?;
         volume.sync()?;

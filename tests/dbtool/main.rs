@@ -3,6 +3,7 @@
 mod exec;
 mod import;
 mod kill;
+mod upkeep;
 
 use std::io::Write;
 use std::path::PathBuf;

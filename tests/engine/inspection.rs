@@ -1,6 +1,6 @@
 //! Read-only handles: beside a writer in another process, and on crashed files.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -66,7 +66,7 @@ impl App {
         let db = periodic().memory_budget(1 << 20).open(path).unwrap();
         loop {
             // Fails, and so ends the process, if the test has gone.
-            writeln!(std::io::stdout(), "\n{}", commit(&db)).unwrap();
+            println!("\n{}", commit(&db));
         }
     }
 

@@ -4,6 +4,7 @@ mod full_disk;
 mod inspection;
 mod opening;
 mod transactions;
+mod upkeep;
 
 use std::path::PathBuf;
 

@@ -12,12 +12,18 @@ fn number(word: Option<&Bytes>) -> i64 {
     word.and_then(|word| word.parse().ok()).unwrap_or(0)
 }
 
+fn is_bad_digest(pair: &[Bytes]) -> bool {
+    (has(&pair[..1], "IFDEQ") || has(&pair[..1], "IFDNE")) && pair[1].len() != 16
+}
+
 /// What to run in place of a random command, so that Redis specifies the result and survives it.
 pub fn prepare(words: Words) -> Vec<Words> {
     let name = words[0].to_string();
     let is_lex = name.contains("LEX") || has(&words, "BYLEX");
     match words.get(if name == "ZRANGESTORE" { 2 } else { 1 }).cloned() {
         _ if name.contains("RAND") && number(words.get(2)) < -1000 => vec![],
+        // Redis replies twice: with the old value, and then with an error about the digest.
+        _ if name == "SET" && has(&words, "GET") && words.windows(2).any(is_bad_digest) => vec![],
         // Names are in order only among equal scores.
         Some(key) if is_lex && name.starts_with('Z') => {
             let level =

@@ -107,6 +107,12 @@ impl Server {
             }
             refusals = queuing.drain(start.len()..).map(Result::err).collect();
         };
+        let pong = self.run(&[split("PING")]).remove(0);
+        assert_eq!(
+            pong,
+            Ok(Reply::Status("PONG".into())),
+            "Redis replied twice to one of {commands:?}"
+        );
         let Ok(Reply::Integer(deadline)) = replies[1] else { panic!("{replies:?}") };
         let mut replies = replies.into_iter().skip(start.len() - 1);
         let next = |refusal: Option<String>| refusal.map_or_else(|| replies.next().unwrap(), Err);

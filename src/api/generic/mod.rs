@@ -131,7 +131,7 @@ fn copy_elements(txn: &mut Txn, id: Id) -> Result<Id> {
     let rows = txn.view().rows(row::all_elements(id), false).collect::<Result<Vec<_>>>()?;
     let copy = txn.new_id();
     for (row, value) in rows {
-        txn.put_row(row::with_id(row::ELEMENT, copy, row::parse_id(&row)?.1), value);
+        txn.put_row(row::with_other_id(&row, copy)?, value);
     }
     Ok(copy)
 }

@@ -1,6 +1,7 @@
 //! Sorted sets. A set's members and its two indexes are in memory: see `algo::sorted_set`.
 
 mod combine;
+pub(super) mod integrity;
 mod members;
 mod ranges;
 mod scores;

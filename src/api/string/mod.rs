@@ -2,6 +2,7 @@
 
 mod conditional;
 mod counters;
+pub(super) mod integrity;
 mod value;
 
 use xxhash_rust::xxh3::xxh3_64;

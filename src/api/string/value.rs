@@ -28,7 +28,7 @@ impl Default for Body {
     }
 }
 
-fn misfit() -> Error {
+pub(super) fn misfit() -> Error {
     Error::corrupt("a string does not have its stated length")
 }
 

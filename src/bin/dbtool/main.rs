@@ -9,6 +9,7 @@ mod open;
 mod show;
 mod spreadsheet;
 mod top;
+mod upkeep;
 
 use std::io;
 use std::process::ExitCode;
@@ -46,6 +47,12 @@ enum Job {
     Exec(exec::Exec),
     Top(top::Top),
     Import(import::Import),
+    Check(upkeep::Check),
+    /// Make a consistent, compact copy, even while the file is being written
+    Backup(upkeep::Copy),
+    /// Copy all that is intact in a damaged file to a new one, and list what is lost
+    Recover(upkeep::Copy),
+    Compact(upkeep::Compact),
 }
 
 fn main() -> ExitCode {
@@ -54,6 +61,10 @@ fn main() -> ExitCode {
         Job::Exec(exec) => exec.run(flags),
         Job::Top(top) => top.run(flags).map(|()| true),
         Job::Import(import) => import.run(flags).map(|()| true),
+        Job::Check(check) => check.run(flags),
+        Job::Backup(copy) => copy.backup(flags).map(|()| true),
+        Job::Recover(copy) => copy.recover(flags).map(|()| true),
+        Job::Compact(compact) => compact.run(flags).map(|()| true),
     };
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match succeeded {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rungdb::{Db, Durability, Indexing, Result};
+use rungdb::{Db, Durability, Indexing, Options, Result};
 
 #[derive(clap::ValueEnum, Clone, Copy, Default)]
 pub enum Mode {
@@ -19,9 +19,13 @@ pub fn for_reading(file: &Path) -> Result<Db> {
 }
 
 pub fn for_writing(file: &Path, mode: Mode) -> Result<Db> {
+    options(mode).open(file)
+}
+
+pub fn options(mode: Mode) -> Options {
     let durability = match mode {
         Mode::Sync => Durability::Sync,
         Mode::Periodic => Durability::Periodic,
     };
-    Db::options().indexing(Indexing::FirstUse).durability(durability).open(file)
+    Db::options().indexing(Indexing::FirstUse).durability(durability)
 }

@@ -20,6 +20,11 @@ pub fn text(bytes: impl AsRef<[u8]>) -> String {
     shown
 }
 
+/// For JSON, which escapes control characters itself: text as it is, and other bytes as [`text`].
+pub fn exact(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| text(bytes), str::to_owned)
+}
+
 /// A message on stderr.
 pub fn note(message: impl Display) {
     _ = writeln!(io::stderr(), "dbtool: {}", text(message.to_string()));

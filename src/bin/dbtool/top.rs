@@ -34,7 +34,7 @@ impl Top {
             for (rank, (member, score)) in (1u64..).zip(best) {
                 // JSON has no infinity.
                 let score = if score.is_finite() { json!(score) } else { json!(score.to_string()) };
-                let member = member.to_str().map_or_else(|_| show::text(&member), str::to_owned);
+                let member = show::exact(&member);
                 writeln!(out, "{}", json!({ "rank": rank, "member": member, "score": score }))?;
             }
         } else {

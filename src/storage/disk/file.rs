@@ -8,7 +8,8 @@ use std::sync::Arc;
 use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 
-use super::{Disk, Lock, LockRange, Mapped};
+use super::{Disk, Lock, LockRange, Mapped, WRITER_LOCK};
+use crate::error::{Error, Result};
 
 pub(crate) struct FileDisk {
     backend: FileBackend,
@@ -18,7 +19,17 @@ pub(crate) struct FileDisk {
 }
 
 impl FileDisk {
-    pub fn open(path: &Path, write: bool, create: bool) -> io::Result<Self> {
+    pub fn named(path: &Path, write: bool, create: bool) -> Result<Self> {
+        Self::open(path, write, create)
+            .map_err(|source| Error::io("open the file", source).in_file(path))
+    }
+
+    /// Whether a handle has the file open for writing.
+    pub fn has_writer(&self) -> Result<bool> {
+        self.is_locked(WRITER_LOCK).map_err(|source| Error::io("lock the file", source))
+    }
+
+    fn open(path: &Path, write: bool, create: bool) -> io::Result<Self> {
         // Checked first because opening a named pipe would block.
         if path.metadata().is_ok_and(|found| !found.is_file()) {
             return Err(io::Error::other("it is not a regular file"));

@@ -1,6 +1,7 @@
 //! A file in memory, so that an in-memory database is the same engine as any other.
 
 use std::io;
+use std::sync::Arc;
 
 use parking_lot::RwLock;
 
@@ -45,5 +46,10 @@ impl Disk for MemoryDisk {
 
     fn sync(&self) -> io::Result<()> {
         Ok(())
+    }
+
+    /// A copy, since there are no locks to keep pages from being reused.
+    fn reopen(&self) -> io::Result<Arc<dyn Disk>> {
+        Ok(Arc::new(Self(RwLock::new(self.0.read().clone()))))
     }
 }

@@ -54,9 +54,7 @@ pub(crate) trait Disk: Send + Sync {
     }
 
     /// Opens the same file again for reading, with locks of its own.
-    fn reopen(&self) -> io::Result<Arc<dyn Disk>> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
+    fn reopen(&self) -> io::Result<Arc<dyn Disk>>;
 
     fn try_lock(&self, _range: LockRange, _lock: Lock) -> io::Result<bool> {
         Ok(true)

@@ -31,6 +31,8 @@ pub(super) struct Background {
     stopping: Mutex<bool>,
     wake: Condvar,
     flush_requested: AtomicBool,
+    /// Held while the indexer has a snapshot of the store.
+    pub indexing: Mutex<()>,
 }
 
 impl Background {
@@ -59,7 +61,8 @@ impl Background {
 impl Engine {
     pub(super) fn start_threads(self: &Arc<Self>) -> io::Result<()> {
         let config = &self.shared.config;
-        let jobs: [(_, _, fn(&Self) -> Result<()>); 3] = [
+        type Job = fn(&Engine) -> Result<()>;
+        let jobs: [(_, _, Job); 3] = [
             ("rungdb-save", !config.read_only, Self::write_checkpoints),
             (
                 "rungdb-flush",
@@ -112,6 +115,7 @@ impl Engine {
     fn build_indexes(&self) -> Result<()> {
         let mut loaded = 0;
         let mut load = |id: Id| -> Result<bool> {
+            let _indexing = self.background.indexing.lock();
             let plan = self.read(|view| {
                 let used = view.state.sets.bytes().max(loaded);
                 let room = view.state.set_budget().saturating_sub(used) as u64;

@@ -2,6 +2,7 @@
 
 mod background;
 mod open;
+mod upkeep;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -34,6 +35,8 @@ enum Role {
         /// The checkpoint and log position that the state shows.
         seen: Mutex<(u64, u64)>,
     },
+    /// A state that never changes, and needs no closing.
+    Copy,
 }
 
 impl Engine {
@@ -50,9 +53,7 @@ impl Engine {
     fn checkpoints(&self) -> Result<&Checkpoints> {
         match &self.role {
             Role::Writer(checkpoints) => Ok(checkpoints),
-            Role::Reader { .. } => {
-                Err(Error::new(ErrorKind::ReadOnly, "the database is read-only"))
-            }
+            _ => Err(Error::new(ErrorKind::ReadOnly, "the database is read-only")),
         }
     }
 

@@ -23,8 +23,7 @@ use crate::types::Durability;
 
 impl Engine {
     pub fn open_file(path: &Path, config: Config) -> Result<Arc<Self>> {
-        let disk = FileDisk::open(path, !config.read_only, config.create && !config.read_only);
-        let disk = disk.map_err(|source| Error::io("open the file", source).in_file(path))?;
+        let disk = FileDisk::named(path, !config.read_only, config.create && !config.read_only)?;
         Self::open(Arc::new(disk), path, config)
     }
 
@@ -44,19 +43,18 @@ impl Engine {
     pub fn open(disk: Arc<dyn Disk>, path: &Path, config: Config) -> Result<Arc<Self>> {
         let opened = if config.read_only { reader(disk, &config) } else { writer(disk, &config) };
         let (state, role) = opened.map_err(|error| error.in_file(path))?;
-        let shared = Shared {
-            state: RwLock::new(Ok(state)),
-            journal: Mutex::default(),
-            context: Context::new(config.clock.clone()),
-            config,
-        };
-        let engine =
-            Arc::new(Self { shared, role, background: Default::default(), path: path.into() });
+        let engine = Arc::new(Self::assemble(state, role, path, config));
         if let Err(source) = engine.start_threads() {
             _ = engine.close();
             return Err(Error::io("start a thread", source).in_file(path));
         }
         Ok(engine)
+    }
+
+    pub(super) fn assemble(state: State, role: Role, path: &Path, config: Config) -> Self {
+        let (state, context) = (RwLock::new(Ok(state)), Context::new(config.clock.clone()));
+        let shared = Shared { state, journal: Mutex::default(), context, config };
+        Self { shared, role, background: Default::default(), path: path.into() }
     }
 }
 

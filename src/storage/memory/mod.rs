@@ -27,6 +27,7 @@ use cache::Cache;
 pub(crate) use layer::{Layer, Rows};
 use sets::Sets;
 pub(crate) use sets::{Load, SetRef};
+pub(crate) use stored_set::SetRemains;
 
 /// Requests of one kind beyond this are dropped. All are only hints.
 const MOST_REQUESTS: usize = 256;
@@ -154,6 +155,14 @@ impl State {
             Some(set) => Ok(set.len() as u64),
             None => stored_set::len(&*self.store, id, self.sets.replayed.get(&id).map(|r| &**r)),
         }
+    }
+
+    pub fn set_remains(
+        &self,
+        id: Id,
+        is_lost: &dyn Fn(&Range<Bytes>) -> bool,
+    ) -> Result<SetRemains> {
+        stored_set::remains(&*self.store, id, self.sets.replayed.get(&id).map(|r| &**r), is_lost)
     }
 
     /// Brings a set into memory, where it stays at least until the next [`Self::tidy`].

@@ -109,9 +109,13 @@ impl Sets {
         self.bytes
     }
 
+    pub fn hot_ids(&self) -> Vec<Id> {
+        self.hot.keys().copied().collect()
+    }
+
     /// The set, if it is hot.
     #[inline]
-    pub(super) fn peek(&self, id: Id) -> Option<SetRef<'_>> {
+    pub fn peek(&self, id: Id) -> Option<SetRef<'_>> {
         let hot = self.hot.get(&id)?;
         if hot.used.load(Relaxed) != self.tick {
             hot.used.store(self.tick, Relaxed);

@@ -1,6 +1,7 @@
 //! A sorted set that is not in memory: its rows in the store, and its edits from the log.
 
-use std::ops::ControlFlow;
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
 
 use crate::algo::columns::Columns;
 use crate::error::{Error, Result};
@@ -8,6 +9,7 @@ use crate::format::effect::Edit;
 use crate::format::row::{self, Id, Part};
 use crate::format::{chunk, codec};
 use crate::storage::store::Source;
+use crate::types::Bytes;
 
 /// What recovery found in the log for one set. Keeping it aside spares opening from loading sets.
 #[derive(Default, Clone)]
@@ -84,4 +86,63 @@ pub(crate) fn read(store: &dyn Source, id: Id, replayed: Option<&Replayed>) -> R
         chunk::apply(edit?, &mut columns)?;
     }
     Ok(columns)
+}
+
+/// The members of a damaged set that still have both name and score, and the number of the others
+/// if that is known.
+pub(crate) type SetRemains = (Vec<(Bytes, f64)>, Option<u64>);
+
+pub(super) fn remains(
+    store: &dyn Source,
+    id: Id,
+    replayed: Option<&Replayed>,
+    is_lost: &dyn Fn(&Range<Bytes>) -> bool,
+) -> Result<SetRemains> {
+    let mut slots = BTreeMap::<u32, (Option<Bytes>, Option<f64>)>::new();
+    let [names, scores] =
+        [Part::Names, Part::Scores].map(|part| row::elements(id, part, 0..u32::MAX));
+    store.scan(&names, false, &mut |row, value| {
+        for (slot, name) in (row::element_number(row)?..u32::MAX).zip(chunk::names(value)) {
+            slots.entry(slot).or_default().0 = Some(name?.into());
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    store.scan(&scores, false, &mut |row, value| {
+        for (slot, score) in (row::element_number(row)?..u32::MAX).zip(chunk::scores(value)) {
+            slots.entry(slot).or_default().1 = Some(score?);
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    let seen = slots.last_key_value().map_or(0, |(last, _)| last + 1);
+    let has_end =
+        [Part::Names, Part::Scores].map(|part| !is_lost(&row::elements(id, part, seen..u32::MAX)));
+    let mut len = stored_len(store, id, replayed).ok().or(has_end.contains(&true).then_some(seen));
+
+    for edit in replayed.into_iter().flat_map(Replayed::edits) {
+        match (edit?, &mut len) {
+            (Edit::Score { slot, score }, _) => {
+                slots.entry(slot).or_default().1 = Some(score + 0.0)
+            }
+            (Edit::Push { name, score }, Some(len)) => {
+                slots.insert(*len, (Some(name.into()), Some(score + 0.0)));
+                *len = len.saturating_add(1);
+            }
+            (Edit::Remove { slot }, Some(len)) => {
+                *len = len.saturating_sub(1);
+                let last = slots.remove(len).unwrap_or_default();
+                slots.extend((slot < *len).then_some((slot, last)));
+            }
+            // The last slot is somewhere among the lost ones.
+            (Edit::Push { .. }, None) => {}
+            (Edit::Remove { slot }, None) => {
+                slots.remove(&slot);
+                slots.pop_last();
+            }
+        }
+    }
+    let is_whole =
+        |(name, score): (Option<Bytes>, Option<f64>)| name.zip(score.filter(|n| !n.is_nan()));
+    let members: Vec<_> = slots.into_values().filter_map(is_whole).collect();
+    let lost = len.map(|len| u64::from(len).saturating_sub(members.len() as u64));
+    Ok((members, lost))
 }

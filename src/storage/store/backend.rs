@@ -9,9 +9,10 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use redb::{BackendError, StorageBackend};
 
+use super::verifier::Verifier;
 use crate::format::header::{PAGE, STORE_START};
 use crate::storage::disk::{Disk, Lock, LockRange};
 use crate::storage::log::Log;
@@ -33,6 +34,7 @@ pub(super) struct Backend {
     disk: Arc<dyn Disk>,
     access: Access,
     shadow: RwLock<Shadow>,
+    verifier: Mutex<Verifier>,
 }
 
 struct Shadow {
@@ -46,7 +48,8 @@ impl Backend {
     pub fn new(disk: Arc<dyn Disk>, len: u64, access: Access) -> Self {
         let len = if let Access::Follow = access { SIGNAL_LOCKS } else { len };
         let shadow = RwLock::new(Shadow { len, disk_len: len, pages: BTreeMap::new() });
-        Self { disk, access, shadow }
+        let verifier = Mutex::new(Verifier::new(matches!(access, Access::Follow)));
+        Self { disk, access, shadow, verifier }
     }
 
     fn log(&self) -> Option<&Log> {
@@ -110,11 +113,12 @@ impl StorageBackend for Backend {
             let [in_page, in_out] = overlap(page, offset, out.len());
             out[in_out].copy_from_slice(&bytes[in_page]);
         }
-        Ok(())
+        Ok(self.verifier.lock().check_read(offset, out)?)
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Outcome<()> {
         self.shadow.read().check_bounds(offset, data.len())?;
+        self.verifier.lock().note_write(offset, data.len());
         if self.log().is_some_and(|log| log.volume.write(STORE_START + offset, data).is_ok()) {
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! redb's errors and panics, turned into our errors.
 //!
-//! redb trusts its pages, and may panic on one that is damaged and was not verified.
+//! Damaged pages never reach redb, but it may panic on a damaged header, or on a file that was
+//! made to pass the checksums.
 
 use std::io;
 use std::ops::{Deref, DerefMut};
@@ -20,9 +21,7 @@ pub(super) fn ours(error: impl Into<redb::Error>) -> Error {
     match error.into() {
         Redb::Io(source) if source.kind() == io::ErrorKind::InvalidData => Error::corrupt(source),
         Redb::Io(source) => read_failed(source),
-        Redb::PreviousIo => {
-            Error::new(ErrorKind::Io, "an earlier read of the file failed; reopen the database")
-        }
+        Redb::PreviousIo => Error::corrupt("an earlier read met a page that is bad or unreadable"),
         Redb::DatabaseClosed => Error::closed(),
         Redb::DatabaseAlreadyOpen | Redb::LockProtocolMismatch | Redb::RepairAborted => {
             Error::new(ErrorKind::Busy, "the file is in use by another process")

@@ -2,23 +2,30 @@
 
 mod backend;
 mod guard;
+mod page;
+mod remains;
 mod source;
 mod update;
+mod verifier;
 
+use std::ops::Bound::{Excluded, Included};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use redb::{Builder, ConcurrencyMode, Database, ReadOnlyDatabase};
+use redb::{Builder, CompactionMode, ConcurrencyMode, Database, ReadOnlyDatabase};
 
 use super::disk::{Disk, Lock, lock_byte};
 use super::log::Log;
 use super::volume::lock_failed;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::header::STORE_START;
 use crate::format::row::Meta;
 use backend::{Access, Backend, SIGNAL_LOCKS};
 use guard::{Contained, contained, ours};
+pub(crate) use page::HEADER_LEN;
+pub(crate) use remains::Remains;
 use source::Snapshot;
-pub(crate) use source::Source;
+pub(crate) use source::{Source, nothing};
 pub(crate) use update::Update;
 
 /// Enough for branch pages. Rows are cached above, and sorted sets are in memory anyway.
@@ -39,12 +46,18 @@ pub(crate) fn inspect(disk: Arc<dyn Disk>, len: u64, verify: bool) -> Result<Arc
     Ok(Arc::new(Snapshot::take(&**database, database.clone())?))
 }
 
-/// Keeps any writer that opens the file later from reusing a page, until `disk` is dropped.
+/// Keeps any writer from reusing a page until `disk` is dropped, and returns the store's header as
+/// of then, or zeros if it cannot be read.
 ///
 /// In redb's locking protocol ("Lock bytes" in its design document) this is a reader of
 /// transaction zero. redb takes no such lock itself for a store that it repairs in memory.
-pub(crate) fn pin(disk: &dyn Disk) -> Result<()> {
-    disk.lock(lock_byte(SIGNAL_LOCKS + 1024), Lock::Shared).map_err(lock_failed)
+pub(crate) fn pin(disk: &dyn Disk) -> Result<[u8; HEADER_LEN]> {
+    let header_lock = (Included(STORE_START), Excluded(STORE_START + HEADER_LEN as u64));
+    disk.lock(header_lock, Lock::Shared).map_err(lock_failed)?;
+    let pinned = disk.lock(lock_byte(SIGNAL_LOCKS + 1024), Lock::Shared);
+    let mut header = [0; HEADER_LEN];
+    let header = disk.read(STORE_START, &mut header).map_or([0; HEADER_LEN], |()| header);
+    disk.unlock(header_lock).and(pinned).map(|()| header).map_err(lock_failed)
 }
 
 /// A store that another handle is writing.
@@ -101,9 +114,20 @@ impl Store {
         update.commit(meta)?;
         // The log is overwritten only once the header rules out the previous checkpoint. So damage
         // that revives that one is caught, and readers in other processes can tell that it passed.
-        self.log.volume.update_header(|header| header.checkpoint = meta.checkpoint)?;
+        self.log.volume.update_header(|header| {
+            (header.checkpoint, header.position) = (meta.checkpoint, meta.position)
+        })?;
         self.log.release(meta.position);
         Ok(())
+    }
+
+    /// Fails as busy while there is any snapshot, in this process or another.
+    pub fn compact(&self) -> Result<()> {
+        match self.with(|database| database.compact(CompactionMode::Maximum).map_err(ours)) {
+            Err(error) if error.kind() == ErrorKind::Busy => Err(error),
+            Err(error) => Err(self.log.volume.fail(error)),
+            Ok(_) => self.log.volume.check(),
+        }
     }
 
     pub fn close(&self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Reading rows from the store.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
 
@@ -23,12 +24,31 @@ pub(crate) trait Source: Send + Sync {
     fn scan(&self, rows: &Range<Bytes>, reverse: bool, each: Visitor) -> Result<()>;
 
     fn meta(&self) -> Result<Meta> {
-        let stored = self.get(row::META)?;
+        self.meta_at(row::META[0])
+    }
+
+    fn meta_at(&self, row: &[u8]) -> Result<Meta> {
+        let stored = self.get(row)?;
         let meta = stored.map(|stored| codec::decode::<Meta>(&stored)).transpose()?;
         let counts = |meta: &Meta| [meta.checkpoint, meta.position, meta.counters.next_id];
         meta.filter(|meta| meta.position % 4 == 0 && counts(meta).iter().all(|&n| n < 1 << 60))
             .ok_or_else(|| Error::corrupt("the store has no record of its last checkpoint"))
     }
+}
+
+/// A store with no rows.
+pub(crate) fn nothing() -> Arc<dyn Source> {
+    struct Nothing;
+    impl Source for Nothing {
+        fn get(&self, _: &[u8]) -> Result<Option<Bytes>> {
+            Ok(None)
+        }
+
+        fn scan(&self, _: &Range<Bytes>, _: bool, _: Visitor) -> Result<()> {
+            Ok(())
+        }
+    }
+    Arc::new(Nothing)
 }
 
 /// The rows as of one commit. redb reuses none of its pages while it lives.
@@ -69,16 +89,9 @@ pub(super) fn scan(
     each: Visitor,
 ) -> Result<()> {
     let mut found = table.range(&*rows.start..&*rows.end).map_err(ours)?;
-    let mut previous = Vec::new();
     while let Some(pair) = if reverse { found.next_back() } else { found.next() } {
         let (row, stored) = pair.map_err(ours)?;
         let row = row.value();
-        // A damaged branch page can lead to rows that are intact but belong elsewhere.
-        let in_order = previous.is_empty() || (*row != *previous && (*row < *previous) == reverse);
-        if !in_order || *row < *rows.start || *row >= *rows.end {
-            return Err(Error::corrupt("rows of the store are out of order"));
-        }
-        row.clone_into(&mut previous);
         if each(row, row::unseal(row, stored.value())?)?.is_break() {
             break;
         }

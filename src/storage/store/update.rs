@@ -97,7 +97,9 @@ impl Update {
 
     /// Success here means only that redb is content: see `backend`.
     pub(super) fn commit(&self, meta: &Meta) -> Result<()> {
-        self.edit(|edits| edits.put(row::META, &codec::encode(meta)))?;
+        self.edit(|edits| {
+            row::META.iter().try_for_each(|row| edits.put(row, &codec::encode(meta)))
+        })?;
         let transaction = self.0.lock().take().ok_or_else(Error::closed)?;
         contained(|| transaction.into_inner().commit().map_err(ours))
     }

@@ -105,12 +105,21 @@ impl<'a> Writing<'a> {
     }
 
     /// Commits, and returns the log position that must be synced for the commit to be durable.
-    pub fn commit(mut self) -> Result<u64> {
+    pub fn commit(self) -> Result<u64> {
+        self.commit_sweeping(SWEEP)
+    }
+
+    /// Commits with every expired key removed.
+    pub fn commit_after_full_sweep(self) -> Result<u64> {
+        self.commit_sweeping(usize::MAX / 2)
+    }
+
+    fn commit_sweeping(mut self, sweep: usize) -> Result<u64> {
         let (checkpoints, start) = (self.checkpoints, self.start.expect("not yet ended"));
         let log = &checkpoints.log;
         log.volume.check()?;
         let mut txn = self.txn();
-        let steady = SWEEP + txn.journal.undo.len();
+        let steady = sweep + txn.journal.undo.len();
         let is_due = checkpoints.is_due(txn.state);
         let first_expiry =
             txn.sweep(if is_due { steady + SWEEP_BEFORE_CHECKPOINT } else { steady })?;

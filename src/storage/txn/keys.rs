@@ -77,9 +77,17 @@ impl Txn<'_> {
             let Some(key) = self.state.take_requested_removal() else { break };
             self.remove_if_expired(&key)?;
         }
-        let rows = self.view().rows(first..row::starting_with(&[row::EXPIRY]).end, false);
-        let soonest = rows.take(limit + 1).collect::<Result<Vec<_>>>()?;
-        for (swept, (row, _)) in soonest.into_iter().enumerate() {
+        let (view, mut soonest) = (self.view(), Vec::new());
+        for pair in view.rows(first..row::starting_with(&[row::EXPIRY]).end, false).take(limit + 1)
+        {
+            let row = pair?.0;
+            let is_due = row::parse_expiry(&row)?.0 < view.now();
+            soonest.push(row);
+            if !is_due {
+                break;
+            }
+        }
+        for (swept, row) in soonest.into_iter().enumerate() {
             if swept == limit || !self.remove_if_expired(row::parse_expiry(&row)?.1)? {
                 return Ok(Some(row));
             }

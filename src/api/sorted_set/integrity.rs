@@ -1,0 +1,42 @@
+//! Checking, copying and rescuing sorted sets.
+
+use crate::api::integrity::Rescued;
+use crate::error::{Error, Result};
+use crate::format::row::{Id, Value};
+use crate::storage::{Damage, Txn, View};
+
+pub(in crate::api) fn audit(view: View, id: Id) -> Result<()> {
+    let stated = view.set_len(id)?;
+    match view.set(id)? {
+        set if set.len() as u64 != stated || stated == 0 => {
+            Err(Error::corrupt("a sorted set does not have its stated size"))
+        }
+        set if !set.is_consistent() => Err(Error::corrupt("a sorted set's index is wrong")),
+        _ => Ok(()),
+    }
+}
+
+pub(in crate::api) fn transfer(view: View, id: Id, txn: &mut Txn) -> Result<Id> {
+    let (set, copy) = (view.set(id)?, txn.create_set());
+    let columns = set.columns();
+    for slot in 0..columns.len() {
+        txn.command(|txn| txn.push_member(copy, columns.name(slot), columns.score(slot)))?;
+    }
+    Ok(copy)
+}
+
+pub(in crate::api) fn rescue(
+    view: View,
+    id: Id,
+    damage: &Damage,
+    txn: &mut Txn,
+) -> Result<Rescued> {
+    let (members, lost) = view.set_remains(id, &|rows| damage.touches(rows))?;
+    let copy = (!members.is_empty()).then(|| txn.create_set());
+    for ((name, score), copy) in members.iter().zip(copy.into_iter().cycle()) {
+        if txn.set(copy)?.slot(name).is_none() {
+            txn.command(|txn| txn.push_member(copy, name, *score))?;
+        }
+    }
+    Ok(Rescued::some(copy.map(Value::SortedSet), members.len() as u64, lost, "members"))
+}

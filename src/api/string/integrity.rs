@@ -1,0 +1,46 @@
+//! Checking and rescuing long strings.
+
+use super::value::misfit;
+use crate::api::integrity::{Rescued, transfer_rows};
+use crate::error::{Error, Result};
+use crate::format::row::{self, Id, PIECE, Part, Value};
+use crate::storage::{Damage, LONGEST_STRING, Txn, View};
+
+/// Where the last piece ends.
+fn stored_len(view: View, id: Id) -> Result<u64> {
+    view.rows(row::all_elements(id), false).try_fold(0, |_, pair| {
+        let (row, piece) = pair?;
+        let end = u64::from(row::element_number(&row)?) * PIECE as u64 + piece.len() as u64;
+        let fits = piece.len() <= PIECE && end <= LONGEST_STRING as u64;
+        if fits && row::part(id, Part::Pieces).contains(&row) { Ok(end) } else { Err(misfit()) }
+    })
+}
+
+pub(in crate::api) fn audit(view: View, id: Id, len: u64, damage: &Damage) -> Result<()> {
+    if len > LONGEST_STRING as u64 || stored_len(view, id)? > len {
+        return Err(misfit());
+    }
+    // A piece that is absent reads as zeros, so only the damage tells that one is lost.
+    for number in 0..len.div_ceil(PIECE as u64) as u32 {
+        let piece = row::element(id, Part::Pieces, number);
+        if damage.touches(&row::only(&piece)) && view.row(&piece)?.is_none() {
+            return Err(Error::corrupt("part of a string is missing"));
+        }
+    }
+    Ok(())
+}
+
+pub(in crate::api) fn rescue(
+    view: View,
+    id: Id,
+    len: Option<u64>,
+    txn: &mut Txn,
+) -> Result<Rescued> {
+    let len = stored_len(view, id)?.max(len.unwrap_or(0).min(LONGEST_STRING as u64));
+    let value = Some(Value::LongString { id: transfer_rows(view, id, txn)?, len });
+    Ok(Rescued {
+        value,
+        loss: Some("any lost parts of the string are zero bytes".into()),
+        is_altered: true,
+    })
+}

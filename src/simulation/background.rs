@@ -1,0 +1,32 @@
+//! The engine's own threads, on the simulated disk and the real clock.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use super::disk::{Call, File, Trouble};
+use super::life::{Expected, Life, small};
+use crate::Durability;
+use crate::storage::Config;
+
+#[test]
+fn a_periodic_write_is_synced_unasked_and_then_the_disk_is_left_alone() {
+    let flush_interval = Duration::from_millis(20);
+    let config = Config { threads: true, flush_interval, ..small(Durability::Periodic) };
+    let life = Life::new(File::default(), &Expected::nothing(), &config, Trouble::default());
+    let db = life.open().unwrap();
+    for _ in 0..3 {
+        let before = life.calls();
+        db.incr("count").unwrap();
+        let has_synced = |_| {
+            sleep(flush_interval);
+            life.calls() > before + 1
+        };
+        assert!((0..500).any(has_synced));
+        db.get("count").unwrap();
+        sleep(5 * flush_interval);
+        assert!(matches!(
+            life.disk.machine.lock().calls[before..],
+            [Call::Write(..), Call::Sync(_)]
+        ));
+    }
+}

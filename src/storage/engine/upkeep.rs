@@ -1,0 +1,95 @@
+//! Long work on a whole file: private copies of its state, and compaction.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Engine, Role};
+use crate::error::{Error, Result};
+use crate::storage::checkpoint::Checkpoints;
+use crate::storage::config::Config;
+use crate::storage::disk::Disk;
+use crate::storage::memory::State;
+use crate::storage::salvage::{self, Damage};
+use crate::storage::volume::read_failed;
+use crate::storage::{recovery, store};
+
+impl Engine {
+    /// What is left of a file, as a read-only engine in which nothing has expired.
+    pub fn salvage(
+        disk: &dyn Disk,
+        path: &Path,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<(Self, Damage)> {
+        let config = Config::timeless();
+        let (state, damage) = salvage::read(disk, &config, progress)?;
+        Ok((Self::assemble(state, Role::Copy, path, config), damage))
+    }
+
+    /// Fails if the file would not open.
+    pub fn try_reading(disk: &dyn Disk) -> Result<()> {
+        recovery::as_reader(disk, &Config { verify_up_to: u64::MAX, ..Config::timeless() })
+            .map(drop)
+    }
+
+    /// The database as it is now, as a read-only engine in which nothing has expired. Writers wait
+    /// only while the log is copied.
+    pub fn snapshot(&self) -> Result<Self> {
+        let config =
+            Config { memory_budget: self.shared.config.memory_budget, ..Config::timeless() };
+        let recovered = match &self.role {
+            Role::Writer(checkpoints) => {
+                let (journal, volume) = (self.shared.journal.lock(), &checkpoints.log.volume);
+                // If a checkpoint has failed, the store before it and the log still hold all.
+                _ = self.shared.finish_checkpoint(checkpoints);
+                let (store, header) =
+                    (self.read(|view| Ok(view.state.store.clone()))?, volume.header());
+                let ring =
+                    header.ring.map(|ring| volume.disk.copy(ring.offset, ring.size as usize));
+                drop(journal);
+                recovery::replay(store, &header, ring.transpose().map_err(read_failed)?, &config)
+            }
+            _ => recovery::as_reader(&*self.disk()?, &config),
+        };
+        Ok(Self::assemble(recovered?.state, Role::Copy, &self.path, config))
+    }
+
+    /// The file, unless the database is closed.
+    pub fn disk(&self) -> Result<Arc<dyn Disk>> {
+        self.read(|_| match &self.role {
+            Role::Writer(checkpoints) => Ok(checkpoints.log.volume.disk.clone()),
+            Role::Reader { disk, .. } => Ok(disk.clone()),
+            Role::Copy => Err(Error::closed()),
+        })
+    }
+
+    /// Gives back all free space. Reads and writes wait while pages move.
+    pub fn compact(&self) -> Result<()> {
+        let checkpoints = self.checkpoints()?;
+        let _indexing = self.background.indexing.lock();
+        self.begin()?.commit_after_full_sweep()?;
+        let _journal = self.shared.journal.lock();
+        self.shared.checkpoint(checkpoints)?;
+        let mut guard = self.shared.state.write();
+        let state = guard.as_mut().map_err(|error| error.clone())?;
+        let compacted = self.compact_store(checkpoints, state);
+        match checkpoints.store.snapshot() {
+            Ok(store) => state.store = store,
+            Err(error) => *guard = Err(checkpoints.log.volume.fail(error)),
+        }
+        compacted
+    }
+
+    /// The log is empty. Leaves `state` without a snapshot, as pages cannot move under one.
+    fn compact_store(&self, checkpoints: &Checkpoints, state: &mut State) -> Result<()> {
+        let Checkpoints { log, store, .. } = checkpoints;
+        state.store = store::nothing();
+        let reclaimed = store.begin().and_then(|update| {
+            checkpoints.commit(&update, usize::MAX, state.counters, log.head()).map(drop)
+        });
+        reclaimed.map_err(|error| log.volume.fail(error))?;
+        // Without a ring in the way, the file ends where the store does.
+        log.resize(0)?;
+        let compacted = store.compact();
+        log.resize(self.shared.config.smallest_ring).and(compacted)
+    }
+}

@@ -1,0 +1,69 @@
+//! Checking each page of the store against its parent's checksum as redb first reads it.
+//!
+//! redb itself checks all pages or none, and trusts what it has not checked: a flipped bit could
+//! lead it to an outdated page, or make it panic.
+
+use std::io;
+
+use hashbrown::HashMap;
+
+use super::page::{Header, Link};
+use crate::format::header::PAGE;
+
+pub(super) struct Verifier {
+    /// By offset: the pages that checked ones link to, and that are neither read nor rewritten yet.
+    unread: HashMap<u64, Link>,
+    /// Commits that this handle makes need no checking, so only a follower looks at later ones.
+    is_following: bool,
+    has_started: bool,
+}
+
+fn damaged(what: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, what)
+}
+
+impl Verifier {
+    pub fn new(is_following: bool) -> Self {
+        Self { unread: HashMap::new(), is_following, has_started: false }
+    }
+
+    pub fn check_read(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        if offset == 0 {
+            return bytes.first_chunk().map_or(Ok(()), |header| self.start(&Header(header)));
+        }
+        let Some(&link) = self.unread.get(&offset) else { return Ok(()) };
+        let fails = || damaged(format!("the store's page at {offset} fails its checksum"));
+        let onward = link.onward(link.open(bytes).ok_or_else(fails)?);
+        self.unread.remove(&offset);
+        self.expect(onward);
+        Ok(())
+    }
+
+    pub fn note_write(&mut self, offset: u64, len: usize) {
+        self.has_started = true;
+        for page in (offset..offset + len as u64).step_by(PAGE as usize) {
+            self.unread.remove(&page);
+        }
+    }
+
+    fn start(&mut self, header: &Header) -> io::Result<()> {
+        if std::mem::replace(&mut self.has_started, true) && !self.is_following {
+            return Ok(());
+        }
+        if !header.has_our_layout() {
+            return Err(damaged("the store's header describes an impossible layout".into()));
+        }
+        // redb checks any other commit itself, and a follower may be given either of the two.
+        if header.is_settled() {
+            let commits = header.commits().into_iter().take(1 + usize::from(self.is_following));
+            for commit in commits.rev().flatten() {
+                self.expect(commit.user.into_iter().chain(commit.system));
+            }
+        }
+        Ok(())
+    }
+
+    fn expect(&mut self, links: impl IntoIterator<Item = Link>) {
+        self.unread.extend(links.into_iter().map(|link| (link.offset(), link)));
+    }
+}

@@ -1,0 +1,178 @@
+//! Looking after a file: checking, backing up, recovering and compacting.
+
+mod output;
+mod report;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::path::Path;
+
+use crate::api::integrity;
+use crate::db::Db;
+use crate::error::Result;
+use crate::format::codec;
+use crate::format::row::{self, Entry};
+use crate::storage::{Damage, Disk, Engine, FileDisk};
+pub use report::{Problem, Progress, Report};
+use survey::{Survey, each_row};
+
+type Listener<'a> = &'a mut dyn FnMut(Progress);
+
+/// # Upkeep
+///
+/// [`Upkeep`] has these with progress reports, and for files that do not open.
+impl Db {
+    /// [Checks](Upkeep::check) the file, and the indexes that are in memory against their data.
+    pub fn check(&self) -> Result<Report> {
+        self.with_engine(|engine| {
+            let mut report = Upkeep::new().check_disk(&*engine.disk()?, engine.path())?;
+            for id in engine.read(|view| Ok(view.loaded_sets()))? {
+                if !engine
+                    .read(|view| Ok(view.loaded_set(id).is_none_or(|set| set.is_consistent())))?
+                {
+                    report
+                        .add(None, format!("the index of sorted set {} is wrong in memory", id.0));
+                }
+            }
+            Ok(report)
+        })
+    }
+
+    /// Makes a [backup](Upkeep::backup) at `path`, where no file may exist.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("copy.db");
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.zadd("board", "ada", 12.0)?;
+    /// db.backup(&path)?;
+    /// assert_eq!(rungdb::Db::open(&path)?.zcard("board")?, 1);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
+        Upkeep::new().backup(self, path)
+    }
+
+    /// Removes what has expired or was deleted, and gives all free space back to the system. A
+    /// crash meanwhile loses nothing.
+    ///
+    /// Other threads wait while it runs. It fails as [`Busy`](crate::ErrorKind::Busy) beside a
+    /// read-only handle, a backup or a check. A file needs it only after it has lost much data:
+    /// free space is reused.
+    pub fn compact(&self) -> Result<()> {
+        self.with_engine(Engine::compact)
+    }
+}
+
+/// Long jobs on a whole file, with their options. None of them changes the file that it reads, and
+/// all work while it is being written.
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let (file, rescued) = (folder.path().join("game.db"), folder.path().join("rescued.db"));
+/// # rungdb::Db::open(&file)?.set("k", "v")?;
+/// let mut upkeep = rungdb::Upkeep::new().on_progress(|at| eprintln!("{}: {}", at.step, at.done));
+/// if !upkeep.check(&file)?.problems.is_empty() {
+///     for lost in upkeep.recover(&file, &rescued)?.problems {
+///         eprintln!("{lost}");
+///     }
+/// }
+/// # Ok::<(), rungdb::Error>(())
+/// ```
+#[must_use]
+pub struct Upkeep<'a> {
+    overwrite: bool,
+    listener: Box<dyn FnMut(Progress) + 'a>,
+}
+
+impl<'a> Upkeep<'a> {
+    /// Overwrites nothing, and reports no progress.
+    pub fn new() -> Self {
+        Self { overwrite: false, listener: Box::new(|_| {}) }
+    }
+
+    /// Whether a new file may replace one that exists. One that is open for writing never is.
+    pub fn overwrite(self, overwrite: bool) -> Self {
+        Self { overwrite, ..self }
+    }
+
+    /// Calls `listener` for every page and key, so it should be quick.
+    pub fn on_progress(self, listener: impl FnMut(Progress) + 'a) -> Self {
+        Self { listener: Box::new(listener), ..self }
+    }
+
+    /// Verifies every checksum of the file, and that its counts, lists and indexes agree with its
+    /// data. Damage is no error: it is in the report, with the keys concerned.
+    pub fn check(&mut self, file: impl AsRef<Path>) -> Result<Report> {
+        let file = file.as_ref();
+        self.check_disk(&FileDisk::named(file, false, false)?, file)
+    }
+
+    pub(crate) fn check_disk(&mut self, disk: &dyn Disk, file: &Path) -> Result<Report> {
+        let (source, damage) = self.salvage(disk, file)?;
+        let mut report =
+            Survey::run(&source, &damage, None, &mut self.listener).map_err(|e| e.in_file(file))?;
+        // redb has reasons of its own to refuse a store.
+        if report.problems.is_empty()
+            && let Err(error) = survey::tolerating(Engine::try_reading(disk))?
+        {
+            report.add(None, error);
+        }
+        Ok(report)
+    }
+
+    /// Writes all that is intact in `file` to a new database at `output`, and reports what is lost.
+    ///
+    /// A collection keeps its key and its intact elements. A value whose key is lost, or a string
+    /// with a hole in it, gets a key that starts with `lost+found:`.
+    pub fn recover(&mut self, file: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<Report> {
+        let (file, output) = (file.as_ref(), output.as_ref());
+        output::vet(output, self.overwrite, file)?;
+        let (source, damage) = self.salvage(&FileDisk::named(file, false, false)?, file)?;
+        output::write((output, self.overwrite), file, &mut self.listener, |txn, listener| {
+            Survey::run(&source, &damage, Some(txn), listener)
+        })
+    }
+
+    /// Writes a compact copy of `db`, as it is at one moment, to a new file at `output`. Writes go
+    /// on meanwhile. The file appears whole and synced, or not at all.
+    pub fn backup(&mut self, db: &Db, output: impl AsRef<Path>) -> Result<()> {
+        let (output, file) =
+            (output.as_ref(), db.with_engine(|engine| Ok(engine.path().to_owned()))?);
+        output::vet(output, self.overwrite, &file)?;
+        let source = db.with_engine(Engine::snapshot)?;
+        let (mut done, total) = (0, Some(source.read(|view| Ok(view.counters().keys))?));
+        output::write((output, self.overwrite), &file, &mut self.listener, |txn, listener| {
+            let copied = each_row(&source, row::starting_with(&[row::KEY]), |view, row, entry| {
+                listener(Progress { step: "copying keys", done, total });
+                done += 1;
+                let Entry { deadline, value } = codec::decode(entry)?;
+                let value = integrity::transfer(view, value, txn)?;
+                txn.command(|txn| txn.put_entry(&row[1..], &Entry { deadline, value }))
+            });
+            let is_damage = |error: &crate::Error| error.kind() == crate::ErrorKind::Corrupt;
+            copied.map_err(|error| if is_damage(&error) { source.name(error) } else { error })
+        })
+    }
+
+    fn salvage(&mut self, disk: &dyn Disk, file: &Path) -> Result<(Engine, Damage)> {
+        let step = "reading pages";
+        let progress =
+            &mut |done, total| (self.listener)(Progress { step, done, total: Some(total) });
+        Engine::salvage(disk, file, progress).map_err(|error| error.in_file(file))
+    }
+}
+
+impl Default for Upkeep<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Upkeep<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Upkeep").field("overwrite", &self.overwrite).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,225 @@
+//! One pass over all of a database that may be damaged. It checks every key and what ties the keys
+//! together; and, given somewhere to put it, copies all that can be saved.
+
+use std::ops::Range;
+
+use hashbrown::HashSet;
+
+use super::{Listener, Progress, Report};
+use crate::api::integrity::{self, Rescued};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::codec;
+use crate::format::row::{self, Entry, Id};
+use crate::storage::{Damage, Engine, Txn, View};
+use crate::types::Bytes;
+
+/// Starts the names of values that cannot be given their own.
+const LOST_AND_FOUND: &[u8] = b"lost+found:";
+
+/// Calls `each` for every row in `rows`, in a read of its own so that loaded sets can be evicted.
+pub(super) fn each_row(
+    engine: &Engine,
+    mut rows: Range<Bytes>,
+    mut each: impl FnMut(View, &Bytes, &Bytes) -> Result<()>,
+) -> Result<()> {
+    loop {
+        let page: Vec<_> =
+            engine.read(|view| view.rows(rows.clone(), false).take(256).collect())?;
+        let Some((last, _)) = page.last() else { return Ok(()) };
+        rows.start = row::after(last);
+        page.iter().try_for_each(|(row, value)| engine.read(|view| each(view, row, value)))?;
+    }
+}
+
+/// Sets apart damage, which is reported, from other failures, which end the job.
+pub(super) fn tolerating<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
+        Err(error) if error.kind() != ErrorKind::Corrupt => Err(error),
+        result => Ok(result),
+    }
+}
+
+pub(super) struct Survey<'a, 'b> {
+    source: &'a Engine,
+    damage: &'a Damage,
+    /// The database to recover into.
+    target: Option<&'a mut Txn<'b>>,
+    report: Report,
+    /// The collections that keys hold.
+    owned: HashSet<Id>,
+    found: u64,
+}
+
+impl<'a, 'b> Survey<'a, 'b> {
+    pub fn run(
+        source: &'a Engine,
+        damage: &'a Damage,
+        target: Option<&'a mut Txn<'b>>,
+        listener: Listener,
+    ) -> Result<Report> {
+        let step = if target.is_some() { "copying keys" } else { "checking keys" };
+        let (report, owned) = Default::default();
+        let mut survey = Self { source, damage, target, report, owned, found: 0 };
+        damage.faults.iter().for_each(|fault| survey.report.add(None, fault));
+        let stated = source.read(|view| Ok(view.counters().keys))?;
+        let outcome = each_row(source, row::starting_with(&[row::KEY]), |view, row, entry| {
+            listener(Progress { step, done: survey.found, total: Some(stated) });
+            survey.found += 1;
+            if let Err(error) = tolerating(survey.key(view, &row[1..], entry))? {
+                survey.report.add(Some(&row[1..]), error);
+            }
+            Ok(())
+        });
+        let outcomes = [outcome, survey.directory(stated), survey.deadlines(), survey.orphans()];
+        for outcome in outcomes {
+            tolerating(outcome)?.unwrap_or_else(|error| survey.report.add(None, error));
+        }
+        if survey.report.problems.is_empty() && !damage.lost.is_empty() {
+            survey.report.add(None, "a page is damaged, though no key has lost anything");
+        }
+        Ok(survey.report)
+    }
+
+    fn key(&mut self, view: View, key: &[u8], entry: &[u8]) -> Result<()> {
+        let mut entry: Entry = codec::decode(entry)?;
+        if let Some(id) = entry.value.id() {
+            let is_dropped = view.row(&row::with_id(row::GARBAGE, id, &[]))?.is_some();
+            let is_unissued = id.0 >= view.counters().next_id && self.damage.lost.is_empty();
+            if !self.owned.insert(id) || is_dropped || is_unissued {
+                self.report.add(Some(key), "its elements are not its own");
+            }
+        }
+        if let Some(row) = entry.dies_at().map(|deadline| row::expiry(deadline, key))
+            && view.row(&row)?.is_none()
+            && !self.damage.touches(&row::only(&row))
+        {
+            self.report.add(Some(key), "it is not on the list of keys that expire");
+        }
+        match (tolerating(integrity::audit(view, &entry.value, self.damage))?, &mut self.target) {
+            (Ok(()), None) => {}
+            (Err(error), None) => return Err(error),
+            (Ok(()), Some(txn)) => {
+                entry.value = integrity::transfer(view, entry.value, txn)?;
+                txn.command(|txn| txn.put_entry(key, &entry))?;
+            }
+            (Err(_), Some(txn)) => {
+                let rescued = integrity::rescue(view, &entry.value, self.damage, txn)?;
+                if let Some(loss) = self.keep(key, entry.deadline, rescued)? {
+                    self.report.add(Some(key), loss);
+                    return Ok(());
+                }
+            }
+        }
+        self.report.keys += 1;
+        Ok(())
+    }
+
+    /// Gives a rescued value a key, and says what it has lost.
+    fn keep(
+        &mut self,
+        key: &[u8],
+        deadline: Option<i64>,
+        rescued: Rescued,
+    ) -> Result<Option<String>> {
+        let (Some(txn), Some(value)) = (&mut self.target, rescued.value) else {
+            return Ok(Some("all of it is lost".into()));
+        };
+        if !rescued.is_altered {
+            txn.command(|txn| txn.put_entry(key, &Entry { deadline, value }))?;
+            return Ok(rescued.loss);
+        }
+        let mut name = [LOST_AND_FOUND, &key[..key.len().min(1000)]].concat();
+        while self.source.read(|view| view.entry(&name))?.or(txn.view().entry(&name)?).is_some() {
+            name.push(b'+');
+        }
+        txn.command(|txn| txn.put_entry(&name, &Entry { deadline, value }))?;
+        let loss = rescued.loss.map(|loss| format!("; {loss}")).unwrap_or_default();
+        Ok(Some(format!("saved as {:?}{loss}", Bytes::from(name))))
+    }
+
+    fn directory(&mut self, stated: u64) -> Result<()> {
+        let keys = row::starting_with(&[row::KEY]);
+        // The stated count is worth nothing if the store's own is lost.
+        let is_stated = row::META.iter().any(|&row| !self.damage.touches(&row::only(row)));
+        if self.found == stated && is_stated {
+            return Ok(());
+        }
+        if !self.damage.touches(&keys) {
+            return Err(Error::corrupt(format_args!(
+                "it has {} keys, and says {stated}",
+                self.found
+            )));
+        }
+        for lost in
+            self.damage.lost.iter().filter(|lost| lost.start < keys.end && keys.start < lost.end)
+        {
+            // A bound is the row just after a page's last.
+            let name = |row: &Bytes| Bytes::from(row[1..].strip_suffix(b"\0").unwrap_or(&row[1..]));
+            let place =
+                match [&lost.start, &lost.end].map(|row| keys.contains(row).then(|| name(row))) {
+                    [Some(start), Some(end)] => format!("keys after {start:?} up to {end:?}"),
+                    [Some(start), None] => format!("keys after {start:?}"),
+                    [None, Some(end)] => format!("keys up to {end:?}"),
+                    [None, None] => "all keys".into(),
+                };
+            self.report.add(
+                None,
+                format!("{place} are lost, but for any written since the last checkpoint"),
+            );
+        }
+        Ok(())
+    }
+
+    /// The list of deadlines is the one other place that has the names of keys.
+    fn deadlines(&mut self) -> Result<()> {
+        each_row(self.source, row::starting_with(&[row::EXPIRY]), |view, row, _| {
+            let (deadline, key) = row::parse_expiry(row)?;
+            match tolerating(view.stored_entry(key))? {
+                Ok(None) => self.report.add(Some(key), "the key is lost"),
+                Ok(Some(entry)) if entry.dies_at() != Some(deadline) => {
+                    self.report.add(Some(key), "it is listed with another deadline than it has");
+                }
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    /// Collections that no key holds, and that were not dropped either.
+    fn orphans(&mut self) -> Result<()> {
+        let mut unread = row::starting_with(&[row::ELEMENT]);
+        let first =
+            |view: View, rows: &Range<Bytes>| view.rows(rows.clone(), false).next().transpose();
+        while let Some((row, _)) = self.source.read(|view| first(view, &unread))? {
+            let id = row::parse_id(&row)?.0;
+            unread.start = row::all_elements(id).end;
+            let garbage = row::with_id(row::GARBAGE, id, &[]);
+            if !self.owned.insert(id)
+                || self.source.read(|view| Ok(view.row(&garbage)?.is_some()))?
+            {
+                continue;
+            }
+            let mut fate = None;
+            if let Some(txn) = &mut self.target {
+                let rescued =
+                    self.source.read(|view| integrity::adopt(view, &row, self.damage, txn));
+                fate = match tolerating(rescued)? {
+                    Ok(rescued) => {
+                        let rescued = Rescued { is_altered: true, ..rescued };
+                        self.keep(id.0.to_string().as_bytes(), None, rescued)?
+                    }
+                    Err(error) => Some(error.to_string()),
+                };
+            }
+            let fate = fate.map(|fate| format!(": {fate}")).unwrap_or_default();
+            self.report.add(None, format!("collection {} has no key{fate}", id.0));
+        }
+        each_row(self.source, row::starting_with(&[row::SET_LEN]), |_, row, _| {
+            let id = row::parse_id(row)?.0;
+            if !self.owned.contains(&id) {
+                self.report.add(None, format!("sorted set {} has neither key nor members", id.0));
+            }
+            Ok(())
+        })
+    }
+}

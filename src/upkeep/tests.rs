@@ -1,0 +1,42 @@
+//! Files whose checksums are right and whose logic is not, as a bug would leave them.
+
+use crate::format::codec;
+use crate::format::row::{self, Entry, Id, Part, Value};
+use crate::storage::Txn;
+use crate::{Bytes, Db};
+
+fn problems(spoil: impl FnOnce(&mut Txn)) -> Vec<String> {
+    let db = Db::in_memory().unwrap();
+    db.zadd("board", "ada", 1.0).and(db.set("long", [1; 5000])).unwrap();
+    db.execute(["SET", "brief", "v", "PXAT", "9000000000000"]).unwrap();
+    db.compact().unwrap();
+    assert_eq!(db.check().unwrap(), crate::Report { keys: 3, problems: Vec::new() });
+    db.change(|txn| {
+        spoil(txn);
+        Ok(())
+    })
+    .unwrap();
+    db.compact().unwrap();
+    db.check().unwrap().problems.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn the_check_finds_wrong_counts_orphans_and_lists_that_disagree() {
+    assert_eq!(
+        problems(|txn| txn.delete_row(row::key(b"board"))),
+        ["collection 0 has no key", "it has 2 keys, and says 3"]
+    );
+    assert_eq!(
+        problems(|txn| txn.delete_row(row::expiry(9_000_000_000_000, b"brief"))),
+        ["key \"brief\": it is not on the list of keys that expire"]
+    );
+    assert_eq!(
+        problems(|txn| txn.put_row(row::element(Id(1), Part::Pieces, 9), "x".into())),
+        ["key \"long\": a string does not have its stated length"]
+    );
+    let twice = |txn: &mut Txn| txn.push_member(Id(0), b"ada", 2.0).unwrap();
+    assert_eq!(problems(twice)[0], "key \"board\": a sorted set holds a member twice");
+    let shared = codec::encode(&Entry { deadline: None, value: Value::SortedSet(Id(0)) });
+    let found = problems(|txn| txn.put_row(row::key(b"long"), Bytes::from(shared)));
+    assert_eq!(found[0], "key \"long\": its elements are not its own");
+}
