@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use super::slab::{self, Slab};
+
 /// Slots in a chunk. The scores of one fill a 4 KiB page of the store.
 pub(crate) const CHUNK: u32 = 500;
 
@@ -51,9 +53,8 @@ pub(crate) enum Changed {
     NamesAndScores,
 }
 
-#[derive(Default)]
 pub(crate) struct Columns {
-    members: Vec<Member>,
+    members: Slab<Member>,
     /// The names that are too long for a [`Member`].
     arena: Vec<u8>,
     /// Bytes of the arena whose members are gone.
@@ -62,9 +63,20 @@ pub(crate) struct Columns {
     changed: Vec<Changed>,
 }
 
+impl Default for Columns {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
 impl Columns {
-    pub fn reserve(&mut self, more: usize) {
-        self.members.reserve(more);
+    pub fn with_capacity(members: usize) -> Self {
+        Self {
+            members: slab::with_capacity(members),
+            arena: Vec::new(),
+            waste: 0,
+            changed: Vec::new(),
+        }
     }
 
     #[inline]

@@ -7,4 +7,6 @@ pub(crate) mod lcs;
 mod natural;
 pub(crate) mod number;
 mod rank_tree;
+mod slab;
+mod slot_table;
 pub(crate) mod sorted_set;

@@ -7,21 +7,21 @@
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::thread;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 use super::columns::{Changed, Columns};
 use super::rank_tree::{Place, RankTree};
+use super::slab;
+use super::slot_table::SlotTable;
 
-/// Bytes that the rank tree takes for a member, and for the smallest set.
-const TREE_PER_MEMBER: usize = 16;
-const TREE_MINIMUM: usize = 800;
+/// From this size on, the two indexes are built side by side.
+const WORTH_A_THREAD: u32 = 100_000;
 
 pub(crate) struct SortedSet {
     columns: Columns,
-    slots: HashTable<u32>,
+    slots: SlotTable,
     hasher: RandomState,
     order: RankTree,
 }
@@ -36,9 +36,14 @@ impl SortedSet {
     /// Builds the indexes. `None` if a name occurs twice.
     pub fn index(columns: Columns) -> Option<Self> {
         let hasher = RandomState::default();
-        let order = build_order(&columns);
-        let slots = build_slots(&columns, &hasher)?;
-        Some(Self { columns, slots, hasher, order })
+        let slots = || fill_slots(&columns, &hasher, columns.len() as usize);
+        let (order, (slots, is_whole)) = thread::scope(|scope| {
+            let is_large = columns.len() >= WORTH_A_THREAD;
+            let helper = is_large.then(|| thread::Builder::new().spawn_scoped(scope, slots).ok());
+            let order = build_order(&columns);
+            (order, helper.flatten().and_then(|helper| helper.join().ok()).unwrap_or_else(slots))
+        });
+        is_whole.then_some(Self { columns, slots, hasher, order })
     }
 
     #[inline]
@@ -53,14 +58,12 @@ impl SortedSet {
     }
 
     pub fn heap_size(&self) -> usize {
-        let tree = TREE_MINIMUM + self.len() * TREE_PER_MEMBER;
-        self.columns.heap_size() + self.slots.allocation_size() + tree
+        self.columns.heap_size() + self.slots.heap_size() + self.order.heap_size()
     }
 
     #[inline]
     pub fn slot(&self, name: &[u8]) -> Option<u32> {
-        let is_it = |&slot: &u32| self.columns.name(slot) == name;
-        self.slots.find(hash(&self.hasher, name), is_it).copied()
+        self.slots.find(hash(&self.hasher, name), |slot| self.columns.name(slot) == name)
     }
 
     #[inline]
@@ -89,29 +92,29 @@ impl SortedSet {
     #[inline]
     pub fn visit(&self, ranks: Range<usize>, reverse: bool, mut each: impl FnMut(&[u8], f64)) {
         let columns = &self.columns;
-        self.order.visit(ranks, reverse, |slot| each(columns.name(slot), columns.score(slot)));
+        self.order.visit(ranks, reverse, |score, slot| each(columns.name(slot), score));
     }
 
     /// Adds a member that must be absent, in the next slot.
     pub fn push(&mut self, name: &[u8], score: f64) {
-        if self.slots.len() == self.slots.capacity() {
-            self.rebuild_slots();
-        }
+        self.make_room();
         let slot = self.columns.push(name, score);
         self.link(slot);
     }
 
     pub fn set_score(&mut self, slot: u32, score: f64) {
-        self.order.remove(&place(&self.columns, slot), slot);
+        let to = Place { score, ..place(&self.columns, slot) };
+        if score != self.columns.score(slot) {
+            self.order.shift(&place(&self.columns, slot), &to, slot);
+        }
+        drop(to);
         self.columns.set_score(slot, score);
-        self.order.insert(&place(&self.columns, slot), slot);
     }
 
     /// Removes a member. The last one takes its slot.
     pub fn swap_remove(&mut self, slot: u32) {
         self.order.remove(&place(&self.columns, slot), slot);
-        let name_hash = hash(&self.hasher, self.columns.name(slot));
-        self.slots.find_entry(name_hash, |&other| other == slot).expect("indexed").remove();
+        self.slots.remove(slot, |slot| hash(&self.hasher, self.columns.name(slot)));
         let last = self.columns.len() - 1;
         if slot != last {
             self.renumber(last, slot);
@@ -124,6 +127,7 @@ impl SortedSet {
 
     /// The inverse of [`Self::swap_remove`]: every member is back in the slot that it had.
     pub fn swap_insert(&mut self, slot: u32, name: &[u8], score: f64) {
+        self.make_room();
         if slot != self.columns.len() {
             self.renumber(slot, self.columns.len());
         }
@@ -134,7 +138,7 @@ impl SortedSet {
     /// Whether both indexes agree with the columns.
     pub fn is_consistent(&self) -> bool {
         let mut order = Vec::with_capacity(self.len());
-        self.order.visit(0..usize::MAX / 2, false, |slot| order.push(slot));
+        self.order.visit(0..usize::MAX / 2, false, |_, slot| order.push(slot));
         let member = |&slot: &u32| (self.columns.score(slot), self.columns.name(slot));
         let is_found =
             |(rank, slot)| self.slot(member(slot).1) == Some(*slot) && self.rank(*slot) == rank;
@@ -148,28 +152,28 @@ impl SortedSet {
     }
 
     fn link(&mut self, slot: u32) {
-        let hash_of = |&slot: &u32| hash(&self.hasher, self.columns.name(slot));
-        self.slots.insert_unique(hash_of(&slot), slot, hash_of);
+        self.slots.insert(hash(&self.hasher, self.columns.name(slot)), slot, |_| false);
         self.order.insert(&place(&self.columns, slot), slot);
     }
 
     /// Points the indexes at the slot to which the member in `slot` is about to move.
     fn renumber(&mut self, slot: u32, new: u32) {
         self.order.renumber(&place(&self.columns, slot), slot, new);
-        let name_hash = hash(&self.hasher, self.columns.name(slot));
-        *self.slots.find_mut(name_hash, |&other| other == slot).expect("indexed") = new;
+        self.slots.renumber(hash(&self.hasher, self.columns.name(slot)), slot, new);
     }
 
-    /// Resizes the table to suit the members. Its own resizing would read their names in hash
-    /// order, a cache miss each, and hold both tables at once.
+    #[inline]
+    fn make_room(&mut self) {
+        if self.len() == self.slots.capacity() {
+            self.rebuild_slots();
+        }
+    }
+
+    /// Resizes the table to suit the members, without holding both tables at once.
     #[cold]
     fn rebuild_slots(&mut self) {
-        self.slots = HashTable::new();
-        self.slots = HashTable::with_capacity(self.len() + self.len() / 2 + 1);
-        let hash_of = |&slot: &u32| hash(&self.hasher, self.columns.name(slot));
-        for slot in 0..self.columns.len() {
-            self.slots.insert_unique(hash_of(&slot), slot, hash_of);
-        }
+        self.slots = SlotTable::with_capacity(0);
+        self.slots = fill_slots(&self.columns, &self.hasher, self.len() + self.len() / 2 + 1).0;
     }
 }
 
@@ -186,24 +190,31 @@ fn place(columns: &Columns, slot: u32) -> Place<impl Fn(u32) -> Ordering> {
     Place { score: columns.score(slot), tie }
 }
 
-fn build_slots(columns: &Columns, hasher: &RandomState) -> Option<HashTable<u32>> {
-    let mut slots = HashTable::with_capacity(columns.len() as usize);
-    let hash_of = |&slot: &u32| hash(hasher, columns.name(slot));
-    for slot in 0..columns.len() {
-        let same_name = |&other: &u32| columns.name(other) == columns.name(slot);
-        let Entry::Vacant(entry) = slots.entry(hash_of(&slot), same_name, hash_of) else {
-            return None;
-        };
-        entry.insert(slot);
+/// A table of the members with room for `capacity`, and whether it took all: it takes a name once.
+fn fill_slots(columns: &Columns, hasher: &RandomState, capacity: usize) -> (SlotTable, bool) {
+    const BATCH: u32 = 32;
+    let (mut slots, mut is_whole, mut hashes) =
+        (SlotTable::with_capacity(capacity), true, [0; BATCH as usize]);
+    for first in (0..columns.len()).step_by(BATCH as usize) {
+        let batch = first..columns.len().min(first + BATCH);
+        batch
+            .clone()
+            .zip(&mut hashes)
+            .for_each(|(slot, kept)| *kept = hash(hasher, columns.name(slot)));
+        hashes.iter().for_each(|&hash| slots.warm(hash));
+        for (slot, &hash) in batch.zip(&hashes) {
+            is_whole &= slots.insert(hash, slot, |other| columns.name(other) == columns.name(slot));
+        }
     }
-    Some(slots)
+    (slots, is_whole)
 }
 
 fn build_order(columns: &Columns) -> RankTree {
     // Flipping all but the sign of a negative float makes floats order as integers do.
     let flip = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
     let key = |slot| (flip(columns.score(slot).to_bits() as i64), slot);
-    let mut entries: Vec<(i64, u32)> = (0..columns.len()).map(key).collect();
+    let mut entries = slab::with_capacity(columns.len() as usize);
+    entries.extend((0..columns.len()).map(key));
     entries.sort_unstable_by_key(|entry| entry.0);
     for ties in entries.chunk_by_mut(|a, b| a.0 == b.0) {
         ties.sort_unstable_by_key(|entry| columns.name(entry.1));

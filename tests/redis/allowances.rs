@@ -22,6 +22,8 @@ pub fn prepare(words: Words) -> Vec<Words> {
     let is_lex = name.contains("LEX") || has(&words, "BYLEX");
     match words.get(if name == "ZRANGESTORE" { 2 } else { 1 }).cloned() {
         _ if name.contains("RAND") && number(words.get(2)) < -1000 => vec![],
+        // Cursors only to C's parsing of numbers.
+        _ if name.ends_with("SCAN") && (has(&words, "-0") || has(&words, " 1")) => vec![],
         // Redis replies twice: with the old value, and then with an error about the digest.
         _ if name == "SET" && has(&words, "GET") && words.windows(2).any(is_bad_digest) => vec![],
         // Names are in order only among equal scores.

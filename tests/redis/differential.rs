@@ -76,6 +76,8 @@ fn random_commands_get_the_replies_and_leave_the_state_that_they_do_in_redis() {
     let (mut rng, grammar, clock) = (Rng::with_seed(seed), Grammar::read(), Clock::default());
     let db = clock.options().memory_budget(1 << 20).in_memory().unwrap();
     let mut pair = Pair { server: Server::start(), db, clock, history: Vec::new() };
+    // Redis's sweep takes a key a millisecond before its commands do.
+    pair.server.run(&[split("DEBUG SET-ACTIVE-EXPIRE 0")]).remove(0).unwrap();
     let (wanted, mut compared) = (setting("RUNGDB_COMMANDS").unwrap_or(200_000), 0);
     let mut differences = BTreeMap::new();
     while compared < wanted {

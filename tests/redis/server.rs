@@ -22,7 +22,17 @@ impl Server {
         let socket = folder.path().join("redis.sock");
         let process =
             Command::new(std::env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()))
-                .args(["--port", "0", "--save", "", "--databases", "1", "--unixsocket"])
+                .args([
+                    "--port",
+                    "0",
+                    "--save",
+                    "",
+                    "--databases",
+                    "1",
+                    "--enable-debug-command",
+                    "local",
+                    "--unixsocket",
+                ])
                 .arg(&socket)
                 .current_dir(&folder)
                 .stdout(Stdio::null())

@@ -1,50 +1,51 @@
-//! The nodes of the rank tree, and how they split, even out and merge.
+//! The nodes of the rank tree, each by itself.
 
 use std::cmp::Ordering;
+use std::hint::black_box;
+use std::ops::{Index, IndexMut};
 
 use super::Place;
+use crate::algo::slab::{self, Slab};
 
 pub(super) const CAPACITY: usize = 64;
-/// A node with fewer entries takes some from a neighbour, or merges with it.
-const MINIMUM: usize = CAPACITY * 3 / 8;
-/// A full node passes entries to a neighbour that holds no more than this, and splits only if
-/// there is none. That keeps nodes about 85% full, where splitting alone leaves 69%.
-const ROOMY: usize = CAPACITY - 6;
+/// Scores in a cache line.
+const BLOCK: usize = 8;
 
-pub(super) enum Node {
-    Leaf(Box<Run>),
-    Branch(Box<Branch>),
-}
-
-/// Entries in order. Columns, so that a search reads scores alone and a rank slots alone.
+/// Entries in order: a leaf. Columns, so that a search reads scores alone and a rank slots alone.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Run {
     pub len: usize,
     pub slots: [u32; CAPACITY],
+    /// Infinite past `len`, so that a search can look at all.
     pub scores: [f64; CAPACITY],
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Branch {
     /// The first entry beneath each child.
     pub firsts: Run,
     /// The number of entries beneath each child.
     pub counts: [u32; CAPACITY],
-    pub children: Vec<Node>,
+    pub children: [u32; CAPACITY],
 }
 
 impl Run {
-    pub const EMPTY: Self = Self { len: 0, slots: [0; CAPACITY], scores: [0.0; CAPACITY] };
+    pub const EMPTY: Self =
+        Self { len: 0, slots: [0; CAPACITY], scores: [f64::INFINITY; CAPACITY] };
 
     /// The number of entries at or before `place`.
     #[inline]
-    fn count_up_to(&self, place: &Place<impl Fn(u32) -> Ordering>) -> usize {
+    pub fn count_up_to(&self, place: &Place<impl Fn(u32) -> Ordering>) -> usize {
         // Counting beats bisecting here: its cache misses overlap, and it has no branches.
-        let scores = &self.scores[..self.len];
-        let below = scores.iter().filter(|&&score| score < place.score).count();
-        if scores.get(below) != Some(&place.score) {
+        let blocks = self.scores.as_chunks::<BLOCK>().0;
+        let is_below = |score: f64| usize::from(score < place.score);
+        let block: usize = blocks[1..].iter().map(|block| is_below(block[0])).sum();
+        let below = block * BLOCK + blocks[block].map(is_below).iter().sum::<usize>();
+        if self.scores.get(below) != Some(&place.score) {
             return below;
         }
-        let ties = scores[below..].partition_point(|&score| score == place.score);
+        let ties = self.scores[below..self.len].partition_point(|&score| score == place.score);
         below + self.slots[below..below + ties].partition_point(|&slot| (place.tie)(slot).is_le())
     }
 
@@ -64,10 +65,24 @@ impl Run {
     /// `slot` must be here.
     #[inline]
     pub fn position_of(&self, slot: u32) -> usize {
-        // Looks past `len` too, which spares waiting for it. Stale slots lie after the live one.
-        self.slots.iter().position(|&other| other == slot).expect("the slot is in this leaf")
+        // Looks at all, which has no branch to wait on. Stale slots lie after the live one.
+        let positions = self.slots.iter().zip(0..);
+        positions
+            .fold(u8::MAX, |first, (&other, at)| {
+                first.min(if other == slot { at } else { u8::MAX })
+            })
+            .into()
     }
 
+    /// Starts to fetch every cache line at once.
+    #[inline]
+    pub fn warm(&self) {
+        let slots = self.slots.iter().step_by(2 * BLOCK).map(|&slot| u64::from(slot));
+        let scores = self.scores.iter().step_by(BLOCK).map(|score| score.to_bits());
+        black_box(slots.chain(scores).fold(self.scores[CAPACITY - 1].to_bits(), |a, b| a ^ b));
+    }
+
+    #[inline]
     pub fn insert(&mut self, at: usize, score: f64, slot: u32) {
         self.scores.copy_within(at..self.len, at + 1);
         self.slots.copy_within(at..self.len, at + 1);
@@ -75,17 +90,22 @@ impl Run {
         self.len += 1;
     }
 
-    fn remove(&mut self, at: usize) {
+    #[inline]
+    pub fn remove(&mut self, at: usize) {
         self.scores.copy_within(at + 1..self.len, at);
         self.slots.copy_within(at + 1..self.len, at);
         self.len -= 1;
+        self.scores[self.len] = f64::INFINITY;
     }
 
     /// Moves entries between this run and the next, so that this one is left with `keep`.
-    fn share(&mut self, next: &mut Self, keep: usize) {
+    pub fn share(&mut self, next: &mut Self, keep: usize) {
         share(&mut self.scores, self.len, &mut next.scores, next.len, keep);
         share(&mut self.slots, self.len, &mut next.slots, next.len, keep);
         (self.len, next.len) = (keep, self.len + next.len - keep);
+        for run in [self, next] {
+            run.scores[run.len..].fill(f64::INFINITY);
+        }
     }
 }
 
@@ -101,174 +121,93 @@ fn share<T: Copy>(left: &mut [T], left_len: usize, right: &mut [T], right_len: u
 }
 
 impl Branch {
-    /// `children` must not be empty nodes.
-    pub fn of(children: impl Iterator<Item = Node>) -> Node {
-        let mut branch = Self { firsts: Run::EMPTY, counts: [0; CAPACITY], children: Vec::new() };
-        for (at, child) in children.enumerate() {
-            branch.add_child(at, child);
-            branch.recount(at);
-        }
-        Node::Branch(Box::new(branch))
-    }
+    pub const EMPTY: Self =
+        Self { firsts: Run::EMPTY, counts: [0; CAPACITY], children: [0; CAPACITY] };
 
     #[inline]
     pub fn child_for(&self, place: &Place<impl Fn(u32) -> Ordering>) -> usize {
         self.firsts.count_up_to(place).saturating_sub(1)
     }
 
-    fn add_child(&mut self, at: usize, child: Node) {
+    /// The number of entries beneath the children before `at`.
+    #[inline]
+    pub fn count_before(&self, at: usize) -> usize {
+        let counts = self.counts.iter().zip(0u32..);
+        counts
+            .map(|(&count, child)| if child < at as u32 { count } else { 0 })
+            .fold(0, u32::wrapping_add) as usize
+    }
+
+    /// Its first entry and count are still to be set.
+    pub fn insert(&mut self, at: usize, child: u32) {
         self.counts.copy_within(at..self.firsts.len, at + 1);
+        self.children.copy_within(at..self.firsts.len, at + 1);
         self.firsts.insert(at, 0.0, 0);
-        self.children.insert(at, child);
+        self.children[at] = child;
     }
 
-    fn copy_first(&mut self, at: usize) {
-        let run = self.children[at].run();
-        (self.firsts.scores[at], self.firsts.slots[at]) = (run.scores[0], run.slots[0]);
+    pub fn remove(&mut self, at: usize) {
+        self.counts.copy_within(at + 1..self.firsts.len, at);
+        self.children.copy_within(at + 1..self.firsts.len, at);
+        self.firsts.remove(at);
     }
 
-    fn recount(&mut self, at: usize) {
-        self.copy_first(at);
-        self.counts[at] = match &self.children[at] {
-            Node::Leaf(leaf) => leaf.len as u32,
-            Node::Branch(branch) => branch.counts[..branch.firsts.len].iter().sum(),
-        };
-    }
-
-    fn width(&self, at: usize) -> usize {
-        self.children[at].run().len
-    }
-
-    /// Moves entries between child `at` and the next, so that the first is left with `keep`.
-    fn share_children(&mut self, at: usize, keep: usize) {
-        match &mut self.children[at..at + 2] {
-            [Node::Leaf(left), Node::Leaf(right)] => left.share(right, keep),
-            [Node::Branch(left), Node::Branch(right)] => {
-                share(&mut left.counts, left.firsts.len, &mut right.counts, right.firsts.len, keep);
-                left.firsts.share(&mut right.firsts, keep);
-                if let Some(wanted) = keep.checked_sub(left.children.len()) {
-                    left.children.extend(right.children.drain(..wanted));
-                } else {
-                    right.children.splice(..0, left.children.drain(keep..));
-                }
-            }
-            _ => unreachable!("neighbours are of one depth"),
-        }
-        self.recount(at);
-        self.recount(at + 1);
-    }
-
-    fn even_out(&mut self, at: usize) {
-        self.share_children(at, (self.width(at) + self.width(at + 1)) / 2);
-    }
-
-    /// Makes room in the full child `at`. This branch must not be full.
-    #[cold]
-    fn relieve(&mut self, at: usize) {
-        if at > 0 && self.width(at - 1) <= ROOMY {
-            return self.even_out(at - 1);
-        }
-        if at + 1 == self.firsts.len || self.width(at + 1) > ROOMY {
-            let empty = match self.children[at] {
-                Node::Leaf(_) => Node::Leaf(Box::new(Run::EMPTY)),
-                Node::Branch(_) => Self::of(std::iter::empty()),
-            };
-            self.add_child(at + 1, empty);
-        }
-        self.even_out(at);
-    }
-
-    /// Refills child `at`, which has too few entries. This branch must have another child.
-    #[cold]
-    fn refill(&mut self, at: usize) {
-        let left = at.saturating_sub(1);
-        let total = self.width(left) + self.width(left + 1);
-        if total > ROOMY {
-            return self.even_out(left);
-        }
-        self.share_children(left, total);
-        self.counts.copy_within(left + 2..self.firsts.len, left + 1);
-        self.firsts.remove(left + 1);
-        self.children.remove(left + 1);
+    pub fn share(&mut self, next: &mut Self, keep: usize) {
+        share(&mut self.counts, self.firsts.len, &mut next.counts, next.firsts.len, keep);
+        share(&mut self.children, self.firsts.len, &mut next.children, next.firsts.len, keep);
+        self.firsts.share(&mut next.firsts, keep);
     }
 }
 
-impl Node {
-    pub fn run(&self) -> &Run {
-        match self {
-            Self::Leaf(leaf) => leaf,
-            Self::Branch(branch) => &branch.firsts,
-        }
+/// Nodes of one kind, by number.
+pub(super) struct Pool<T> {
+    nodes: Slab<T>,
+    free: Vec<u32>,
+}
+
+impl<T> Pool<T> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { nodes: slab::with_capacity(capacity), free: Vec::new() }
     }
 
-    /// This node must not be full. Tells whether its first entry changed.
-    pub fn insert(&mut self, place: &Place<impl Fn(u32) -> Ordering>, slot: u32) -> bool {
-        match self {
-            Self::Leaf(leaf) => {
-                let at = leaf.count_up_to(place);
-                leaf.insert(at, place.score, slot);
-                at == 0
-            }
-            Self::Branch(branch) => {
-                let mut at = branch.child_for(place);
-                if branch.width(at) == CAPACITY {
-                    branch.relieve(at);
-                    at = branch.child_for(place);
-                }
-                branch.counts[at] += 1;
-                let first_changed = branch.children[at].insert(place, slot);
-                if first_changed {
-                    branch.copy_first(at);
-                }
-                first_changed && at == 0
-            }
-        }
+    pub fn add(&mut self, node: T) -> u32 {
+        let Some(number) = self.free.pop() else {
+            self.nodes.push(node);
+            return self.nodes.len() as u32 - 1;
+        };
+        self[number] = node;
+        number
     }
 
-    /// Tells whether this node's first entry changed.
-    pub fn remove(&mut self, place: &Place<impl Fn(u32) -> Ordering>, slot: u32) -> bool {
-        match self {
-            Self::Leaf(leaf) => {
-                let at = leaf.position_of(slot);
-                leaf.remove(at);
-                at == 0
-            }
-            Self::Branch(branch) => {
-                let at = branch.child_for(place);
-                branch.counts[at] -= 1;
-                let first_changed = branch.children[at].remove(place, slot);
-                if first_changed {
-                    branch.copy_first(at);
-                }
-                if branch.width(at) < MINIMUM {
-                    branch.refill(at);
-                }
-                first_changed && at == 0
-            }
-        }
+    pub fn release(&mut self, number: u32) {
+        self.free.push(number);
     }
 
-    /// Passes over `skip` entries, then visits entries until `left` is zero.
-    pub fn visit(&self, mut skip: usize, left: &mut usize, rev: bool, each: &mut impl FnMut(u32)) {
-        let len = self.run().len;
-        let at = |step| if rev { len - 1 - step } else { step };
-        match self {
-            Self::Leaf(leaf) => {
-                let steps = skip..len.min(skip + *left);
-                *left -= steps.len();
-                steps.for_each(|step| each(leaf.slots[at(step)]));
-            }
-            Self::Branch(branch) => {
-                for child in (0..len).map(at) {
-                    let count = branch.counts[child] as usize;
-                    if *left == 0 {
-                        return;
-                    } else if skip < count {
-                        branch.children[child].visit(skip, left, rev, each);
-                    }
-                    skip = skip.saturating_sub(count);
-                }
-            }
-        }
+    pub fn is_mostly_free(&self) -> bool {
+        self.free.len() > self.nodes.len() / 2 + 1
+    }
+
+    pub fn heap_size(&self) -> usize {
+        size_of_val(&self.nodes[..])
+    }
+
+    pub fn pair(&mut self, numbers: [u32; 2]) -> [&mut T; 2] {
+        self.nodes.get_disjoint_mut(numbers.map(|number| number as usize)).expect("two nodes")
+    }
+}
+
+impl<T> Index<u32> for Pool<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, number: u32) -> &T {
+        &self.nodes[number as usize]
+    }
+}
+
+impl<T> IndexMut<u32> for Pool<T> {
+    #[inline]
+    fn index_mut(&mut self, number: u32) -> &mut T {
+        &mut self.nodes[number as usize]
     }
 }

@@ -6,18 +6,17 @@ fn place((score, slot): (f64, u32)) -> Place<impl Fn(u32) -> Ordering> {
     Place { score, tie: move |other: u32| other.cmp(&slot) }
 }
 
-/// Checks every invariant beneath `node`, and returns its depth and number of entries.
-fn inspect(node: &Node) -> (usize, u32) {
-    let Node::Branch(branch) = node else { return (0, node.run().len as u32) };
-    assert_eq!(branch.children.len(), branch.firsts.len);
-    let shapes: Vec<_> = branch.children.iter().map(inspect).collect();
-    for (at, child) in branch.children.iter().enumerate() {
-        assert!(child.run().len >= node::CAPACITY / 4);
-        assert_eq!(shapes[at], (shapes[0].0, branch.counts[at]));
-        assert_eq!(branch.firsts.scores[at], child.run().scores[0]);
-        assert_eq!(branch.firsts.slots[at], child.run().slots[0]);
+/// Checks every invariant beneath `node`, and returns its number of entries.
+fn inspect(tree: &RankTree, node: Node) -> usize {
+    let run = tree.run(node);
+    assert!(run.scores[run.len..].iter().all(|&score| score == f64::INFINITY));
+    for at in (0..run.len).filter(|_| node.height > 0) {
+        let (child, below) = (tree.child(node, at), tree.run(tree.child(node, at)));
+        assert!(below.len >= CAPACITY / 4);
+        assert_eq!(inspect(tree, child), tree.branches[node.number].counts[at] as usize);
+        assert_eq!((run.scores[at], run.slots[at]), (below.scores[0], below.slots[0]));
     }
-    (shapes[0].0 + 1, shapes.iter().map(|shape| shape.1).sum())
+    tree.count(node)
 }
 
 #[test]
@@ -40,10 +39,18 @@ fn the_tree_agrees_with_a_sorted_vector_as_it_grows_and_shrinks() {
                 assert_eq!(tree.count_while(|score, slot| (score, slot) < entry), rank);
                 tree.remove(&place(entry), entry.1);
             }
+            if let Some(rank) = rng.choice(0..model.len()) {
+                let (old, far) = (model.remove(rank), f64::from(rng.u32(..distinct_scores)));
+                let new =
+                    ([far, far, old.0 + 9e4, old.0 - 9e4, f64::INFINITY][rng.usize(..5)], old.1);
+                model.insert(model.partition_point(|other| *other < new), new);
+                if new != old {
+                    tree.shift(&place(old), &place(new), old.1);
+                }
+            }
             if step % 500 == 0 {
-                let (depth, count) = inspect(&tree.root);
-                assert_eq!(count as usize, model.len());
-                deepest = deepest.max(depth);
+                assert_eq!(inspect(&tree, tree.root), model.len());
+                deepest = deepest.max(tree.root.height);
                 let start = rng.usize(..=model.len());
                 let (ranks, reverse) = (start..rng.usize(start..=model.len()), rng.bool());
                 let mut expected: Vec<_> = model.iter().map(|entry| entry.1).collect();
@@ -51,7 +58,7 @@ fn the_tree_agrees_with_a_sorted_vector_as_it_grows_and_shrinks() {
                     expected.reverse();
                 }
                 let mut visited = Vec::new();
-                tree.visit(ranks.clone(), reverse, |slot| visited.push(slot));
+                tree.visit(ranks.clone(), reverse, |_, slot| visited.push(slot));
                 assert_eq!(visited, expected[ranks]);
             }
             if step % 20_000 == 10_000 {

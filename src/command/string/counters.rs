@@ -6,7 +6,7 @@ use crate::command::answer::Answer;
 use crate::command::args::{Args, require, syntax_error};
 use crate::command::spec::Command;
 use crate::command::time::{PERSIST, Timing};
-use crate::db::Writer;
+use crate::db::{Reader, Writer};
 use crate::error::Result;
 use crate::types::{Expiry, IncrOptions};
 
@@ -50,20 +50,18 @@ struct Request<'a> {
     min: Option<&'a [u8]>,
     max: Option<&'a [u8]>,
     saturate: bool,
-    expiry: Option<Expiry>,
+    timing: Option<Timing<'a>>,
     keep_deadline: bool,
 }
 
 impl Request<'_> {
-    fn options<N: Number>(&self) -> Result<IncrOptions<N>> {
+    fn options<N: Number>(&self, db: &Reader, args: &Args) -> Result<IncrOptions<N>> {
         let bound = |name, word: Option<&[u8]>| word.map(|word| N::parse(name, word)).transpose();
-        Ok(IncrOptions {
-            min: bound("LBOUND", self.min)?,
-            max: bound("UBOUND", self.max)?,
-            saturate: self.saturate,
-            expiry: self.expiry.unwrap_or(Expiry::KEEP),
-            keep_deadline: self.keep_deadline,
-        })
+        let (min, max) = (bound("LBOUND", self.min)?, bound("UBOUND", self.max)?);
+        let (saturate, keep_deadline) = (self.saturate, self.keep_deadline);
+        require(!keep_deadline || self.timing.is_some(), "ENX flag requires an expiration")?;
+        let expiry = self.timing.map_or(Ok(Expiry::KEEP), |timing| args.expiry(db, timing))?;
+        Ok(IncrOptions { min, max, saturate, expiry, keep_deadline })
     }
 }
 
@@ -71,7 +69,7 @@ fn increx(db: &Writer, args: &mut Args) -> Result<Answer> {
     let (key, mut request) = (args.word()?, Request::default());
     while !args.is_empty() {
         let lacks_increment = request.float.is_none() && request.int.is_none();
-        let persists = request.expiry == Some(Expiry::NEVER);
+        let persists = matches!(request.timing, Some(Timing::Fixed(_)));
         if lacks_increment && args.option("byint", 1) {
             request.int = Some(Number::parse("Increment", args.word()?)?);
         } else if lacks_increment && args.option("byfloat", 1) {
@@ -88,27 +86,16 @@ fn increx(db: &Writer, args: &mut Args) -> Result<Answer> {
             request.keep_deadline = true;
         } else {
             let timing = args.timing(PERSIST).filter(|timing| {
-                request.expiry.is_none()
+                request.timing.is_none()
                     && !(request.keep_deadline && matches!(timing, Timing::Fixed(_)))
             });
-            request.expiry = Some(args.expiry(db, timing.ok_or_else(syntax_error)?)?);
+            request.timing = Some(timing.ok_or_else(syntax_error)?);
         }
     }
-    let has_expiry = || {
-        require(
-            !request.keep_deadline || request.expiry.is_some(),
-            "ENX flag requires an expiration",
-        )
-    };
     if let Some(by) = request.float {
-        let done =
-            db.add_within(key, by, &request.options().and_then(|o| has_expiry().map(|()| o))?)?;
+        let done = db.add_within(key, by, &request.options(db, args)?)?;
         return Ok((done.value.to_string(), done.applied.to_string()).into());
     }
-    let done = db.increx(
-        key,
-        request.int.unwrap_or(1),
-        &request.options().and_then(|o| has_expiry().map(|()| o))?,
-    )?;
+    let done = db.increx(key, request.int.unwrap_or(1), &request.options(db, args)?)?;
     Ok((done.value, done.applied).into())
 }

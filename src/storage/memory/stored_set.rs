@@ -66,8 +66,7 @@ pub(crate) fn read(store: &dyn Source, id: Id, replayed: Option<&Replayed>) -> R
         Ok(ControlFlow::Continue(()))
     })?;
 
-    let mut columns = Columns::default();
-    columns.reserve(scores.len());
+    let mut columns = Columns::with_capacity(scores.len());
     store.scan(&row::elements(id, Part::Names, 0..len), false, &mut |row, value| {
         if row::element_number(row)? != columns.len() {
             return Err(incomplete());

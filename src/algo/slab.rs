@@ -1,0 +1,65 @@
+//! Vectors for the large arrays of a sorted set, which are read at random.
+//!
+//! On Linux a large one is mapped by itself, on huge pages if the system allows. With small pages
+//! nearly every read would miss the TLB as well as the cache.
+
+pub(super) type Slab<T> = allocator_api2::vec::Vec<T, Pages>;
+
+pub(super) fn with_capacity<T>(capacity: usize) -> Slab<T> {
+    Slab::with_capacity_in(capacity, Pages)
+}
+
+#[cfg(not(target_os = "linux"))]
+use allocator_api2::alloc::Global as Pages;
+#[cfg(target_os = "linux")]
+use huge::Pages;
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod huge {
+    use std::alloc::Layout;
+    use std::ptr::{self, NonNull};
+
+    use allocator_api2::alloc::{AllocError, Allocator, Global};
+
+    const HUGE_PAGE: usize = 2 << 20;
+
+    #[derive(Clone, Copy)]
+    pub(in crate::algo) struct Pages;
+
+    /// The length of the mapping, if `layout` gets one. Linux aligns one of whole huge pages.
+    fn mapped_len(layout: Layout) -> Option<usize> {
+        let is_large = layout.size() >= 2 * HUGE_PAGE && layout.align() <= 4096;
+        is_large.then(|| layout.size().next_multiple_of(HUGE_PAGE))
+    }
+
+    // SAFETY: a block is either `Global`'s or a private mapping that lives until `deallocate`. The
+    // size that is returned is the size asked for, so `deallocate` gets that same layout, and
+    // tells the two kinds apart as `allocate` did.
+    unsafe impl Allocator for Pages {
+        fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+            let Some(len) = mapped_len(layout) else { return Global.allocate(layout) };
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            // SAFETY: a new anonymous mapping, at an address that the system chooses.
+            let start = unsafe { libc::mmap(ptr::null_mut(), len, access, kind, -1, 0) };
+            if start == libc::MAP_FAILED {
+                return Err(AllocError);
+            }
+            // SAFETY: advice on the mapping just made. If it is refused, the pages are small.
+            unsafe { libc::madvise(start, len, libc::MADV_HUGEPAGE) };
+            NonNull::new(ptr::slice_from_raw_parts_mut(start.cast(), layout.size()))
+                .ok_or(AllocError)
+        }
+
+        unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout) {
+            // SAFETY: the caller gives back a block from `allocate`, with its layout.
+            unsafe {
+                match mapped_len(layout) {
+                    Some(len) => _ = libc::munmap(start.as_ptr().cast(), len),
+                    None => Global.deallocate(start, layout),
+                }
+            }
+        }
+    }
+}

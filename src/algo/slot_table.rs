@@ -1,0 +1,98 @@
+//! A hash table from a member's name to its slot, which a lookup enters at one cache line.
+//!
+//! Open addressing with linear probing. A cell is zero, or else a slot plus one in its low bits and
+//! some of the name's hash in the bits that are left. So other members' names are seldom read.
+
+use super::slab::{self, Slab};
+
+pub(super) struct SlotTable {
+    /// A power of two in number, and at most three quarters full.
+    cells: Slab<u32>,
+    /// The bits of a cell that hold the slot.
+    slot_mask: u32,
+}
+
+impl SlotTable {
+    /// An empty table with room for at least `members`.
+    pub fn with_capacity(members: usize) -> Self {
+        let len = (members + members.div_ceil(3)).max(4).next_power_of_two();
+        let mut cells = slab::with_capacity(len);
+        cells.resize(len, 0);
+        Self { cells, slot_mask: u32::try_from(len - 1).unwrap_or(u32::MAX) }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.cells.len() / 4 * 3
+    }
+
+    pub fn heap_size(&self) -> usize {
+        size_of_val(&self.cells[..])
+    }
+
+    #[inline]
+    fn wrap(&self, index: usize) -> usize {
+        index & (self.cells.len() - 1)
+    }
+
+    #[inline]
+    fn cell(&self, hash: u64, slot: u32) -> u32 {
+        (hash >> 32) as u32 & !self.slot_mask | (slot + 1)
+    }
+
+    #[inline]
+    fn slot_at(&self, index: usize) -> u32 {
+        (self.cells[index] & self.slot_mask) - 1
+    }
+
+    /// The index of the cell whose slot `is_it`, or else of the empty cell that ends the search.
+    #[inline]
+    fn search(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Result<usize, usize> {
+        let (mut index, tag) = (self.wrap(hash as usize), (hash >> 32) as u32);
+        while self.cells[index] != 0 {
+            if (self.cells[index] ^ tag) & !self.slot_mask == 0 && is_it(self.slot_at(index)) {
+                return Ok(index);
+            }
+            index = self.wrap(index + 1);
+        }
+        Err(index)
+    }
+
+    #[inline]
+    pub fn find(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Option<u32> {
+        self.search(hash, is_it).ok().map(|index| self.slot_at(index))
+    }
+
+    /// Adds `slot`, for which there must be room, unless another `is_same`. Tells whether it did.
+    #[inline]
+    pub fn insert(&mut self, hash: u64, slot: u32, is_same: impl Fn(u32) -> bool) -> bool {
+        let cell = self.cell(hash, slot);
+        self.search(hash, is_same).map_err(|index| self.cells[index] = cell).is_err()
+    }
+
+    /// Starts to fetch the cell at which a search for `hash` begins.
+    #[inline]
+    pub fn warm(&self, hash: u64) {
+        std::hint::black_box(self.cells[self.wrap(hash as usize)]);
+    }
+
+    /// `slot` must be here.
+    pub fn renumber(&mut self, hash: u64, slot: u32, new: u32) {
+        let index = self.search(hash, |other| other == slot).expect("indexed");
+        self.cells[index] = self.cell(hash, new);
+    }
+
+    /// `slot` must be here. Later cells move up, so that no search passes an empty one.
+    pub fn remove(&mut self, slot: u32, hash_of: impl Fn(u32) -> u64) {
+        let mut hole = self.search(hash_of(slot), |other| other == slot).expect("indexed");
+        let mut index = self.wrap(hole + 1);
+        while self.cells[index] != 0 {
+            let strayed = self.wrap(index.wrapping_sub(hash_of(self.slot_at(index)) as usize));
+            if strayed >= self.wrap(index.wrapping_sub(hole)) {
+                self.cells[hole] = self.cells[index];
+                hole = index;
+            }
+            index = self.wrap(index + 1);
+        }
+        self.cells[hole] = 0;
+    }
+}
