@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::row::{Counters, Id};
 
+/// A shorter value is logged whole.
+pub(crate) const WORTH_COMPARING: usize = 128;
+
 #[derive(Serialize, Deserialize, Debug, PartialEq)]
 pub(crate) enum Effect<'a> {
     Put {
@@ -59,7 +62,6 @@ pub(crate) enum Edit<'a> {
 impl<'a> Effect<'a> {
     /// The shorter way to say that `row`, which held `old` if that is known, now holds `value`.
     pub fn write(row: &'a [u8], old: Option<&[u8]>, value: &'a [u8]) -> Self {
-        const WORTH_COMPARING: usize = 128;
         let Some(old) = old.filter(|_| value.len() >= WORTH_COMPARING) else {
             return Self::Put { row, value };
         };

@@ -67,6 +67,10 @@ impl Value {
         }
     }
 
+    pub fn heap_size(&self) -> usize {
+        if let Self::ShortString(bytes) = self { bytes.heap_size() } else { 0 }
+    }
+
     /// The collection that holds the value, unless the entry itself does.
     pub fn id(&self) -> Option<Id> {
         match *self {

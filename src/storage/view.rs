@@ -52,7 +52,13 @@ impl<'a> View<'a> {
     /// The entry of a key that exists. Every command gets at keys through here or [`Self::entries`].
     #[inline]
     pub fn entry(self, key: &[u8]) -> Result<Option<Entry>> {
-        Ok(self.stored_entry(key)?.filter(|entry| self.is_live(key, entry)))
+        Ok(self.peek_entry(key)?.map(Cow::into_owned))
+    }
+
+    /// The same without a copy.
+    #[inline]
+    pub fn peek_entry(self, key: &[u8]) -> Result<Option<Cow<'a, Entry>>> {
+        Ok(self.state.entry(key)?.filter(|entry| self.is_live(key, entry)))
     }
 
     /// The keys that exist in `rows`, a range of [`row::key`]s, with their entries.
@@ -81,13 +87,13 @@ impl<'a> View<'a> {
 
     #[inline]
     pub(super) fn has_expired(self, entry: &Entry) -> bool {
-        entry.deadline.is_some_and(|deadline| deadline < self.now())
+        entry.dies_at().is_some_and(|deadline| deadline < self.now())
     }
 
     /// Expired or not.
     #[inline]
     pub fn stored_entry(self, key: &[u8]) -> Result<Option<Entry>> {
-        self.row(&row::key(key))?.map(|value| codec::decode(&value)).transpose()
+        Ok(self.state.entry(key)?.map(Cow::into_owned))
     }
 
     /// The number of keys that exist. It takes a step for each expired key not yet removed.

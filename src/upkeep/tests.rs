@@ -1,9 +1,8 @@
 //! Files whose checksums are right and whose logic is not, as a bug would leave them.
 
-use crate::format::codec;
+use crate::Db;
 use crate::format::row::{self, Entry, Id, Part, Value};
 use crate::storage::Txn;
-use crate::{Bytes, Db};
 
 fn problems(spoil: impl FnOnce(&mut Txn)) -> Vec<String> {
     let db = Db::in_memory().unwrap();
@@ -36,7 +35,7 @@ fn the_check_finds_wrong_counts_orphans_and_lists_that_disagree() {
     );
     let twice = |txn: &mut Txn| txn.push_member(Id(0), b"ada", 2.0).unwrap();
     assert_eq!(problems(twice)[0], "key \"board\": a sorted set holds a member twice");
-    let shared = codec::encode(&Entry { deadline: None, value: Value::SortedSet(Id(0)) });
-    let found = problems(|txn| txn.put_row(row::key(b"long"), Bytes::from(shared)));
+    let shared = Entry { deadline: None, value: Value::SortedSet(Id(0)) };
+    let found = problems(|txn| txn.put_entry(b"long", &shared).unwrap());
     assert_eq!(found[0], "key \"long\": its elements are not its own");
 }

@@ -114,9 +114,10 @@ impl RankTree {
         let (mut ends, mut steps) = ([self.root.number; 2], [[(0, 0); 2]; MOST_LEVELS]);
         let steps = &mut steps[..self.root.height.into()];
         for step in &mut *steps {
-            *step = [(ends[0], from), (ends[1], to)]
-                .map(|(branch, place)| (branch, self.branches[branch].child_for(place)));
-            ends = step.map(|(branch, at)| self.branches[branch].children[at]);
+            let (old, new) = (&self.branches[ends[0]], &self.branches[ends[1]]);
+            let (gone, at) = (old.child_for(from), new.child_for(to));
+            (*step, ends) =
+                ([(ends[0], gone), (ends[1], at)], [old.children[gone], new.children[at]]);
         }
         let [old, new] = ends.map(|leaf| &self.leaves[leaf]);
         old.warm();

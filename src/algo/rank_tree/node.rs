@@ -77,9 +77,10 @@ impl Run {
     /// Starts to fetch every cache line at once.
     #[inline]
     pub fn warm(&self) {
-        let slots = self.slots.iter().step_by(2 * BLOCK).map(|&slot| u64::from(slot));
-        let scores = self.scores.iter().step_by(BLOCK).map(|score| score.to_bits());
-        black_box(slots.chain(scores).fold(self.scores[CAPACITY - 1].to_bits(), |a, b| a ^ b));
+        let slots = self.slots.as_chunks::<{ 2 * BLOCK }>().0.iter().map(|line| u64::from(line[0]));
+        let scores =
+            self.scores.as_chunks::<BLOCK>().0.iter().map(|line| line[BLOCK - 1].to_bits());
+        black_box(slots.chain(scores).fold(self.scores[0].to_bits(), |a, b| a ^ b));
     }
 
     #[inline]

@@ -19,9 +19,9 @@ type Scored = Vec<(Bytes, f64)>;
 /// The sorted set at `key`, if the key exists.
 #[inline]
 fn find(view: View, key: &[u8]) -> Result<Option<Id>> {
-    match view.entry(key)? {
+    match view.peek_entry(key)?.as_deref() {
         None => Ok(None),
-        Some(Entry { value: Value::SortedSet(id), .. }) => Ok(Some(id)),
+        Some(&Entry { value: Value::SortedSet(id), .. }) => Ok(Some(id)),
         Some(_) => Err(Error::wrong_type(key)),
     }
 }

@@ -1,4 +1,10 @@
 //! Group commit: threads that need a sync at the same time share one.
+//!
+//! Threads that a sync has just released are about to commit again. If the next sync started at
+//! once it would miss them, and they would settle into two groups that take turns. So its leader
+//! first waits for as many as there were last time, but for less time than a sync takes.
+
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -6,22 +12,41 @@ use crate::error::Result;
 
 #[derive(Default)]
 pub(super) struct Group {
-    syncing: Mutex<bool>,
+    state: Mutex<State>,
     finished: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    has_leader: bool,
+    /// Threads that have come since the last sync began.
+    arrived: usize,
+    /// Threads that the last sync served, and those that came while it ran.
+    expected: usize,
+    /// How long a leader waits for them.
+    patience: Duration,
 }
 
 impl Group {
     /// Returns once `is_done` holds, running `sync` itself if no other thread is.
     pub fn share(&self, is_done: impl Fn() -> bool, sync: impl Fn() -> Result<()>) -> Result<()> {
-        let mut syncing = self.syncing.lock();
+        let mut state = self.state.lock();
+        state.arrived += 1;
         while !is_done() {
-            if *syncing {
-                self.finished.wait(&mut syncing);
+            if state.has_leader {
+                self.finished.wait(&mut state);
                 continue;
             }
-            *syncing = true;
-            let result = MutexGuard::unlocked(&mut syncing, &sync);
-            *syncing = false;
+            state.has_leader = true;
+            // Too short a wait to sleep through.
+            let limit = Instant::now() + state.patience;
+            while state.arrived < state.expected && Instant::now() < limit {
+                MutexGuard::unlocked(&mut state, std::thread::yield_now);
+            }
+            let (served, start) = (std::mem::take(&mut state.arrived), Instant::now());
+            let result = MutexGuard::unlocked(&mut state, &sync);
+            state.patience = (start.elapsed() / 2).min(Duration::from_micros(200));
+            (state.has_leader, state.expected) = (false, served + state.arrived);
             self.finished.notify_all();
             result?;
         }

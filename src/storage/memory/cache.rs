@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use crate::format::row::Entry;
 use crate::types::Bytes;
 
 /// Growing and evicting go shard by shard, which keeps their pauses short.
@@ -25,27 +26,45 @@ struct Shard {
     bytes: usize,
 }
 
+#[derive(Clone)]
+pub(crate) enum Content {
+    Absent,
+    Bytes(Bytes),
+    /// Every command reads a row of the key directory, so those are kept decoded.
+    Entry(Entry),
+}
+
+impl From<Option<Bytes>> for Content {
+    fn from(value: Option<Bytes>) -> Self {
+        value.map_or(Self::Absent, Self::Bytes)
+    }
+}
+
 struct Cached {
     row: Bytes,
-    value: Option<Bytes>,
+    value: Content,
     /// Read since the last eviction passed.
     used: AtomicBool,
 }
 
 impl Cached {
     fn size(&self) -> usize {
+        let value = match &self.value {
+            Content::Absent => 0,
+            Content::Bytes(bytes) => bytes.heap_size(),
+            Content::Entry(entry) => entry.value.heap_size(),
+        };
         // A hash table is about half full.
-        2 * size_of::<Self>()
-            + self.row.heap_size()
-            + self.value.as_ref().map_or(0, Bytes::heap_size)
+        2 * size_of::<Self>() + self.row.heap_size() + value
     }
 }
 
+/// Of the row that is `kind` and then `rest`.
 #[inline]
-fn hash(hasher: &RandomState, row: &[u8]) -> u64 {
+fn hash(hasher: &RandomState, kind: u8, rest: &[u8]) -> u64 {
     let mut hasher = hasher.build_hasher();
-    hasher.write(row);
-    hasher.finish()
+    hasher.write(rest);
+    hasher.finish() ^ u64::from(kind)
 }
 
 /// The table uses the lowest and highest bits of a hash.
@@ -60,20 +79,22 @@ impl Cache {
         Self { shards, hasher: RandomState::default(), limit }
     }
 
+    /// The row that is `kind` and then `rest`, which spares the caller joining them.
     #[inline]
-    pub fn get(&self, row: &[u8]) -> Option<Option<&Bytes>> {
-        let hash = hash(&self.hasher, row);
-        let cached = self.shards[shard_of(hash)].rows.find(hash, |cached| cached.row == *row)?;
+    pub fn get(&self, kind: u8, rest: &[u8]) -> Option<&Content> {
+        let hash = hash(&self.hasher, kind, rest);
+        let is_it = |cached: &Cached| cached.row.split_first() == Some((&kind, rest));
+        let cached = self.shards[shard_of(hash)].rows.find(hash, is_it)?;
         // Readers that only read can share the cache line.
         if !cached.used.load(Relaxed) {
             cached.used.store(true, Relaxed);
         }
-        Some(cached.value.as_ref())
+        Some(&cached.value)
     }
 
-    pub fn insert(&mut self, row: Bytes, value: Option<Bytes>) {
+    pub fn insert(&mut self, row: Bytes, value: Content) {
         self.remove(&row);
-        let hash_of = |cached: &Cached| hash(&self.hasher, &cached.row);
+        let hash_of = |cached: &Cached| hash(&self.hasher, cached.row[0], &cached.row[1..]);
         let cached = Cached { row, value, used: AtomicBool::new(false) };
         let hash = hash_of(&cached);
         let shard = &mut self.shards[shard_of(hash)];
@@ -85,7 +106,8 @@ impl Cache {
     }
 
     pub fn remove(&mut self, row: &[u8]) {
-        let hash = hash(&self.hasher, row);
+        let Some((&kind, rest)) = row.split_first() else { return };
+        let hash = hash(&self.hasher, kind, rest);
         let shard = &mut self.shards[shard_of(hash)];
         if let Ok(entry) = shard.rows.find_entry(hash, |cached| cached.row == *row) {
             shard.bytes -= entry.remove().0.size();

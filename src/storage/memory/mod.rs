@@ -20,10 +20,12 @@ use parking_lot::Mutex;
 
 use super::store::Source;
 use crate::error::Result;
-use crate::format::row::{self, Counters, Id};
+use crate::format::codec;
+use crate::format::row::{self, Counters, Entry, Id};
 use crate::types::Bytes;
 pub(crate) use batch::Batch;
 use cache::Cache;
+pub(crate) use cache::Content;
 pub(crate) use layer::{Layer, Rows};
 use sets::Sets;
 pub(crate) use sets::{Load, SetRef};
@@ -49,7 +51,7 @@ pub(crate) struct State {
 #[derive(Default)]
 struct Requests {
     /// Rows to cache. They are current, since every change first moves them to the cache.
-    rows: Vec<(Bytes, Option<Bytes>)>,
+    rows: Vec<(Bytes, Content)>,
     /// Keys that were found expired.
     expired: Vec<Bytes>,
 }
@@ -74,22 +76,43 @@ impl State {
         std::iter::once(&self.active).chain(self.frozen.as_deref())
     }
 
+    /// Any row but a key's.
     #[inline]
     pub fn row(&self, row: &Bytes) -> Result<Option<Cow<'_, Bytes>>> {
-        match self.cache.get(row) {
-            Some(value) => Ok(value.map(Cow::Borrowed)),
-            None => self.fetch(row),
+        match self.cache.get(row[0], &row[1..]) {
+            Some(Content::Bytes(value)) => Ok(Some(Cow::Borrowed(value))),
+            Some(_) => Ok(None),
+            None => {
+                let value = self.uncached(row)?;
+                self.request_caching(row.clone(), value.clone().into());
+                Ok(value.map(Cow::Owned))
+            }
         }
     }
 
-    fn fetch(&self, row: &Bytes) -> Result<Option<Cow<'_, Bytes>>> {
-        let value = self.uncached(row)?;
+    #[inline]
+    pub fn entry(&self, key: &[u8]) -> Result<Option<Cow<'_, Entry>>> {
+        match self.cache.get(row::KEY, key) {
+            Some(Content::Entry(entry)) => Ok(Some(Cow::Borrowed(entry))),
+            Some(_) => Ok(None),
+            None => Ok(self.fetch_entry(key)?.map(Cow::Owned)),
+        }
+    }
+
+    #[cold]
+    fn fetch_entry(&self, key: &[u8]) -> Result<Option<Entry>> {
+        let row = row::key(key);
+        let entry = self.uncached(&row)?.map(|value| codec::decode::<Entry>(&value)).transpose()?;
+        self.request_caching(row, entry.clone().map_or(Content::Absent, Content::Entry));
+        Ok(entry)
+    }
+
+    fn request_caching(&self, row: Bytes, content: Content) {
         let rows = &mut self.requests.lock().rows;
         if rows.len() < MOST_REQUESTS {
-            rows.push((row.clone(), value.clone()));
+            rows.push((row, content));
         }
         self.untidy.store(true, Relaxed);
-        Ok(value.map(Cow::Owned))
     }
 
     pub fn uncached(&self, row: &[u8]) -> Result<Option<Bytes>> {
@@ -102,7 +125,11 @@ impl State {
     /// The value of `row`, if that takes no work to find.
     pub fn cached(&mut self, row: &[u8]) -> Option<&Bytes> {
         self.admit_rows();
-        self.cache.get(row).flatten()
+        if let Some(Content::Bytes(value)) = self.cache.get(row[0], &row[1..]) {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     pub fn rows(&self, range: Range<Bytes>, reverse: bool) -> Rows<'_> {
@@ -110,9 +137,14 @@ impl State {
     }
 
     /// Sets or deletes a row, and returns what [`Self::restore_row`] needs to undo that.
-    pub fn set_row(&mut self, row: Bytes, value: Option<Bytes>) -> Option<Option<Bytes>> {
+    pub fn set_row(
+        &mut self,
+        row: Bytes,
+        value: Option<Bytes>,
+        content: Content,
+    ) -> Option<Option<Bytes>> {
         self.admit_rows();
-        self.cache.insert(row.clone(), value.clone());
+        self.cache.insert(row.clone(), content);
         self.active.rows.insert(row, value)
     }
 

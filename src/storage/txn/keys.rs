@@ -5,8 +5,9 @@ use super::journal::Undo;
 use super::{Txn, check_name};
 use crate::error::Result;
 use crate::format::codec;
-use crate::format::effect::Effect;
+use crate::format::effect::{Effect, WORTH_COMPARING};
 use crate::format::row::{self, Entry, Value};
+use crate::storage::memory::Content;
 use crate::types::Bytes;
 
 impl Txn<'_> {
@@ -14,13 +15,16 @@ impl Txn<'_> {
     pub fn put_entry(&mut self, key: &[u8], entry: &Entry) -> Result<()> {
         check_name("a key", key)?;
         let old = self.view().stored_entry(key)?;
-        self.move_deadline(key, old.as_ref().and_then(|old| old.deadline), entry.deadline);
-        match old {
+        self.move_deadline(key, old.as_ref().and_then(Entry::dies_at), entry.dies_at());
+        match &old {
             None => self.state.counters.keys += 1,
             Some(old) if old.value.id() != entry.value.id() => self.drop_value(&old.value),
             Some(_) => {}
         }
-        self.put_row(row::key(key), codec::encode(entry).into());
+        let (row, value) = (row::key(key), codec::encode(entry));
+        let old = old.filter(|_| value.len() >= WORTH_COMPARING).map(|old| codec::encode(&old));
+        self.journal.log(&Effect::write(&row, old.as_deref(), &value));
+        self.set_row(row, Some(value.into()), Content::Entry(entry.clone()));
         Ok(())
     }
 
@@ -35,7 +39,7 @@ impl Txn<'_> {
     /// Removes a key but not its collection, which the command must give to another key.
     pub fn detach_entry(&mut self, key: &[u8]) -> Result<Option<Entry>> {
         let Some(old) = self.view().stored_entry(key)? else { return Ok(None) };
-        self.move_deadline(key, old.deadline, None);
+        self.move_deadline(key, old.dies_at(), None);
         self.delete_row(row::key(key));
         self.state.counters.keys = self.state.counters.keys.saturating_sub(1);
         Ok(Some(old))

@@ -7,7 +7,7 @@ mod keys;
 
 use super::checkpoint::Checkpoints;
 use super::config::{Config, LONGEST_NAME};
-use super::memory::{Layer, State};
+use super::memory::{Content, Layer, State};
 use super::view::{Moment, View};
 use crate::algo::sorted_set::SortedSet;
 use crate::error::{Error, ErrorKind, Result};
@@ -69,16 +69,16 @@ impl Txn<'_> {
     pub fn put_row(&mut self, row: Bytes, value: Bytes) {
         let old = self.state.cached(&row).map(|old| &**old);
         self.journal.log(&Effect::write(&row, old, &value));
-        self.set_row(row, Some(value));
+        self.set_row(row, Some(value.clone()), Content::Bytes(value));
     }
 
     pub fn delete_row(&mut self, row: Bytes) {
         self.journal.log(&Effect::Delete { row: &row });
-        self.set_row(row, None);
+        self.set_row(row, None, Content::Absent);
     }
 
-    fn set_row(&mut self, row: Bytes, value: Option<Bytes>) {
-        let change = self.state.set_row(row.clone(), value);
+    fn set_row(&mut self, row: Bytes, value: Option<Bytes>, content: Content) {
+        let change = self.state.set_row(row.clone(), value, content);
         self.journal.undo.push(Undo::Row(row, change));
     }
 
