@@ -1,0 +1,59 @@
+//! What the fuzz targets share. They reach rungdb through its public API and `docs/format.md`.
+
+use std::sync::LazyLock;
+use std::time::{Duration, UNIX_EPOCH};
+
+use rungdb::{Db, Durability, Indexing, Options, Upkeep, split_command};
+
+/// Commands with every option, to take words and data from.
+pub static COMMANDS: LazyLock<Vec<Vec<rungdb::Bytes>>> = LazyLock::new(|| {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/transcripts"));
+    let mut paths = Vec::from_iter(folder.unwrap().map(|entry| entry.unwrap().path()));
+    paths.sort();
+    let text = String::from_iter(paths.iter().map(|path| std::fs::read_to_string(path).unwrap()));
+    text.lines().filter_map(|line| split_command(line.strip_prefix("> ")?).ok()).collect()
+});
+
+/// A file with keys of every kind: closed, and as a crash leaves it with more of them in its log.
+pub static SPECIMENS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let fill = |db: &Db| run_all(db, include_str!("specimen.txt"), "");
+    let db = options().open(&file).unwrap();
+    fill(&db);
+    db.compact().and(db.close()).unwrap();
+    let closed = std::fs::read(&file).unwrap();
+    let db = options().open(&file).unwrap();
+    fill(&db);
+    [closed, std::fs::read(&file).unwrap()]
+});
+
+pub fn options() -> Options {
+    let options = Db::options().durability(Durability::Periodic).indexing(Indexing::FirstUse);
+    options.clock(|| UNIX_EPOCH + Duration::from_secs(1_800_000_000))
+}
+
+/// Runs each line, with `key` in place of `%`, whatever it replies.
+fn run_all(db: &Db, lines: &str, key: impl AsRef<[u8]>) {
+    for words in lines.lines().map(|line| split_command(line).unwrap()) {
+        _ = db.execute(words.iter().map(|word| if word == "%" { key.as_ref() } else { word }));
+    }
+}
+
+/// Does all that a user might with a file. Anything may fail, but nothing may panic or hang, and
+/// whatever is recovered must be sound.
+pub fn exercise(bytes: &[u8], is_verified: bool) {
+    let folder = tempfile::tempdir().unwrap();
+    let [file, saved] = ["file", "saved"].map(|name| folder.path().join(name));
+    std::fs::write(&file, bytes).unwrap();
+    if Upkeep::new().check(&file).is_ok_and(|report| !report.problems.is_empty())
+        && Upkeep::new().recover(&file, &saved).is_ok()
+    {
+        assert_eq!(Upkeep::new().check(&saved).unwrap().problems, []);
+    }
+    let options = options().verify_up_to(if is_verified { u64::MAX } else { 0 });
+    let Ok(db) = options.open(&file) else { return };
+    for key in db.keys("*").unwrap_or_default() {
+        run_all(&db, include_str!("probes.txt"), key);
+    }
+    _ = db.close();
+}

@@ -1,0 +1,44 @@
+//! Commands from the transcripts, with words replaced, inside and outside transactions that roll
+//! back. The database must stay sound.
+#![no_main]
+
+use rungdb::{Bytes, ErrorKind, Writer};
+use rungdb_fuzz::{COMMANDS, options};
+
+/// Which command; and for some of its words, a word of another command or any bytes.
+type Recipe = (u16, Vec<(u8, Result<(u16, u8), Vec<u8>>)>);
+
+fn run(db: &Writer, (command, changes): &Recipe) {
+    let pick = |command: u16| &COMMANDS[usize::from(command) % COMMANDS.len()];
+    let mut words = pick(*command).clone();
+    for (at, new) in changes {
+        let new: Bytes = match new {
+            Ok((other, at)) => pick(*other)[usize::from(*at) % pick(*other).len()].clone(),
+            Err(bytes) => bytes.clone().into(),
+        };
+        match 1 + usize::from(*at) % words.len() {
+            end if end == words.len() => words.push(new),
+            at => words[at] = new,
+        }
+    }
+    if let Err(error) = db.execute(&words) {
+        assert_ne!(error.kind(), ErrorKind::Corrupt, "{words:?}: {error}");
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|batches: Vec<(bool, Vec<Recipe>)>| {
+    let db = options().memory_budget(1 << 20).in_memory().unwrap();
+    for (is_undone, recipes) in batches {
+        if is_undone {
+            let keys = db.keys("*").unwrap();
+            let undone = db.try_transaction::<(), Box<dyn std::error::Error>>(|tx| {
+                recipes.iter().for_each(|recipe| run(tx, recipe));
+                Err("on purpose".into())
+            });
+            assert!(undone.is_err() && db.keys("*").unwrap() == keys);
+        } else {
+            recipes.iter().for_each(|recipe| run(&db, recipe));
+        }
+    }
+    assert_eq!(db.check().unwrap().problems, []);
+});

@@ -1,0 +1,20 @@
+//! A real file, overwritten in places or cut short.
+#![no_main]
+
+use rungdb_fuzz::{SPECIMENS, exercise};
+
+libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u8, u16, Vec<u8>)>, Option<u32>)| {
+    let (flags, changes, cut) = input;
+    let mut bytes = SPECIMENS[usize::from(flags & 1)].clone();
+    for (page, offset, new) in changes {
+        let at = (usize::from(page) * 4096 + usize::from(offset) % 4096) % bytes.len();
+        bytes[at..].iter_mut().zip(new).for_each(|(byte, new)| *byte = new);
+    }
+    // With its checksums put right, the header's fields are reached too.
+    for slot in [0, 4096].into_iter().filter(|_| flags & 2 != 0) {
+        let checksum = crc32fast::hash(&bytes[slot..][..124]);
+        bytes[slot + 124..][..4].copy_from_slice(&checksum.to_le_bytes());
+    }
+    bytes.truncate(cut.map_or(usize::MAX, |cut| cut as usize));
+    exercise(&bytes, flags & 4 != 0);
+});
