@@ -42,7 +42,8 @@ fn a_file_as_people_save_it_gives_the_clean_result() {
 
 #[test]
 fn a_doubtful_file_is_refused_with_its_line_and_cause() {
-    let cases: [(&[u8], &str); 11] = [
+    let cases: [(&[u8], &str); 12] = [
+        (b"name,points\na,1\nb,2\nTotal,3", "line 4: \"Total\" is the sum of the rows above it"),
         (b"name,points\r\n\r\n\"a\r\nb\",1\r\nc,many\r\n", "line 5: the score \"many\" is not"),
         (b"name,points\na,nan", "line 2: the score \"nan\" is not a number"),
         (b"name,points\na,1e999", "line 2: the score \"1e999\" is not a number"),

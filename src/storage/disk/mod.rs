@@ -78,10 +78,6 @@ pub(crate) trait Disk: Send + Sync {
     }
 }
 
-pub(crate) const fn lock_byte(offset: u64) -> LockRange {
-    (Bound::Included(offset), Bound::Included(offset))
-}
-
 /// Held by the one writer, from before it reads the header until it has closed. It lies past any
 /// data, as locks are mandatory on Windows, and short of redb's locks, which start at 2^62.
-pub(crate) const WRITER_LOCK: LockRange = lock_byte(1 << 61);
+pub(crate) const WRITER_LOCK: LockRange = (Bound::Included(1 << 61), Bound::Included(1 << 61));

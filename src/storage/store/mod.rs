@@ -14,7 +14,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use redb::{Builder, CompactionMode, ConcurrencyMode, Database, ReadOnlyDatabase};
 
-use super::disk::{Disk, Lock, lock_byte};
+use super::disk::{Disk, Lock};
 use super::log::Log;
 use super::volume::lock_failed;
 use crate::error::{Error, ErrorKind, Result};
@@ -49,12 +49,13 @@ pub(crate) fn inspect(disk: Arc<dyn Disk>, len: u64, verify: bool) -> Result<Arc
 /// Keeps any writer from reusing a page until `disk` is dropped, and returns the store's header as
 /// of then, or zeros if it cannot be read.
 ///
-/// In redb's locking protocol ("Lock bytes" in its design document) this is a reader of
-/// transaction zero. redb takes no such lock itself for a store that it repairs in memory.
+/// In redb's locking protocol ("Lock bytes" in its design document) this is a reader of every
+/// transaction. redb takes no such lock itself for a store that it repairs in memory.
 pub(crate) fn pin(disk: &dyn Disk) -> Result<[u8; HEADER_LEN]> {
     let header_lock = (Included(STORE_START), Excluded(STORE_START + HEADER_LEN as u64));
     disk.lock(header_lock, Lock::Shared).map_err(lock_failed)?;
-    let pinned = disk.lock(lock_byte(SIGNAL_LOCKS + 1024), Lock::Shared);
+    let pinned =
+        disk.lock((Included(SIGNAL_LOCKS + 1024), Excluded(SIGNAL_LOCKS / 2 * 3)), Lock::Shared);
     let mut header = [0; HEADER_LEN];
     let header = disk.read(STORE_START, &mut header).map_or([0; HEADER_LEN], |()| header);
     disk.unlock(header_lock).and(pinned).map(|()| header).map_err(lock_failed)

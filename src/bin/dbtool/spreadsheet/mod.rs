@@ -97,5 +97,17 @@ pub fn read(bytes: Vec<u8>, layout: &Layout) -> Result<(Vec<Row>, u64)> {
         }
     }
     let rows = members.into_iter().zip(scores.finish(header.separator)?);
-    Ok((rows.map(|((line, member), score)| Row { line, member, score }).collect(), skipped))
+    let rows: Vec<_> = rows.map(|((line, member), score)| Row { line, member, score }).collect();
+    refuse_total(&rows).map(|()| (rows, skipped))
+}
+
+fn refuse_total(rows: &[Row]) -> Result<()> {
+    let [others @ .., Row { line, member, score }] = rows else { return Ok(()) };
+    let name = member.to_string().to_lowercase();
+    let is_called_so =
+        name.split([' ', ':']).any(|word| ["total", "totals", "sum"].contains(&word));
+    let sum: f64 = others.iter().map(|row| row.score).sum();
+    let is_total = is_called_so && others.len() > 1 && (sum - score).abs() <= score.abs() * 1e-6;
+    ensure!(!is_total, "line {line}: {member:?} is the sum of the rows above it; remove that row");
+    Ok(())
 }
