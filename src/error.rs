@@ -18,9 +18,9 @@ pub enum ErrorKind {
     InvalidInput,
     /// A key, member or value is over its size limit.
     TooLarge,
-    /// The file, or a key that the command requires, does not exist.
+    /// The file, or a key or consumer group that the command requires, does not exist.
     NotFound,
-    /// The file to be written exists already.
+    /// The file or consumer group to be made exists already.
     AlreadyExists,
     /// Another handle, in this process or another, is in the way.
     Busy,
@@ -51,6 +51,8 @@ struct Details {
     kind: ErrorKind,
     /// Redis's wording, where Redis has this error.
     cause: Cow<'static, str>,
+    /// The first word of Redis's reply, where the kind does not tell it.
+    code: Option<&'static str>,
     subject: Subject,
     source: Option<Arc<io::Error>>,
 }
@@ -73,12 +75,34 @@ impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, cause: impl Into<Cow<'static, str>>) -> Self {
         let cause = cause.into();
-        Self(Box::new(Details { kind, cause, subject: Subject::None, source: None }))
+        Self(Box::new(Details { kind, cause, code: None, subject: Subject::None, source: None }))
     }
 
     /// `cause` is Redis's error text without its leading `ERR`.
     pub(crate) fn invalid(cause: impl Into<Cow<'static, str>>) -> Self {
         Self::new(ErrorKind::InvalidInput, cause)
+    }
+
+    /// An error about `key` whose reply starts with `code`.
+    pub(crate) fn coded(
+        kind: ErrorKind,
+        code: &'static str,
+        cause: impl Into<Cow<'static, str>>,
+        key: &[u8],
+    ) -> Self {
+        let mut error = Self::new(kind, cause).at_key(key);
+        error.0.code = Some(code);
+        error
+    }
+
+    pub(crate) fn no_such_key(key: &[u8]) -> Self {
+        Self::coded(ErrorKind::NotFound, "ERR", "no such key", key)
+    }
+
+    /// A user's word as Redis puts it in an error: up to a NUL, at most `limit` bytes, one line.
+    pub(crate) fn quote(word: &[u8], limit: usize) -> String {
+        let len = word.iter().take(limit).take_while(|&&byte| byte != 0).count();
+        String::from_utf8_lossy(&word[..len]).replace(['\r', '\n'], " ")
     }
 
     pub(crate) fn wrong_type(key: &[u8]) -> Self {
@@ -146,11 +170,11 @@ impl Error {
             _ => "ERR",
         };
         // Redis has no errors about files, so those keep their subject.
-        let from_redis = self.is_command_error() || self.kind() == ErrorKind::NotFound;
+        let from_redis = self.is_command_error() || self.0.code.is_some();
         if !from_redis && matches!(self.0.subject, Subject::Named(_)) {
             self.0.cause = self.to_string().into();
         }
-        self.0.subject = Subject::Reply(code);
+        self.0.subject = Subject::Reply(self.0.code.unwrap_or(code));
         self
     }
 }

@@ -54,8 +54,9 @@ mod testing;
 mod types;
 mod upkeep;
 
+pub use api::Iter;
 pub use command::{Command, Reply, split_command};
-pub use db::{Db, Options, Reader, Tx, Writer};
+pub use db::{Db, Options, Reader, Subscription, Tx, Writer};
 pub use error::{Error, ErrorKind, Result};
 pub use types::*;
 pub use upkeep::{Problem, Progress, Report, Upkeep};

@@ -2,7 +2,9 @@
 
 pub(crate) mod columns;
 pub(crate) mod decimal;
+pub(crate) mod geo;
 pub(crate) mod glob;
+pub(crate) mod hyperloglog;
 pub(crate) mod lcs;
 mod natural;
 pub(crate) mod number;

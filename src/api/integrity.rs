@@ -1,10 +1,15 @@
 //! What upkeep needs of each type: to check a value, to copy it to another database, and to save
 //! what is left of a damaged one.
 
-use super::{sorted_set, string};
+use std::ops::Range;
+
+use super::table::{self, Kind};
+use super::{list, sorted_set, stream, string};
 use crate::error::Result;
 use crate::format::row::{self, Id, Part, Value};
+use crate::format::table::{Body, Table};
 use crate::storage::{Damage, Txn, View};
+use crate::types::Bytes;
 
 /// What was saved of a damaged value.
 pub(crate) struct Rescued {
@@ -33,7 +38,15 @@ pub(crate) fn audit(view: View, value: &Value, damage: &Damage) -> Result<()> {
         Value::ShortString(_) => Ok(()),
         Value::LongString { id, len } => string::integrity::audit(view, id, len, damage),
         Value::SortedSet(id) => sorted_set::integrity::audit(view, id),
+        Value::Hash(ref stored) => table::integrity::audit(view, Kind::Hash, stored),
+        Value::Set(ref stored) => table::integrity::audit(view, Kind::Set, stored),
+        Value::List(stored) => list::items::audit(view, stored),
+        Value::Stream(id) => stream::integrity::audit(view, id),
     }
+}
+
+pub(super) fn count_rows(view: View, rows: Range<Bytes>) -> Result<u64> {
+    view.rows(rows, false).map(|pair| pair.map(|_| 1)).sum()
 }
 
 /// Copies a value into the database of `txn`, in commands small enough to spill between.
@@ -63,7 +76,15 @@ pub(crate) fn rescue(view: View, value: &Value, damage: &Damage, txn: &mut Txn) 
     match *value {
         Value::LongString { id, len } => string::integrity::rescue(view, id, Some(len), txn),
         Value::SortedSet(id) => sorted_set::integrity::rescue(view, id, damage, txn),
-        Value::ShortString(_) => Ok(Rescued { value: None, loss: None, is_altered: false }),
+        Value::Hash(Table { body: Body::Rows(rows), .. }) => {
+            table::integrity::rescue(view, Kind::Hash, rows.id, Some(rows.len), txn)
+        }
+        Value::Set(Table { body: Body::Rows(rows), .. }) => {
+            table::integrity::rescue(view, Kind::Set, rows.id, Some(rows.len), txn)
+        }
+        Value::List(stored) => list::items::rescue(view, stored.id, Some(stored.len), txn),
+        Value::Stream(id) => stream::integrity::rescue(view, id, damage, txn),
+        _ => Ok(Rescued::some(None, 0, None, "elements")),
     }
 }
 
@@ -75,9 +96,17 @@ pub(crate) fn adopt(
     txn: &mut Txn,
 ) -> Result<Rescued> {
     let (id, rest) = row::parse_id(first_row)?;
-    if rest.first() == Some(&(Part::Pieces as u8)) {
+    let is_up_to = |part: Part| rest.first().is_some_and(|&found| found <= part as u8);
+    if is_up_to(Part::Pieces) {
         string::integrity::rescue(view, id, None, txn)
-    } else {
+    } else if is_up_to(Part::Scores) {
         sorted_set::integrity::rescue(view, id, damage, txn)
+    } else if is_up_to(Part::Deadlines) {
+        let kind = if is_up_to(Part::Fields) { Kind::Hash } else { Kind::Set };
+        table::integrity::rescue(view, kind, id, None, txn)
+    } else if is_up_to(Part::Items) {
+        list::items::rescue(view, id, None, txn)
+    } else {
+        stream::integrity::rescue(view, id, damage, txn)
     }
 }

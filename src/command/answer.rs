@@ -15,6 +15,10 @@ pub(super) enum Answer {
     Array(Vec<Answer>),
     /// A map in RESP3, and flat in RESP2.
     Map(Vec<(Answer, Answer)>),
+    /// A map in RESP3, and an array of pairs in RESP2.
+    Keyed(Vec<(Answer, Answer)>),
+    /// A set in RESP3.
+    Set(Vec<Bytes>),
     /// An array of pairs in RESP3, and flat in RESP2.
     Pairs(Vec<(Answer, Answer)>),
 }
@@ -24,8 +28,26 @@ impl Answer {
         Self::Array(items.into_iter().map(Into::into).collect())
     }
 
-    pub fn map(fields: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
-        Self::Map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    pub fn or_nil_array(items: Option<impl Into<Self>>) -> Self {
+        items.map_or(Self::NilArray, Into::into)
+    }
+
+    pub fn map<A: Into<Self>, B: Into<Self>>(fields: impl IntoIterator<Item = (A, B)>) -> Self {
+        Self::Map(fields.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+
+    /// Names, with or without what goes with each.
+    pub fn listed(pairs: Vec<(Bytes, impl Into<Self>)>, is_paired: bool) -> Self {
+        if is_paired {
+            Self::pairs(pairs)
+        } else {
+            Self::array(pairs.into_iter().map(|(name, _)| name))
+        }
+    }
+
+    /// The reply to a HELP subcommand, given the forms of the others.
+    pub fn help(syntax: &'static str) -> Self {
+        Self::array(syntax.split(" | ").map(Self::Status))
     }
 
     pub fn pairs<A: Into<Self>, B: Into<Self>>(pairs: impl IntoIterator<Item = (A, B)>) -> Self {
@@ -81,6 +103,8 @@ impl From<Answer> for Reply {
             Answer::Double(number) => Self::Bulk(format_float(number).into()),
             Answer::Bulk(bytes) => Self::Bulk(bytes),
             Answer::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
+            Answer::Set(members) => Answer::array(members).into(),
+            Answer::Keyed(pairs) => Answer::array(pairs).into(),
             Answer::Map(pairs) | Answer::Pairs(pairs) => {
                 Self::Array(pairs.into_iter().flat_map(|(a, b)| [a.into(), b.into()]).collect())
             }

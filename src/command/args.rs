@@ -12,6 +12,8 @@ pub(super) type Words<'a> = &'a [&'a [u8]];
 pub(super) struct Args<'a> {
     /// In lower case, as errors give it.
     pub command: &'static str,
+    /// The command or subcommand as it was typed.
+    pub spelling: &'a [u8],
     rest: Words<'a>,
 }
 
@@ -53,13 +55,18 @@ pub(super) fn require(holds: bool, complaint: &'static str) -> Result<()> {
 
 impl<'a> Args<'a> {
     pub fn new(command: &'static str, rest: Words<'a>) -> Self {
-        Self { command, rest }
+        Self { command, spelling: command.as_bytes(), rest }
     }
 
-    /// A user's word as Redis puts it in an error: up to a NUL, at most `limit` bytes, one line.
-    pub fn quote(word: &[u8], limit: usize) -> String {
-        let len = word.iter().take(limit).take_while(|&&byte| byte != 0).count();
-        String::from_utf8_lossy(&word[..len]).replace(['\r', '\n'], " ")
+    pub fn spelt(&self) -> String {
+        Error::quote(self.spelling, 128)
+    }
+
+    /// Fails unless the command has `arity` words, `taken` of which are its name. A negative arity
+    /// is a least number.
+    pub fn check_arity(&self, arity: i8, taken: usize) -> Result<()> {
+        let (least, len) = (usize::from(arity.unsigned_abs()), taken + self.len());
+        if len == least || (arity < 0 && len > least) { Ok(()) } else { Err(self.wrong_count()) }
     }
 
     pub fn wrong_count(&self) -> Error {
@@ -126,6 +133,16 @@ impl<'a> Args<'a> {
         int(self.word()?)
     }
 
+    /// An integer. Anything else is the error `complaint`.
+    pub fn int_or(&mut self, complaint: &'static str) -> Result<i64> {
+        self.int().map_err(|_| Error::invalid(complaint))
+    }
+
+    /// An integer. A negative one is the error `complaint`.
+    pub fn natural(&mut self, complaint: &'static str) -> Result<u64> {
+        self.int()?.try_into().map_err(|_| Error::invalid(complaint))
+    }
+
     /// Takes the next word if it is `keyword`, in any letter case.
     pub fn flag(&mut self, keyword: &str) -> bool {
         self.option(keyword, 0)
@@ -143,10 +160,28 @@ impl<'a> Args<'a> {
         choices.iter().find(|(keyword, _)| self.flag(keyword)).map(|(_, value)| *value)
     }
 
-    /// The subcommand's name has just been found to be none that it has.
-    pub fn unknown_subcommand(&mut self) -> Error {
-        let (name, command) = (Self::quote(self.rest[0], 128), self.command.to_uppercase());
-        Error::invalid(format!("unknown subcommand '{name}'. Try {command} HELP."))
+    /// Takes one of `known`, each a `command|subcommand` with its arity, and returns the subcommand.
+    pub fn subcommand(&mut self, known: &[(&'static str, i8)]) -> Result<&'static str> {
+        let (skipped, command) = (self.command.len() + 1, self.command.to_uppercase());
+        self.spelling = self.word()?;
+        let unknown = || {
+            Error::invalid(format!("unknown subcommand '{}'. Try {command} HELP.", self.spelt()))
+        };
+        let &(name, arity) = known
+            .iter()
+            .find(|(name, _)| is(self.spelling, &name[skipped..]))
+            .ok_or_else(unknown)?;
+        self.command = name;
+        self.check_arity(arity, 2).map(|()| &name[skipped..])
+    }
+
+    /// A subcommand's options make no sense.
+    pub fn bad_subcommand(&self) -> Error {
+        let (name, command) =
+            (self.spelt(), self.command.split('|').next().unwrap_or_default().to_uppercase());
+        Error::invalid(format!(
+            "unknown subcommand or wrong number of arguments for '{name}'. Try {command} HELP."
+        ))
     }
 
     /// Any word left over is a syntax error.

@@ -2,14 +2,21 @@
 
 mod answer;
 mod args;
+mod bitmap;
 mod generic;
+mod geo;
+mod hash;
+mod hyperloglog;
 mod line;
+mod list;
 #[cfg(test)]
 mod manual;
 mod reply;
 mod scan;
+mod set;
 mod sorted_set;
 mod spec;
+mod stream;
 mod string;
 mod table;
 mod time;

@@ -1,7 +1,7 @@
 //! What SCAN and its kin share.
 
 use super::answer::Answer;
-use super::args::{Args, is, syntax_error};
+use super::args::{Args, is, require, syntax_error};
 use crate::error::{Error, Result};
 use crate::types::{KeyType, Scan};
 
@@ -9,6 +9,7 @@ pub(super) struct Options {
     pub scan: Scan,
     /// `TYPE` named a type that no key has.
     pub is_hopeless: bool,
+    pub with_values: bool,
 }
 
 pub(super) fn cursor(args: &mut Args) -> Result<u64> {
@@ -17,7 +18,7 @@ pub(super) fn cursor(args: &mut Args) -> Result<u64> {
 }
 
 pub(super) fn options(args: &mut Args) -> Result<Options> {
-    let (mut scan, mut is_hopeless) = (Scan::new(), false);
+    let (mut scan, mut is_hopeless, mut with_values) = (Scan::new(), false, true);
     while !args.is_empty() {
         if args.option("count", 1) {
             let count = usize::try_from(args.int()?).ok().filter(|&count| count > 0);
@@ -29,12 +30,23 @@ pub(super) fn options(args: &mut Args) -> Result<Options> {
             scan.key_type = KeyType::ALL.iter().copied().find(|known| is(name, known.name()));
             is_hopeless = scan.key_type.is_none();
         } else if args.flag("novalues") {
-            return Err(Error::invalid("NOVALUES option can only be used in HSCAN"));
+            require(args.command == "hscan", "NOVALUES option can only be used in HSCAN")?;
+            with_values = false;
         } else {
             return Err(syntax_error());
         }
     }
-    Ok(Options { scan, is_hopeless })
+    Ok(Options { scan, is_hopeless, with_values })
+}
+
+/// `key cursor options...`. The options of a key whose `len` is zero are not read.
+pub(super) fn within_key(
+    args: &mut Args,
+    len: impl FnOnce(&[u8]) -> Result<u64>,
+    step: impl FnOnce(&[u8], u64, Options) -> Result<Answer>,
+) -> Result<Answer> {
+    let (key, cursor) = (args.word()?, cursor(args)?);
+    if len(key)? == 0 { Ok(reply(0, [(); 0])) } else { step(key, cursor, options(args)?) }
 }
 
 pub(super) fn reply(cursor: u64, items: impl IntoIterator<Item: Into<Answer>>) -> Answer {

@@ -24,6 +24,8 @@ pub struct Command {
 pub(super) enum Handler {
     Read(fn(&Reader, &mut Args) -> Result<Answer>),
     Write(fn(&Writer, &mut Args) -> Result<Answer>),
+    /// It only reads, but waiting is done among the writers.
+    WaitingRead(fn(&Writer, &mut Args) -> Result<Answer>),
 }
 
 /// A command's row in `docs/commands.md`.
@@ -51,6 +53,14 @@ impl Command {
         handler: fn(&Writer, &mut Args) -> Result<Answer>,
     ) -> Self {
         Self::new(name, arity, Handler::Write(handler))
+    }
+
+    pub(super) const fn waiting_read(
+        name: &'static str,
+        arity: i8,
+        handler: fn(&Writer, &mut Args) -> Result<Answer>,
+    ) -> Self {
+        Self::new(name, arity, Handler::WaitingRead(handler))
     }
 
     const fn new(name: &'static str, arity: i8, handler: Handler) -> Self {

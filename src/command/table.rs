@@ -7,7 +7,9 @@ use hashbrown::HashMap;
 use super::answer::Answer;
 use super::args::Args;
 use super::spec::{Command, Handler};
-use super::{Reply, generic, sorted_set, string};
+use super::{
+    Reply, bitmap, generic, geo, hash, hyperloglog, list, set, sorted_set, stream, string,
+};
 use crate::db::Writer;
 use crate::error::{Error, Result};
 
@@ -16,6 +18,13 @@ pub(super) static GROUPS: &[(&str, &[&[Command]])] = &[
     ("Keys", generic::COMMANDS),
     ("Strings", string::COMMANDS),
     ("Sorted sets", sorted_set::COMMANDS),
+    ("Hashes", hash::COMMANDS),
+    ("Lists", &[list::COMMANDS]),
+    ("Sets", &[set::COMMANDS]),
+    ("Bitmaps", &[bitmap::COMMANDS]),
+    ("Geo", &[geo::COMMANDS]),
+    ("HyperLogLogs", &[hyperloglog::COMMANDS]),
+    ("Streams", stream::COMMANDS),
 ];
 
 const LONGEST_NAME: usize = 32;
@@ -43,7 +52,8 @@ impl Command {
 impl Writer<'_> {
     /// Runs a command given as its words, and returns the reply that Redis would give.
     ///
-    /// An error reply is an `Err` that displays as Redis words it.
+    /// An error reply is an `Err` that displays as Redis words it. A blocking command waits on a
+    /// [`Db`](crate::Db), and not in a transaction.
     ///
     /// ```
     /// use rungdb::Reply;
@@ -64,23 +74,21 @@ fn run(db: &Writer, words: &[&[u8]]) -> Result<Answer> {
     let (name, rest) = words.split_first().ok_or_else(|| Error::invalid("empty command"))?;
     let command = Command::find(name).ok_or_else(|| unknown(name, rest))?;
     let mut args = Args::new(command.name(), rest);
-    let least = usize::from(command.arity.unsigned_abs());
-    if words.len() < least || (command.arity > 0 && words.len() > least) {
-        return Err(args.wrong_count());
-    }
+    args.spelling = name;
+    args.check_arity(command.arity, 1)?;
     match command.handler {
         Handler::Read(handler) => handler(db, &mut args),
-        Handler::Write(handler) => handler(db, &mut args),
+        Handler::Write(handler) | Handler::WaitingRead(handler) => handler(db, &mut args),
     }
 }
 
 fn unknown(name: &[u8], args: &[&[u8]]) -> Error {
     const SHOWN: usize = 128;
-    let mut message = format!("unknown command '{}'", Args::quote(name, SHOWN));
+    let mut message = format!("unknown command '{}'", Error::quote(name, SHOWN));
     let mut shown = String::new();
     for arg in args {
         let Some(room @ 1..) = SHOWN.checked_sub(shown.len()) else { break };
-        shown += &format!("'{}' ", Args::quote(arg, room));
+        shown += &format!("'{}' ", Error::quote(arg, room));
     }
     if !args.is_empty() {
         message += &format!(", with args beginning with: {shown}");

@@ -1,6 +1,8 @@
 //! The four ways in which commands give a time.
 
-use super::args::{Args, int};
+use std::time::Duration;
+
+use super::args::{Args, float, int, require};
 use crate::db::Reader;
 use crate::error::{Error, Result};
 use crate::types::Expiry;
@@ -14,7 +16,7 @@ pub(super) enum Unit {
 }
 
 impl Unit {
-    const KEYWORDS: [(&str, Self); 4] = [
+    pub const KEYWORDS: [(&str, Self); 4] = [
         ("ex", Self::Seconds),
         ("px", Self::Millis),
         ("exat", Self::UnixSeconds),
@@ -62,6 +64,21 @@ impl<'a> Args<'a> {
         }
     }
 
+    /// How long a command waits, given in seconds. Zero is for good.
+    pub fn timeout(&mut self) -> Result<Duration> {
+        let seconds = float(self.word()?)
+            .map_err(|_| Error::invalid("timeout is not a float or out of range"))?;
+        require(seconds * 1000.0 < i64::MAX as f64, "timeout is out of range")?;
+        waiting((seconds * 1000.0).ceil() as i64)
+    }
+
+    /// The same, given in milliseconds.
+    pub fn timeout_in_millis(&mut self, db: &Reader) -> Result<Duration> {
+        let millis = self.int_or("timeout is not an integer or out of range")?;
+        require(Unit::Millis.expiry(db, millis, i64::MAX)?.is_some(), "timeout is out of range")?;
+        waiting(millis)
+    }
+
     /// A time that must be positive.
     pub fn expiry(&self, db: &Reader, timing: Timing) -> Result<Expiry> {
         let (unit, amount) = match timing {
@@ -70,6 +87,11 @@ impl<'a> Args<'a> {
         };
         unit.expiry(db, amount, i64::MAX)?.filter(|_| amount > 0).ok_or_else(|| self.invalid_time())
     }
+}
+
+fn waiting(millis: i64) -> Result<Duration> {
+    require(millis >= 0, "timeout is negative")?;
+    Ok(if millis == 0 { Duration::MAX } else { Duration::from_millis(millis as u64) })
 }
 
 impl Timing<'_> {

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::nesting;
+use super::owner::Owner;
+use super::{Wanted, nesting};
 use crate::error::Result;
 use crate::storage::{Engine, Txn, View};
 
@@ -33,15 +35,6 @@ enum Via<'a> {
     Transaction(&'a Engine, Mutex<Txn<'a>>),
 }
 
-/// Closes the engine when the last handle goes. Its own threads hold it too, so it cannot tell.
-pub(super) struct Owner(pub Arc<Engine>);
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        _ = self.0.close();
-    }
-}
-
 impl<'a> Reader<'a> {
     pub(super) fn within(engine: &'a Engine, view: View<'a>) -> Self {
         Self(Via::Read(engine, view))
@@ -50,7 +43,7 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(super) fn engine(&self) -> &Engine {
         match &self.0 {
-            Via::Db(owner) => &owner.0,
+            Via::Db(owner) => &owner.engine,
             Via::Read(engine, _) | Via::Transaction(engine, _) => engine,
         }
     }
@@ -59,11 +52,16 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn look<T>(&self, body: impl FnOnce(View) -> Result<T>) -> Result<T> {
         match &self.0 {
-            Via::Db(owner) => nesting::check(&owner.0).and_then(|()| owner.0.read(body)),
+            Via::Db(owner) => nesting::check(&owner.engine).and_then(|()| owner.engine.read(body)),
             Via::Read(_, view) => body(*view),
             Via::Transaction(_, txn) => body(txn.lock().view()),
         }
         .map_err(|error| self.engine().name(error))
+    }
+
+    /// Runs several reading commands at one moment. `body` must call no user code.
+    pub(crate) fn at_once<T>(&self, body: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+        self.look(|view| body(&Reader::within(self.engine(), view)))
     }
 }
 
@@ -79,9 +77,7 @@ impl Writer<'_> {
     #[inline]
     pub(crate) fn change<T>(&self, body: impl FnOnce(&mut Txn) -> Result<T>) -> Result<T> {
         match &self.0.0 {
-            Via::Db(owner) => {
-                nesting::check(&owner.0).and_then(|()| owner.0.write(|mut txn| body(&mut txn)))
-            }
+            Via::Db(owner) => nesting::check(&owner.engine).and_then(|()| owner.write(body)),
             Via::Transaction(_, txn) => txn.lock().command(body),
             Via::Read(..) => unreachable!("a read hands out no Writer"),
         }
@@ -91,6 +87,28 @@ impl Writer<'_> {
     /// Runs several commands as one: all or nothing, at one moment. `body` must call no user code.
     pub(crate) fn together<T>(&self, body: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
         self.change(|txn| body(&Tx::within(self.engine(), txn.nested())))
+    }
+
+    /// Runs `attempt`, all or nothing, until it has a result or `timeout` has passed. Inside a
+    /// transaction it runs once.
+    pub(crate) fn blocking<T: Send + 'static>(
+        &self,
+        wanted: Wanted,
+        timeout: Duration,
+        attempt: impl FnMut(&Writer) -> Result<Option<T>> + Send + 'static,
+    ) -> Result<Option<T>> {
+        match &self.0.0 {
+            Via::Db(owner) if !timeout.is_zero() => {
+                nesting::check(&owner.engine)?;
+                owner.wait_for(wanted, timeout, attempt).map_err(|error| owner.engine.name(error))
+            }
+            _ => self.together(attempt),
+        }
+    }
+
+    /// Whether [`Self::blocking`] can wait.
+    pub(crate) fn can_block(&self) -> bool {
+        matches!(self.0.0, Via::Db(_))
     }
 }
 

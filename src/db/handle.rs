@@ -5,11 +5,12 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::access::Owner;
 use super::nesting::{self, Inside};
+use super::owner::Owner;
 use super::{Options, Reader, Tx, Writer};
 use crate::error::{Error, Result};
 use crate::storage::Engine;
+use crate::types::Event;
 
 /// An open database. Clones are cheap, share it, and can go to other threads.
 ///
@@ -17,12 +18,12 @@ use crate::storage::Engine;
 /// a `Db` is a transaction of its own. Dropping the last clone closes the database.
 pub struct Db {
     writer: Writer<'static>,
-    owner: Arc<Owner>,
+    pub(super) owner: Arc<Owner>,
 }
 
 impl Db {
     pub(crate) fn new(engine: Arc<Engine>) -> Self {
-        Self::sharing(Arc::new(Owner(engine)))
+        Self::sharing(Arc::new(Owner::new(engine)))
     }
 
     fn sharing(owner: Arc<Owner>) -> Self {
@@ -84,7 +85,7 @@ impl Db {
     ) -> Result<T, E> {
         let engine = self.engine();
         let _inside = Inside::enter(engine)?;
-        engine.write(|txn| body(&Tx::within(engine, txn)))
+        self.owner.write(|txn| body(&Tx::within(engine, txn.reborrow())))
     }
 
     /// Runs `body` on one consistent view. Writers wait until it returns, so keep it short.
@@ -112,16 +113,20 @@ impl Db {
     /// Brings a [read-only](Options::read_only) handle up to date with all that a writer has
     /// committed, and tells whether there was anything new. Other handles are always up to date.
     pub fn refresh(&self) -> Result<bool> {
-        self.with_engine(Engine::refresh)
+        let is_new = self.with_engine(Engine::refresh)?;
+        if is_new {
+            self.owner.subscribers.deliver(&Event::Missed)?;
+        }
+        Ok(is_new)
     }
 
     /// Closes the database for all clones, and reports what dropping it would have to ignore.
     ///
     /// The log goes into the store, its space is given back, and the file is unlocked. After an
-    /// error the file is unlocked too, and is as a crash would have left it. Later commands fail as
+    /// error the file is unlocked too, and is as a crash would have left it. Waiting and later commands fail as
     /// [`Closed`](crate::ErrorKind::Closed); closing again does nothing.
     pub fn close(&self) -> Result<()> {
-        self.with_engine(Engine::close)
+        self.with_engine(|_| self.owner.close())
     }
 
     pub(crate) fn with_engine<T>(&self, call: impl FnOnce(&Engine) -> Result<T>) -> Result<T> {

@@ -1,10 +1,16 @@
 //! The handles that users hold. Their commands are in `api`.
 
 mod access;
+mod events;
 mod handle;
 mod nesting;
 mod options;
+mod owner;
+mod subscription;
+mod waiting;
 
 pub use access::{Reader, Tx, Writer};
 pub use handle::Db;
 pub use options::Options;
+pub use subscription::Subscription;
+pub(crate) use waiting::Wanted;

@@ -72,10 +72,8 @@ impl Rewrite {
 }
 
 /// The names in a row of names.
-pub(crate) fn names(mut value: &[u8]) -> impl Iterator<Item = Result<&[u8]>> {
-    std::iter::from_fn(move || {
-        (!value.is_empty()).then(|| codec::take(&mut value).inspect_err(|_| value = &[]))
-    })
+pub(crate) fn names(value: &[u8]) -> impl Iterator<Item = Result<&[u8]>> {
+    codec::run(value)
 }
 
 /// The scores in a row of scores.

@@ -36,6 +36,39 @@ pub(crate) fn decode<'a, T: Deserialize<'a>>(mut input: &'a [u8]) -> Result<T> {
     if input.is_empty() { Ok(value) } else { Err(Error::corrupt("a row is longer than its value")) }
 }
 
+/// Decodes values until `input` ends, or one fails.
+pub(crate) fn run<'a, T: Deserialize<'a>>(mut input: &'a [u8]) -> impl Iterator<Item = Result<T>> {
+    std::iter::from_fn(move || {
+        (!input.is_empty()).then(|| take(&mut input).inspect_err(|_| input = &[]))
+    })
+}
+
+/// Encodes a value of the user's own type.
+pub(crate) fn encode_foreign(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
+    bincode::serde::encode_to_vec(value, standard())
+        .map_err(|why| Error::invalid(format!("the value cannot be encoded with bincode: {why}")))
+}
+
+/// Decodes a value of the user's own type. The limit bounds what a false length makes it allocate.
+pub(crate) fn decode_foreign<'a, T: Deserialize<'a>>(input: &'a [u8]) -> Result<T> {
+    let refusal = |why: &dyn std::fmt::Display| {
+        Error::invalid(format!("value is not a {} in bincode: {why}", std::any::type_name::<T>()))
+    };
+    let decoded = match input.len() {
+        ..0x1_0000 => {
+            bincode::serde::borrow_decode_from_slice(input, standard().with_limit::<{ 4 << 20 }>())
+        }
+        _ => bincode::serde::borrow_decode_from_slice(
+            input,
+            standard().with_limit::<{ usize::MAX >> (usize::BITS - 32) }>(),
+        ),
+    };
+    match decoded.map_err(|why| refusal(&why))? {
+        (value, used) if used == input.len() => Ok(value),
+        _ => Err(refusal(&"bytes are left over")),
+    }
+}
+
 /// For `#[serde(with)]` on a [`Bytes`](crate::Bytes) field.
 pub(super) mod bytes {
     use serde::{Deserialize, Deserializer, Serializer};

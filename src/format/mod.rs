@@ -11,3 +11,5 @@ mod golden;
 pub(crate) mod header;
 pub(crate) mod record;
 pub(crate) mod row;
+pub(crate) mod stream;
+pub(crate) mod table;

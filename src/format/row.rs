@@ -15,6 +15,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::codec;
+use super::table::{Body, NEVER, Table};
 use crate::error::{Error, Result};
 use crate::types::{Bytes, KeyType};
 
@@ -49,13 +50,30 @@ pub(crate) enum Value {
         len: u64,
     },
     SortedSet(Id),
+    Hash(Table),
+    Set(Table),
+    List(List),
+    Stream(Id),
+}
+
+/// The items of a list are at consecutive positions, which go below zero too.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub(crate) struct List {
+    pub id: Id,
+    pub first: i64,
+    pub len: u64,
 }
 
 impl Entry {
     /// When the key goes, if nothing is written to it.
     #[inline]
     pub fn dies_at(&self) -> Option<i64> {
-        self.deadline
+        match self.value {
+            Value::Hash(Table { until, .. }) if until != NEVER => {
+                Some(self.deadline.map_or(until, |deadline| deadline.min(until)))
+            }
+            _ => self.deadline,
+        }
     }
 }
 
@@ -64,25 +82,39 @@ impl Value {
         match self {
             Self::ShortString(_) | Self::LongString { .. } => KeyType::String,
             Self::SortedSet(_) => KeyType::SortedSet,
+            Self::Hash(_) => KeyType::Hash,
+            Self::Set(_) => KeyType::Set,
+            Self::List(_) => KeyType::List,
+            Self::Stream(_) => KeyType::Stream,
         }
     }
 
     pub fn heap_size(&self) -> usize {
-        if let Self::ShortString(bytes) = self { bytes.heap_size() } else { 0 }
+        match self {
+            Self::ShortString(bytes)
+            | Self::Hash(Table { body: Body::Packed(bytes), .. })
+            | Self::Set(Table { body: Body::Packed(bytes), .. }) => bytes.heap_size(),
+            _ => 0,
+        }
     }
 
     /// The collection that holds the value, unless the entry itself does.
     pub fn id(&self) -> Option<Id> {
-        match *self {
+        match self {
             Self::ShortString(_) => None,
-            Self::LongString { id, .. } | Self::SortedSet(id) => Some(id),
+            other => other.clone().id_mut().copied(),
         }
     }
 
     pub fn id_mut(&mut self) -> Option<&mut Id> {
         match self {
-            Self::ShortString(_) => None,
-            Self::LongString { id, .. } | Self::SortedSet(id) => Some(id),
+            Self::LongString { id, .. }
+            | Self::SortedSet(id)
+            | Self::Stream(id)
+            | Self::List(List { id, .. }) => Some(id),
+            Self::Hash(Table { body: Body::Rows(rows), .. })
+            | Self::Set(Table { body: Body::Rows(rows), .. }) => Some(&mut rows.id),
+            _ => None,
         }
     }
 }
@@ -96,6 +128,32 @@ pub(crate) enum Part {
     Names = 1,
     /// Numbered by first slot.
     Scores = 2,
+    /// Of a hash, by name.
+    Fields = 3,
+    /// Of a set, by name.
+    Members = 4,
+    /// The names of a hash or set, by slot.
+    Slots = 5,
+    /// Of a hash's fields: by deadline and name.
+    Deadlines = 6,
+    /// Of a list, by position.
+    Items = 7,
+    /// Of a stream. One row.
+    Head = 8,
+    /// By id.
+    Entries = 9,
+    /// By name.
+    Groups = 10,
+    /// By group and name.
+    Consumers = 11,
+    /// By group and id.
+    Pending = 12,
+    /// The pending entries by consumer and id.
+    Owned = 13,
+    /// The ids of the pending entries by group, time and turn.
+    Idle = 14,
+    /// By name.
+    Producers = 15,
 }
 
 #[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
@@ -122,7 +180,12 @@ pub(crate) fn key(key: &[u8]) -> Bytes {
 }
 
 pub(crate) fn expiry(deadline: i64, key: &[u8]) -> Bytes {
-    Bytes::concat(&[&[EXPIRY], &(deadline ^ i64::MIN).to_be_bytes(), key])
+    Bytes::concat(&[&[EXPIRY], &signed(deadline), key])
+}
+
+/// Bytes that sort as the number does.
+pub(crate) fn signed(number: i64) -> [u8; 8] {
+    (number ^ i64::MIN).to_be_bytes()
 }
 
 /// The deadline and key of an expiry row.
@@ -150,8 +213,17 @@ pub(crate) fn parse_id(row: &[u8]) -> Result<(Id, &[u8])> {
 }
 
 pub(crate) fn element(id: Id, part: Part, number: u32) -> Bytes {
-    let [a, b, c, d] = number.to_be_bytes();
-    with_id(ELEMENT, id, &[part as u8, a, b, c, d])
+    named(id, part, &number.to_be_bytes(), &[])
+}
+
+/// The row of `part` whose name goes on with `first` and `second`.
+pub(crate) fn named(id: Id, part: Part, first: &[u8], second: &[u8]) -> Bytes {
+    Bytes::concat(&[&with_id(ELEMENT, id, &[part as u8]), first, second])
+}
+
+/// What the name of an element row has after its part and `skip` more bytes.
+pub(crate) fn name_in(row: &[u8], skip: usize) -> Result<&[u8]> {
+    parse_id(row)?.1.get(1 + skip..).ok_or_else(malformed)
 }
 
 /// The rows of `part` whose number is in `numbers`.

@@ -12,15 +12,28 @@ pub enum KeyType {
     String,
     /// Members in order of their scores.
     SortedSet,
+    /// Fields with values.
+    Hash,
+    /// Members in no order.
+    Set,
+    /// Items in a row.
+    List,
+    /// Entries in order of their ids.
+    Stream,
 }
 
 impl KeyType {
-    pub(crate) const ALL: &[Self] = &[Self::String, Self::SortedSet];
+    pub(crate) const ALL: &[Self] =
+        &[Self::String, Self::SortedSet, Self::Hash, Self::Set, Self::List, Self::Stream];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::String => "string",
             Self::SortedSet => "zset",
+            Self::Hash => "hash",
+            Self::Set => "set",
+            Self::List => "list",
+            Self::Stream => "stream",
         }
     }
 }
@@ -92,4 +105,11 @@ pub struct Popped<T> {
     pub key: Bytes,
     /// In the order in which they were taken.
     pub items: Vec<T>,
+}
+
+impl<T> Popped<T> {
+    /// The key and the item, of a pop of one.
+    pub(crate) fn into_single(mut self) -> Option<(Bytes, T)> {
+        self.items.pop().map(|item| (self.key, item))
+    }
 }

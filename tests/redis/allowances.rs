@@ -1,6 +1,6 @@
 //! Where a reply may differ from Redis's: the list in `docs/commands.md`, as code.
 
-use rungdb::{Bytes, Db, Reply};
+use rungdb::{Bytes, Db, Reply, SortOptions};
 
 use crate::{Outcome, Words, execute};
 
@@ -12,8 +12,46 @@ fn number(word: Option<&Bytes>) -> i64 {
     word.and_then(|word| word.parse().ok()).unwrap_or(0)
 }
 
-fn is_bad_digest(pair: &[Bytes]) -> bool {
-    (has(&pair[..1], "IFDEQ") || has(&pair[..1], "IFDNE")) && pair[1].len() != 16
+/// Whether Redis leaves the command's result open, or gets it wrong, in a way that would leave the
+/// two databases different.
+fn is_unfit(name: &str, words: &[Bytes]) -> bool {
+    let follows = |keyword, is_it: &dyn Fn(&[Bytes]) -> bool| {
+        words.windows(2).any(|pair| has(&pair[..1], keyword) && is_it(&pair[1..]))
+    };
+    let is_brief = |time: &[Bytes]| (1..1000).contains(&number(time.first()));
+    let is_among = |at: std::ops::Range<usize>, keys: &[&str]| {
+        words.iter().take(at.end).skip(at.start).all(|word| keys.iter().any(|key| word == key))
+    };
+    let stores = name == "GEOSEARCHSTORE" || has(words, "STORE") || has(words, "STOREDIST");
+    // Numbers only to C's way of parsing them.
+    let has_odd_number = has(words, "-0") || has(words, " 1") || has(words, "1e400");
+    match name {
+        _ if name.contains("RAND") => number(words.get(2)) < -1000,
+        _ if name.ends_with("SCAN") || name.starts_with('X') && has_odd_number => has_odd_number,
+        // Redis replies twice: with the old value, and then with an error about the digest.
+        "SET" => {
+            has(words, "GET")
+                && ["IFDEQ", "IFDNE"]
+                    .iter()
+                    .any(|option| follows(option, &|digest| digest[0].len() != 16))
+        }
+        // Redis counts a field that has expired until it removes it.
+        "HPEXPIRE" => is_brief(words.get(2..).unwrap_or_default()),
+        "HGETEX" | "HSETEX" => follows("PX", &is_brief),
+        // Half a gigabyte to compare.
+        "SETBIT" | "BITFIELD" => has(words, "2147483648"),
+        "XADD" | "XTRIM" => follows("~", &|threshold| threshold[0] != "100000"),
+        "SORT" | "SORT_RO" => has(words, "ALPHA") && has(words, "BY") || has_odd_number,
+        // These keep to their own keys: scores must be geohashes, and Redis writes a count that it
+        // has worked out into the string.
+        "PFADD" => !is_among(1..2, &["p1", "p2", "p3", "text"]),
+        "PFCOUNT" | "PFMERGE" => !is_among(1..usize::MAX, &["p1", "p2", "p3", "text"]),
+        _ if name.starts_with("GEO") => {
+            let keys = 1..2 + usize::from(name == "GEOSEARCHSTORE");
+            !is_among(keys, &["g1", "g2", "text"]) || stores && has(words, "COUNT")
+        }
+        _ => false,
+    }
 }
 
 /// What to run in place of a random command, so that Redis specifies the result and survives it.
@@ -21,11 +59,7 @@ pub fn prepare(words: Words) -> Vec<Words> {
     let name = words[0].to_string();
     let is_lex = name.contains("LEX") || has(&words, "BYLEX");
     match words.get(if name == "ZRANGESTORE" { 2 } else { 1 }).cloned() {
-        _ if name.contains("RAND") && number(words.get(2)) < -1000 => vec![],
-        // Cursors only to C's parsing of numbers.
-        _ if name.ends_with("SCAN") && (has(&words, "-0") || has(&words, " 1")) => vec![],
-        // Redis replies twice: with the old value, and then with an error about the digest.
-        _ if name == "SET" && has(&words, "GET") && words.windows(2).any(is_bad_digest) => vec![],
+        _ if is_unfit(&name, &words) => vec![],
         // Names are in order only among equal scores.
         Some(key) if is_lex && name.starts_with('Z') => {
             let level =
@@ -38,9 +72,17 @@ pub fn prepare(words: Words) -> Vec<Words> {
 
 /// Runs the command here, and returns the outcome if it is not one that `theirs` allows.
 pub fn disagreement(db: &Db, words: &[Bytes], theirs: &Outcome) -> Option<Outcome> {
-    let ours = execute(db, words);
+    // As in Redis's transaction, nothing blocks. What SPOP draws here is put back.
+    let mut ours = Ok(Reply::Nil);
+    _ = db.try_transaction::<(), Box<dyn std::error::Error>>(|tx| {
+        ours = execute(tx, words);
+        if words[0] == "SPOP" { Err("put back".into()) } else { Ok(()) }
+    });
+    if let (true, Ok(drawn)) = (words[0] == "SPOP", theirs) {
+        assert_eq!(db.srem_many(&words[1], strings(drawn)).unwrap(), strings(drawn).len() as u64);
+    }
     let is_allowed = match (&ours, theirs) {
-        (Ok(ours), Ok(theirs)) => ours == theirs || is_equivalent(words, ours, theirs),
+        (Ok(ours), Ok(theirs)) => ours == theirs || is_equivalent(db, words, ours, theirs),
         // A cursor that we never gave out names no place.
         (Err(ours), _) if words[0] == "SCAN" && ours == "ERR invalid cursor" => words[1] != "0",
         (ours, theirs) => ours == theirs,
@@ -48,18 +90,69 @@ pub fn disagreement(db: &Db, words: &[Bytes], theirs: &Outcome) -> Option<Outcom
     (!is_allowed && ours != *theirs).then_some(ours)
 }
 
-fn is_equivalent(words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool {
+fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool {
     let alike = |view: &dyn Fn(&Reply) -> Reply| view(ours) == view(theirs);
+    let is_as_long = strings(ours).len() == strings(theirs).len();
     match &*words[0].to_string() {
         // Redis counts keys that have expired until it removes them.
         "DBSIZE" => matches!((ours, theirs), (Reply::Integer(a), Reply::Integer(b)) if a < b),
-        "OBJECT" | "RANDOMKEY" | "ZRANDMEMBER" => alike(&shape),
-        "KEYS" => alike(&|reply| sorted(reply, 1)),
-        "SCAN" => same_page(words, ours, theirs, 1),
+        "OBJECT" | "SPOP" => alike(&shape),
+        name if name.contains("RAND") => alike(&shape),
+        "KEYS" | "HKEYS" | "HVALS" | "SMEMBERS" | "SINTER" | "SUNION" | "SDIFF" => {
+            alike(&|reply| sorted(reply, 1))
+        }
+        "HGETALL" => alike(&|reply| sorted(reply, 2)),
+        "SCAN" | "SSCAN" => same_page(words, ours, theirs, 1),
+        "HSCAN" => same_page(words, ours, theirs, if has(words, "NOVALUES") { 1 } else { 2 }),
         "ZSCAN" => same_page(words, &doubles(ours), &doubles(theirs), 2),
-        name if name.starts_with('Z') => alike(&doubles),
+        "GET" => alike(&without_cached_count),
+        "XINFO" => alike(&without_radix_tree),
+        // A set has no order to leave as it is; and C compares text only up to a NUL.
+        "SORT" | "SORT_RO" if !has(words, "STORE") => {
+            let elements = db.sort(&words[1], &SortOptions::new().alpha()).unwrap();
+            let is_unsorted =
+                words.windows(2).any(|pair| has(&pair[..1], "BY") && !pair[1].contains(&b'*'));
+            is_unsorted && db.scard(&words[1]).is_ok()
+                || has(words, "ALPHA") && elements.iter().flatten().any(|it| it.contains(&0))
+        }
+        "GEOPOS" => alike(&doubles),
+        // Which of several at one distance come first is open, as is the order unless it is asked for.
+        name if name.starts_with("GEO") && name != "GEODIST" && name != "GEOHASH" => {
+            let is_ordered = has(words, "ASC") && has(words, "WITHDIST") && !has(words, "ANY");
+            let distances = |reply: &Reply| match reply {
+                Reply::Array(found) => Reply::Array(
+                    found.iter().map(|it| Reply::Bulk(strings(it)[1].clone())).collect(),
+                ),
+                other => other.clone(),
+            };
+            (!is_ordered || alike(&distances))
+                && (has(words, "COUNT") && is_as_long || alike(&|reply| sorted(&doubles(reply), 1)))
+        }
+        name if name.contains('Z') => alike(&doubles),
         _ => false,
     }
+}
+
+fn strings(reply: &Reply) -> Vec<Bytes> {
+    match reply {
+        Reply::Bulk(bytes) => vec![bytes.clone()],
+        Reply::Array(items) => items.iter().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn without_cached_count(reply: &Reply) -> Reply {
+    map_strings(reply, &|value| match value.starts_with(b"HYLL") {
+        true => [&value[..8], &value[16..]].concat().into(),
+        false => value.clone(),
+    })
+}
+
+pub fn without_radix_tree(reply: &Reply) -> Reply {
+    let Reply::Array(fields) = reply else { return reply.clone() };
+    let is_kept =
+        |pair: &&[Reply]| !matches!(&pair[0], Reply::Bulk(name) if name.starts_with(b"radix-tree"));
+    Reply::Array(fields.chunks(2).filter(is_kept).flatten().cloned().collect())
 }
 
 fn map_strings(reply: &Reply, change: &dyn Fn(&Bytes) -> Bytes) -> Reply {

@@ -13,7 +13,17 @@ use crate::server::Server;
 use crate::{Clock, Outcome, Words, allowances, setting, show, split};
 
 /// Commands that between them show all of a key, whatever its type. `%` stands for the key.
-const PROBES: &[&str] = &["TYPE %", "PEXPIRETIME %", "GET %", "ZRANGE % 0 -1 WITHSCORES"];
+const PROBES: &[&str] = &[
+    "TYPE %",
+    "PEXPIRETIME %",
+    "GET %",
+    "ZRANGE % 0 -1 WITHSCORES",
+    "HGETALL %",
+    "HPEXPIRETIME % FIELDS 6 x y z xy 1 10",
+    "LRANGE % 0 -1",
+    "SMEMBERS %",
+    "XINFO STREAM % FULL COUNT 0",
+];
 
 struct Pair {
     server: Server,
@@ -42,9 +52,13 @@ impl Pair {
                 let mut before: Vec<_> = related.rev().take(4).map(|words| line(words)).collect();
                 before.reverse();
                 let (before, command) = (before.join("\n  "), line(&words));
-                let (ours, theirs) = (show(&ours), show(theirs));
-                let report =
-                    format!("  {before}\n> {command}\nRedis: {theirs:.400}\nhere:  {ours:.400}");
+                let [ours, theirs] =
+                    [&ours, theirs].map(|it| Vec::from_iter(show(it).split_whitespace()).join(" "));
+                let same = ours.chars().zip(theirs.chars()).take_while(|(a, b)| a == b).count();
+                let [ours, theirs] = [ours, theirs].map(|it| {
+                    String::from_iter(it.chars().skip(same.saturating_sub(150)).take(300))
+                });
+                let report = format!("  {before}\n> {command}\nRedis: {theirs}\nhere:  {ours}");
                 return Err((words[0].clone(), report));
             }
             self.history.push(words);

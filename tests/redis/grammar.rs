@@ -45,6 +45,14 @@ impl Grammar {
         for _ in 0..times {
             if name == b"$number" {
                 out.push(rng.u16(..600).to_string().into());
+            } else if name == b"$element" {
+                out.push(rng.u32(..).to_string().into());
+            } else if name == b"$longitude" {
+                let east = [13.0 + rng.f64(), 180.0 - rng.f64(), rng.f64() * 180.0][rng.usize(..3)];
+                out.push((if rng.bool() { east } else { -east }).to_string().into());
+            } else if name == b"$latitude" {
+                let north = [38.0 + rng.f64(), 85.05 - rng.f64(), rng.f64() * 170.0 - 85.0];
+                out.push(north[rng.usize(..3)].to_string().into());
             } else if name == b"$long" {
                 out.push(Vec::from_iter((0..rng.usize(..9000)).map(|_| rng.u8(..))).into());
             } else {

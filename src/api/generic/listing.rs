@@ -60,7 +60,11 @@ fn random_half(rows: Range<Bytes>, first: &[u8], last: &[u8]) -> Range<Bytes> {
 }
 
 /// The matching keys among the next `scan.count`, and the row at which the following step starts.
-fn step(view: View, from: Option<Bytes>, scan: &Scan) -> Result<(Vec<Bytes>, Option<Bytes>)> {
+pub(in crate::api) fn step(
+    view: View,
+    from: Option<Bytes>,
+    scan: &Scan,
+) -> Result<(Vec<Bytes>, Option<Bytes>)> {
     let prefix = scan.pattern.as_deref().map(glob::literal_prefix).unwrap_or_default();
     let mut rows = row::starting_with(&row::key(&prefix));
     rows.start = rows.start.max(from.unwrap_or_default());

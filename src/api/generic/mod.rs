@@ -2,13 +2,15 @@
 
 mod expiry;
 mod listing;
+mod sort;
 
 use crate::db::{Reader, Writer};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::format::row::{self, Entry, Id, Value};
 use crate::storage::Txn;
 use crate::types::KeyType;
 pub(super) use expiry::put_expiring;
+pub(super) use listing::step;
 
 /// # Keys
 impl Reader<'_> {
@@ -42,6 +44,7 @@ impl Reader<'_> {
             Value::ShortString(_) => "inline",
             Value::LongString { .. } => "pieces",
             Value::SortedSet(_) => "columns",
+            other => other.id().map_or("packed", |_| "rows"),
         };
         self.look(|view| Ok(view.entry(key)?.map(name)))
     }
@@ -75,7 +78,7 @@ impl Writer<'_> {
     }
 
     /// Moves the value and deadline of `key` to `new_key`, replacing whatever that held. O(1).
-    /// A missing `key` is an [error](ErrorKind::NotFound).
+    /// A missing `key` is an [error](crate::ErrorKind::NotFound).
     pub fn rename(&self, key: impl AsRef<[u8]>, new_key: impl AsRef<[u8]>) -> Result<()> {
         self.change(|txn| rename(txn, key.as_ref(), new_key.as_ref(), true)).map(drop)
     }
@@ -102,7 +105,7 @@ impl Writer<'_> {
 }
 
 fn rename(txn: &mut Txn, key: &[u8], new_key: &[u8], replace: bool) -> Result<bool> {
-    let missing = || Error::new(ErrorKind::NotFound, "no such key").at_key(key);
+    let missing = || Error::no_such_key(key);
     let entry = txn.view().entry(key)?.ok_or_else(missing)?;
     if key == new_key || (!replace && txn.view().entry(new_key)?.is_some()) {
         return Ok(false);
@@ -120,9 +123,12 @@ fn copy(txn: &mut Txn, source: &[u8], destination: &[u8], replace: bool) -> Resu
         return Ok(false);
     }
     match &mut entry.value {
-        Value::ShortString(_) => {}
-        Value::LongString { id, .. } => *id = copy_elements(txn, *id)?,
         Value::SortedSet(id) => *id = super::sorted_set::duplicate(txn, *id)?,
+        other => {
+            if let Some(id) = other.id_mut() {
+                *id = copy_elements(txn, *id)?;
+            }
+        }
     }
     txn.put_entry(destination, &entry).map(|()| true)
 }

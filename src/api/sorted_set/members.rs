@@ -91,7 +91,7 @@ impl Reader<'_> {
             let slots = scan.slots(cursor, set.len() as u64);
             let members = slots.clone().map(|slot| member(set, slot as u32));
             let mut items: Scored = members.filter(|(name, _)| scan.admits(name)).collect();
-            items.sort_by(super::combine::by_score);
+            items.sort_by(crate::api::combine::by_score);
             Page { items, cursor: slots.start }
         })
     }

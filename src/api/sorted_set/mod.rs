@@ -14,11 +14,11 @@ use crate::storage::{Txn, View};
 use crate::types::Bytes;
 
 /// Members with their scores.
-type Scored = Vec<(Bytes, f64)>;
+pub(super) type Scored = Vec<(Bytes, f64)>;
 
 /// The sorted set at `key`, if the key exists.
 #[inline]
-fn find(view: View, key: &[u8]) -> Result<Option<Id>> {
+pub(super) fn find(view: View, key: &[u8]) -> Result<Option<Id>> {
     match view.peek_entry(key)?.as_deref() {
         None => Ok(None),
         Some(&Entry { value: Value::SortedSet(id), .. }) => Ok(Some(id)),
@@ -26,7 +26,7 @@ fn find(view: View, key: &[u8]) -> Result<Option<Id>> {
     }
 }
 
-fn member(set: &SortedSet, slot: u32) -> (Bytes, f64) {
+pub(super) fn member(set: &SortedSet, slot: u32) -> (Bytes, f64) {
     (set.columns().name(slot).into(), set.columns().score(slot))
 }
 
@@ -44,7 +44,7 @@ pub(super) fn duplicate(txn: &mut Txn, id: Id) -> Result<Id> {
 }
 
 /// Replaces whatever `key` held with `members`, and returns how many they are.
-fn store(txn: &mut Txn, key: &[u8], members: &Scored) -> Result<u64> {
+pub(super) fn store(txn: &mut Txn, key: &[u8], members: &Scored) -> Result<u64> {
     if members.is_empty() {
         txn.remove_entry(key)?;
     } else {
@@ -65,6 +65,7 @@ fn remove<'a>(
     for name in names {
         if let Some(slot) = txn.set(id)?.slot(name) {
             txn.remove_member(id, slot);
+            txn.touch(key);
         }
     }
     let after = txn.set(id)?.len();
@@ -83,7 +84,11 @@ impl Reader<'_> {
 }
 
 #[inline]
-fn in_set<T: Default>(view: View, key: &[u8], read: impl FnOnce(&SortedSet) -> T) -> Result<T> {
+pub(super) fn in_set<T: Default>(
+    view: View,
+    key: &[u8],
+    read: impl FnOnce(&SortedSet) -> T,
+) -> Result<T> {
     match find(view, key)? {
         Some(id) => Ok(read(&*view.set(id)?)),
         None => Ok(T::default()),

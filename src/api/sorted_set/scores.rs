@@ -40,7 +40,7 @@ fn target(txn: &mut Txn, key: &[u8], create: bool) -> Result<Option<Id>> {
 #[inline]
 fn update(
     txn: &mut Txn,
-    id: Id,
+    (key, id): (&[u8], Id),
     (member, score): (&[u8], f64),
     adding: bool,
     mode: ZAddMode,
@@ -48,6 +48,7 @@ fn update(
     let set = txn.set(id)?;
     let Some(slot) = set.slot(member) else {
         let added = mode.adds().then(|| txn.push_member(id, member, score)).transpose()?;
+        added.inspect(|()| txn.touch(key));
         return Ok(added.map(|()| (None, score)));
     };
     let old = set.columns().score(slot);
@@ -60,6 +61,7 @@ fn update(
     }
     if new != old {
         txn.set_score(id, slot, new);
+        txn.touch(key);
     }
     Ok(Some((Some(old), new)))
 }
@@ -116,7 +118,7 @@ impl Writer<'_> {
                 return Ok(done);
             };
             for (member, score) in &members {
-                match update(txn, id, (member.as_ref(), *score), false, mode)? {
+                match update(txn, (key, id), (member.as_ref(), *score), false, mode)? {
                     Some((None, _)) => done.added += 1,
                     Some((Some(old), new)) if old != new => done.updated += 1,
                     _ => {}
@@ -144,7 +146,7 @@ impl Writer<'_> {
 
     fn increment_score(&self, key: &[u8], by: (&[u8], f64), mode: ZAddMode) -> Result<Option<f64>> {
         let scores = self.change(|txn| match target(txn, key, mode.adds())? {
-            Some(id) => update(txn, id, by, true, mode),
+            Some(id) => update(txn, (key, id), by, true, mode),
             None => Ok(None),
         });
         Ok(scores.map_err(|error| error.at_key(key))?.map(|(_, new)| new))

@@ -15,6 +15,8 @@ pub(crate) trait Number: Copy + Ord + Display {
     const ZERO: Self;
     /// Completes "value is not ...".
     const NAME: &str;
+    /// Completes "hash value is not ...".
+    const SHORT_NAME: &str;
     /// The error for a sum that cannot be represented.
     const OVERFLOW: &str;
 
@@ -37,6 +39,7 @@ pub(crate) trait Number: Copy + Ord + Display {
 impl Number for i64 {
     const ZERO: Self = 0;
     const NAME: &str = "an integer or out of range";
+    const SHORT_NAME: &str = "an integer";
     const OVERFLOW: &str = "increment or decrement would overflow";
 
     fn read(text: &[u8]) -> Option<Self> {
@@ -59,6 +62,7 @@ impl Number for i64 {
 impl Number for Decimal {
     const ZERO: Self = Self::ZERO;
     const NAME: &str = "a valid float";
+    const SHORT_NAME: &str = "a float";
     const OVERFLOW: &str = "increment would produce NaN or Infinity";
 
     fn read(text: &[u8]) -> Option<Self> {
@@ -80,6 +84,16 @@ impl Number for Decimal {
 
 pub(in crate::api) fn decimal(number: f64) -> Result<Decimal> {
     Decimal::from_f64(number).ok_or_else(|| Error::invalid("value is not a valid float"))
+}
+
+/// The bounds of a counter, with those left out filled in.
+pub(crate) fn bounds<N: Number>(min: Option<N>, max: Option<N>) -> Result<(N, N)> {
+    let (min, max) = (min.unwrap_or(N::limits().0), max.unwrap_or(N::limits().1));
+    if min <= max {
+        Ok((min, max))
+    } else {
+        Err(Error::invalid("LBOUND can't be greater than UBOUND"))
+    }
 }
 
 /// The number at `key`, which is zero if it is missing, and its deadline.
@@ -173,13 +187,10 @@ impl Writer<'_> {
         options: &IncrOptions<N>,
     ) -> Result<Incremented<N>> {
         let (least, greatest) = N::limits();
-        let (min, max) = (options.min.unwrap_or(least), options.max.unwrap_or(greatest));
         if !(least..=greatest).contains(&by) {
             return Err(Error::invalid("BYFLOAT increment cannot be Infinity"));
         }
-        if min > max {
-            return Err(Error::invalid("LBOUND can't be greater than UBOUND"));
-        }
+        let (min, max) = bounds(options.min, options.max)?;
         let added = self.change(|txn| {
             let (old, deadline) = read::<N>(txn, key)?;
             if !(least..=greatest).contains(&old) {

@@ -13,7 +13,8 @@ use crate::db::{Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::View;
 use crate::types::{Bytes, Expiry, Lcs, LcsMatch};
-pub(crate) use counters::Number;
+pub(super) use counters::decimal;
+pub(crate) use counters::{Number, bounds};
 pub(super) use value::{Stored, write};
 
 #[inline]

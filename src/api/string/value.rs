@@ -135,6 +135,7 @@ impl Stored {
             txn.put_row(row, piece);
             (at, rest) = (at + here.len(), later);
         }
+        txn.touch(key);
         let has_grown = len > self.len() || matches!(self.body, Body::Short(_));
         self.body = Body::Long(id, len);
         if has_grown { self.save(txn, key) } else { Ok(()) }

@@ -42,7 +42,7 @@ fn expire(db: &Writer, args: &mut Args, unit: Unit) -> Result<Answer> {
     let (key, amount, mut flags) = (args.word()?, args.word()?, [false; 4]);
     while !args.is_empty() {
         let Some(flag) = args.choice(&[("nx", 0), ("xx", 1), ("gt", 2), ("lt", 3)]) else {
-            let option = Args::quote(args.word()?, usize::MAX);
+            let option = Error::quote(args.word()?, usize::MAX);
             return Err(Error::invalid(format!("Unsupported option {option}")));
         };
         flags[flag] = true;

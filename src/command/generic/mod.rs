@@ -1,6 +1,7 @@
 //! Commands on keys of any type.
 
 mod expiry;
+mod sort;
 
 use super::answer::Answer;
 use super::args::{Args, require, syntax_error, within};
@@ -10,7 +11,7 @@ use crate::db::{Reader, Writer};
 use crate::error::Result;
 use crate::types::KeyType;
 
-pub(super) const COMMANDS: &[&[Command]] = &[KEYS, expiry::COMMANDS];
+pub(super) const COMMANDS: &[&[Command]] = &[KEYS, expiry::COMMANDS, sort::COMMANDS];
 
 const KEYS: &[Command] = &[
     Command::write("copy", -3, copy)
@@ -48,7 +49,7 @@ const KEYS: &[Command] = &[
         .typed("renamenx", "O(1)"),
     Command::read("scan", -2, scan)
         .about("cursor [MATCH pattern] [COUNT count] [TYPE type]", "Step through the keys")
-        .typed("scan", "O(count)"),
+        .typed("scan scan_iter", "O(count)"),
     Command::read("touch", -2, exists)
         .about("key...", "The same as EXISTS")
         .typed("exists_many", "O(1) a key"),
@@ -93,15 +94,10 @@ fn key_type(db: &Reader, args: &mut Args) -> Result<Answer> {
 }
 
 fn object(db: &Reader, args: &mut Args) -> Result<Answer> {
-    if args.len() == 1 && args.flag("help") {
-        return Ok(Answer::array([Answer::Status("OBJECT ENCODING <key>: how a value is stored")]));
-    }
-    if !args.flag("encoding") {
-        return Err(args.unknown_subcommand());
-    }
-    args.command = "object|encoding";
-    let [key] = args.rest() else { return Err(args.wrong_count()) };
-    Ok(db.encoding(key)?.into())
+    Ok(match args.subcommand(&[("object|encoding", 3), ("object|help", 2)])? {
+        "encoding" => db.encoding(args.word()?)?.into(),
+        _ => Answer::help("ENCODING key"),
+    })
 }
 
 fn scan(db: &Reader, args: &mut Args) -> Result<Answer> {

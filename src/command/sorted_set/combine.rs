@@ -1,6 +1,5 @@
 //! Unions, intersections and differences.
 
-use super::listed;
 use crate::algo::number::parse_float;
 use crate::command::answer::Answer;
 use crate::command::args::{Args, at_least, syntax_error};
@@ -18,7 +17,7 @@ const STORE: &str = "destination numkeys key... [WEIGHTS weight...] [AGGREGATE S
 pub(super) const COMMANDS: &[Command] = &[
     Command::read("zdiff", -3, |db, args| {
         let request = request(db, args)?;
-        Ok(listed(db.zdiff(request.keys)?, request.with_scores))
+        Ok(Answer::listed(db.zdiff(request.keys)?, request.with_scores))
     })
     .about("numkeys key... [WITHSCORES]", "The members of the first set that are in no other")
     .typed("zdiff", FIRST),
@@ -29,7 +28,10 @@ pub(super) const COMMANDS: &[Command] = &[
     .typed("zdiffstore", FIRST),
     Command::read("zinter", -3, |db, args| {
         let request = request(db, args)?;
-        Ok(listed(db.zinter_with(request.weighted(), request.aggregate)?, request.with_scores))
+        Ok(Answer::listed(
+            db.zinter_with(request.weighted(), request.aggregate)?,
+            request.with_scores,
+        ))
     })
     .about(READ, "The members that are in all of the sets")
     .typed("zinter zinter_with", SMALLEST),
@@ -44,7 +46,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .typed("zinterstore zinterstore_with", SMALLEST),
     Command::read("zunion", -3, |db, args| {
         let request = request(db, args)?;
-        Ok(listed(db.zunion_with(request.weighted(), request.aggregate)?, request.with_scores))
+        Ok(Answer::listed(
+            db.zunion_with(request.weighted(), request.aggregate)?,
+            request.with_scores,
+        ))
     })
     .about(READ, "The members that are in any of the sets")
     .typed("zunion zunion_with", ALL),

@@ -1,6 +1,5 @@
 //! Commands on members by name, at random and by cursor.
 
-use super::listed;
 use crate::algo::number::format_float;
 use crate::command::answer::Answer;
 use crate::command::args::{Args, float, require};
@@ -37,7 +36,7 @@ pub(super) const COMMANDS: &[Command] = &[
         .typed("zrevrank", "O(log n)"),
     Command::read("zscan", -3, zscan)
         .about("key cursor [MATCH pattern] [COUNT count]", "Step through the members")
-        .typed("zscan", "O(count)"),
+        .typed("zscan zscan_iter", "O(count)"),
     Command::read("zscore", 3, |db, args| Ok(db.zscore(args.word()?, args.word()?)?.into()))
         .about("key member", "A member's score")
         .typed("zscore", "O(1)"),
@@ -89,17 +88,19 @@ fn rank(db: &Reader, args: &mut Args, reverse: bool) -> Result<Answer> {
 fn zrandmember(db: &Reader, args: &mut Args) -> Result<Answer> {
     let key = args.word()?;
     Ok(match args.draw_count("withscores")? {
-        Some((count, with_scores)) => listed(db.zrandmember(key, count)?, with_scores),
+        Some((count, with_scores)) => Answer::listed(db.zrandmember(key, count)?, with_scores),
         None => db.zrandmember(key, 1)?.pop().map(|(name, _)| name).into(),
     })
 }
 
 fn zscan(db: &Reader, args: &mut Args) -> Result<Answer> {
-    let (key, cursor) = (args.word()?, scan::cursor(args)?);
-    let page = match db.zcard(key)? {
-        0 => Default::default(),
-        _ => db.zscan(key, cursor, &scan::options(args)?.scan)?,
-    };
-    let flat = |(name, score): (Bytes, f64)| [name, format_float(score).into()];
-    Ok(scan::reply(page.cursor, page.items.into_iter().flat_map(flat)))
+    scan::within_key(
+        args,
+        |key| db.zcard(key),
+        |key, cursor, options| {
+            let page = db.zscan(key, cursor, &options.scan)?;
+            let flat = |(name, score): (Bytes, f64)| [name, format_float(score).into()];
+            Ok(scan::reply(page.cursor, page.items.into_iter().flat_map(flat)))
+        },
+    )
 }

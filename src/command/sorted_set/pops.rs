@@ -1,16 +1,27 @@
 //! Popping members.
 
+use std::time::Duration;
+
 use crate::command::answer::Answer;
 use crate::command::args::{Args, require};
 use crate::command::spec::Command;
 use crate::db::Writer;
 use crate::error::Result;
-use crate::types::ZEnd;
+use crate::types::{Popped, ZEnd};
 
 const COST: &str = "O(log n) a member";
 
 pub(super) const COMMANDS: &[Command] = &[
-    Command::write("zmpop", -4, zmpop)
+    Command::write("bzmpop", -5, bzmpop)
+        .about("timeout numkeys key... MIN|MAX [COUNT count]", "Wait to ZMPOP")
+        .typed("bzmpop", COST),
+    Command::write("bzpopmax", -3, |db, args| blocking_pop(db, args, ZEnd::Max))
+        .about("key... timeout", "Wait to pop the highest member of the first set that exists")
+        .typed("bzpopmax", "O(keys + log n)"),
+    Command::write("bzpopmin", -3, |db, args| blocking_pop(db, args, ZEnd::Min))
+        .about("key... timeout", "Wait to pop the lowest member of the first set that exists")
+        .typed("bzpopmin", "O(keys + log n)"),
+    Command::write("zmpop", -4, |db, args| multi_pop(db, args, || Ok(Duration::ZERO)))
         .about("numkeys key... MIN|MAX [COUNT count]", "Pop from the first set that exists")
         .typed("zmpop", COST),
     Command::write("zpopmax", -2, |db, args| pop(db, args, ZEnd::Max))
@@ -32,8 +43,25 @@ fn pop(db: &Writer, args: &mut Args, end: ZEnd) -> Result<Answer> {
     })
 }
 
-fn zmpop(db: &Writer, args: &mut Args) -> Result<Answer> {
+fn blocking_pop(db: &Writer, args: &mut Args, end: ZEnd) -> Result<Answer> {
+    let (keys, timeout) = (args.words(args.len() - 1)?, args.timeout()?);
+    let popped = db.await_members(keys, end, 1, timeout)?.and_then(Popped::into_single);
+    Ok(Answer::or_nil_array(popped.map(|(key, (member, score))| {
+        Answer::Array(vec![key.into(), member.into(), score.into()])
+    })))
+}
+
+fn bzmpop(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let mut first = Args::new(args.command, args.words(1)?);
+    multi_pop(db, args, || first.timeout())
+}
+
+fn multi_pop(
+    db: &Writer,
+    args: &mut Args,
+    timeout: impl FnOnce() -> Result<Duration>,
+) -> Result<Answer> {
     let (keys, end, count) = args.multi_pop(&[("min", ZEnd::Min), ("max", ZEnd::Max)])?;
-    let popped = db.zmpop(keys, end, count)?;
-    Ok(popped.map_or(Answer::NilArray, |popped| (popped.key, popped.items).into()))
+    let popped = db.await_members(keys, end, count, timeout()?)?;
+    Ok(Answer::or_nil_array(popped.map(|popped| (popped.key, popped.items))))
 }

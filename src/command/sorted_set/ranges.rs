@@ -2,7 +2,6 @@
 
 use std::ops::Bound;
 
-use super::listed;
 use crate::algo::number::parse_bound;
 use crate::command::answer::Answer;
 use crate::command::args::{Args, int, require, syntax_error};
@@ -136,7 +135,7 @@ fn range(args: &mut Args, fixed: Option<(By, bool)>) -> Result<(ZRange, bool)> {
 
 fn read(db: &Reader, args: &mut Args, fixed: Option<(By, bool)>) -> Result<Answer> {
     let (key, (range, with_scores)) = (args.word()?, range(args, fixed)?);
-    Ok(listed(db.zrange_with(key, &range)?, with_scores))
+    Ok(Answer::listed(db.zrange_with(key, &range)?, with_scores))
 }
 
 fn zrangestore(db: &Writer, args: &mut Args) -> Result<Answer> {

@@ -58,6 +58,7 @@ impl Request<'_> {
     fn options<N: Number>(&self, db: &Reader, args: &Args) -> Result<IncrOptions<N>> {
         let bound = |name, word: Option<&[u8]>| word.map(|word| N::parse(name, word)).transpose();
         let (min, max) = (bound("LBOUND", self.min)?, bound("UBOUND", self.max)?);
+        crate::api::bounds(min, max)?;
         let (saturate, keep_deadline) = (self.saturate, self.keep_deadline);
         require(!keep_deadline || self.timing.is_some(), "ENX flag requires an expiration")?;
         let expiry = self.timing.map_or(Ok(Expiry::KEEP), |timing| args.expiry(db, timing))?;

@@ -13,11 +13,11 @@ use super::checkpoint::Checkpoints;
 use super::config::Config;
 use super::disk::Disk;
 use super::recovery;
-use super::txn::{Shared, Txn, Writing};
+use super::txn::{Listening, Shared, Txn, Writing};
 use super::view::View;
 use super::volume::lock_failed;
 use crate::error::{Error, ErrorKind, Result};
-use crate::types::Durability;
+use crate::types::{Durability, Event};
 use background::Background;
 
 pub(crate) struct Engine {
@@ -93,6 +93,20 @@ impl Engine {
             Durability::Periodic => self.background.request_flush(),
         }
         Ok(())
+    }
+
+    pub fn listen(&self) -> Listening {
+        self.shared.news.listen()
+    }
+
+    /// Hands out the changes of all commits that are as durable as the mode promises.
+    #[inline]
+    pub fn announce(&self, deliver: impl FnMut(&Event)) {
+        let durable = || match (&self.role, self.shared.config.durability) {
+            (Role::Writer(checkpoints), Durability::Sync) => checkpoints.log.synced(),
+            _ => u64::MAX,
+        };
+        self.shared.news.announce(durable, deliver);
     }
 
     pub fn flush(&self) -> Result<()> {

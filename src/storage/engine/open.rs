@@ -53,7 +53,8 @@ impl Engine {
 
     pub(super) fn assemble(state: State, role: Role, path: &Path, config: Config) -> Self {
         let (state, context) = (RwLock::new(Ok(state)), Context::new(config.clock.clone()));
-        let shared = Shared { state, journal: Mutex::default(), context, config };
+        let shared =
+            Shared { state, journal: Mutex::default(), context, news: Default::default(), config };
         Self { shared, role, background: Default::default(), path: path.into() }
     }
 }

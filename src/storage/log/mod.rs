@@ -56,6 +56,10 @@ impl Log {
         self.head.load(Acquire)
     }
 
+    pub fn synced(&self) -> u64 {
+        self.synced.load(Acquire)
+    }
+
     #[inline]
     pub fn size(&self) -> u64 {
         self.size.load(Acquire)

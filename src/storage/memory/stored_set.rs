@@ -32,8 +32,7 @@ impl Replayed {
     }
 
     pub fn edits(&self) -> impl Iterator<Item = Result<Edit<'_>>> {
-        let mut rest = &self.edits[..];
-        std::iter::from_fn(move || (!rest.is_empty()).then(|| codec::take(&mut rest)))
+        codec::run(&self.edits)
     }
 }
 

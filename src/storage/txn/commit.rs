@@ -13,6 +13,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock, RwLockWriteGuard};
 
 use super::Txn;
 use super::journal::{Journal, Mark, Spill};
+use super::news::News;
 use crate::error::Result;
 use crate::format::effect::Effect;
 use crate::format::record::{self, HEAD_LEN};
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     pub state: RwLock<Result<State>>,
     pub journal: Mutex<Journal>,
     pub context: Context,
+    pub news: News,
     pub config: Config,
 }
 
@@ -75,7 +77,7 @@ pub(crate) struct Writing<'a> {
 
 impl<'a> Writing<'a> {
     pub fn begin(shared: &'a Shared, checkpoints: &'a Checkpoints) -> Result<Self> {
-        let journal = shared.journal.lock();
+        let mut journal = shared.journal.lock();
         let log = &checkpoints.log;
         let is_cramped = || log.free() < log.size() / 8;
         if is_cramped() {
@@ -88,6 +90,8 @@ impl<'a> Writing<'a> {
         let mut guard = shared.state.write();
         let state = guard.as_mut().map_err(|error| error.clone())?;
         log.volume.check()?;
+        journal.events.clear();
+        journal.is_heard = shared.news.has_listeners();
         let (start, moment) = (Some(journal.mark(state)), shared.context.moment());
         Ok(Self { state: guard, journal, shared, checkpoints, moment, start })
     }
@@ -149,6 +153,9 @@ impl<'a> Writing<'a> {
         } else {
             self.start = None;
             self.commit_as_checkpoint()?;
+        }
+        if !self.journal.events.is_empty() {
+            self.shared.news.post(std::mem::take(&mut self.journal.events), log.head());
         }
         Ok(log.head())
     }

@@ -8,7 +8,7 @@ use crate::format::record::HEAD_LEN;
 use crate::format::row::{Counters, Id};
 use crate::storage::memory::{Layer, State};
 use crate::storage::store::{Source, Update};
-use crate::types::Bytes;
+use crate::types::{Bytes, Event};
 
 /// Buffers that a large transaction has grown beyond this are given back.
 const KEPT_BYTES: usize = 256 << 10;
@@ -18,6 +18,9 @@ pub(crate) struct Journal {
     pub(super) record: Vec<u8>,
     pub(super) undo: Vec<Undo>,
     pub(super) spill: Option<Spill>,
+    /// The changes to keys, if anybody is listening.
+    pub(super) events: Vec<Event>,
+    pub(super) is_heard: bool,
 }
 
 /// The part of a transaction that has outgrown memory, and gone to the store uncommitted.
@@ -45,12 +48,19 @@ pub(super) enum Undo {
 pub(super) struct Mark {
     record: usize,
     undo: usize,
+    events: usize,
     pub counters: Counters,
 }
 
 impl Default for Journal {
     fn default() -> Self {
-        Self { record: vec![0; HEAD_LEN], undo: Vec::new(), spill: None }
+        Self {
+            record: vec![0; HEAD_LEN],
+            undo: Vec::new(),
+            spill: None,
+            events: Vec::new(),
+            is_heard: false,
+        }
     }
 }
 
@@ -62,11 +72,17 @@ impl Journal {
 
     #[inline]
     pub(super) fn mark(&self, state: &State) -> Mark {
-        Mark { record: self.record.len(), undo: self.undo.len(), counters: state.counters }
+        Mark {
+            record: self.record.len(),
+            undo: self.undo.len(),
+            events: self.events.len(),
+            counters: state.counters,
+        }
     }
 
     pub(super) fn roll_back(&mut self, mark: Mark, state: &mut State) {
         self.record.truncate(mark.record);
+        self.events.truncate(mark.events);
         state.counters = mark.counters;
         for step in self.undo.drain(mark.undo..).rev() {
             match step {

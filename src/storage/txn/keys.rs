@@ -8,7 +8,7 @@ use crate::format::codec;
 use crate::format::effect::{Effect, WORTH_COMPARING};
 use crate::format::row::{self, Entry, Value};
 use crate::storage::memory::Content;
-use crate::types::Bytes;
+use crate::types::{Bytes, Event};
 
 impl Txn<'_> {
     /// Gives `key` this entry. A collection that the key held is dropped, unless `entry` keeps it.
@@ -25,6 +25,7 @@ impl Txn<'_> {
         let old = old.filter(|_| value.len() >= WORTH_COMPARING).map(|old| codec::encode(&old));
         self.journal.log(&Effect::write(&row, old.as_deref(), &value));
         self.set_row(row, Some(value.into()), Content::Entry(entry.clone()));
+        self.touch(key);
         Ok(())
     }
 
@@ -41,6 +42,8 @@ impl Txn<'_> {
         let Some(old) = self.view().stored_entry(key)? else { return Ok(None) };
         self.move_deadline(key, old.dies_at(), None);
         self.delete_row(row::key(key));
+        let has_expired = self.journal.is_heard && self.view().has_expired(&old);
+        self.note(|| if has_expired { Event::Expired } else { Event::Removed }(key.into()));
         self.state.counters.keys = self.state.counters.keys.saturating_sub(1);
         Ok(Some(old))
     }

@@ -4,9 +4,10 @@
 mod commit;
 mod journal;
 mod keys;
+mod news;
 
 use super::checkpoint::Checkpoints;
-use super::config::{Config, LONGEST_NAME};
+use super::config::{Config, LONGEST_NAME, LONGEST_STRING};
 use super::memory::{Content, Layer, State};
 use super::view::{Moment, View};
 use crate::algo::sorted_set::SortedSet;
@@ -14,10 +15,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::chunk::MOST_MEMBERS;
 use crate::format::effect::{Edit, Effect};
 use crate::format::row::Id;
-use crate::types::Bytes;
+use crate::types::{Bytes, Event};
 pub(crate) use commit::{Shared, Writing};
 pub(crate) use journal::Journal;
 use journal::Undo;
+pub(crate) use news::Listening;
 
 pub(crate) struct Txn<'a> {
     state: &'a mut State,
@@ -29,12 +31,27 @@ pub(crate) struct Txn<'a> {
     is_nested: bool,
 }
 
-fn check_name(what: &str, name: &[u8]) -> Result<()> {
-    if name.len() <= LONGEST_NAME {
+/// Refuses a key, member, field or other name that is over the limit.
+#[inline]
+pub(crate) fn check_name(what: &str, name: &[u8]) -> Result<()> {
+    check_size(what, name.len(), LONGEST_NAME)
+}
+
+/// Refuses an element of `len` bytes that is over the limit.
+#[inline]
+pub(crate) fn check_value(what: &str, len: usize) -> Result<()> {
+    check_size(what, len, LONGEST_STRING)
+}
+
+#[inline]
+fn check_size(what: &str, len: usize, limit: usize) -> Result<()> {
+    if len <= limit {
         return Ok(());
     }
-    let cause = format!("{what} of {} bytes is over the limit of {LONGEST_NAME}", name.len());
-    Err(Error::new(ErrorKind::TooLarge, cause))
+    Err(Error::new(
+        ErrorKind::TooLarge,
+        format!("{what} of {len} bytes is over the limit of {limit}"),
+    ))
 }
 
 impl Txn<'_> {
@@ -57,6 +74,32 @@ impl Txn<'_> {
     /// The same transaction, for a command that is made of other commands.
     pub fn nested(&mut self) -> Txn<'_> {
         Txn { state: self.state, journal: self.journal, is_nested: true, ..*self }
+    }
+
+    /// The same transaction, to be held by value.
+    pub fn reborrow(&mut self) -> Txn<'_> {
+        Txn { state: self.state, journal: self.journal, ..*self }
+    }
+
+    /// Notes that the elements of `key` have changed. Writing its entry does so by itself.
+    #[inline]
+    pub fn touch(&mut self, key: &[u8]) {
+        self.note(|| Event::Written(key.into()));
+    }
+
+    #[inline]
+    fn note(&mut self, event: impl FnOnce() -> Event) {
+        if let Some(event) = self.journal.is_heard.then(event)
+            && self.journal.events.last() != Some(&event)
+        {
+            self.journal.events.push(event);
+        }
+    }
+
+    /// The changes to keys so far, if anybody is listening.
+    #[inline]
+    pub fn events(&self) -> &[Event] {
+        &self.journal.events
     }
 
     /// For a new collection.
@@ -85,6 +128,7 @@ impl Txn<'_> {
     /// Removes every key.
     pub fn clear(&mut self) {
         self.journal.log(&Effect::Clear);
+        self.note(|| Event::Cleared);
         let layer = self.state.replace_layer(Layer { cleared: true, ..Layer::default() });
         self.journal.undo.push(Undo::Clear(layer, Id(self.state.counters.next_id)));
         self.state.counters.keys = 0;

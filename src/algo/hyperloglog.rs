@@ -1,0 +1,283 @@
+//! HyperLogLog, in the bytes that Redis uses: a header, and 16,384 registers of 6 bits.
+//!
+//! ```text
+//! header := "HYLL" encoding(1) unused(3) count(8)      the count is stale if its top bit is set
+//! dense  := the registers, least significant bits first
+//! sparse := runs: 00llllll of zeros | 01llllll llllllll of zeros | 1vvvvvll of a value, all less one
+//! ```
+
+use std::ops::Range;
+
+pub(crate) const HEADER_LEN: usize = 16;
+pub(crate) const DENSE_LEN: usize = HEADER_LEN + REGISTERS * 6 / 8;
+const INDEX_BITS: u32 = 14;
+const REGISTERS: usize = 1 << INDEX_BITS;
+/// A longer sparse value becomes dense, as with Redis's default setting.
+const LONGEST_SPARSE: usize = 3000;
+const HIGHEST_SPARSE: u8 = 32;
+const LONGEST_RUN: u16 = 4;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Header(pub [u8; HEADER_LEN]);
+
+impl Header {
+    pub const NEW: Self = Self(*b"HYLL\x01\0\0\0\0\0\0\0\0\0\0\x80");
+
+    /// `None` unless it can start a HyperLogLog of `len` bytes.
+    pub fn read(start: &[u8], len: usize) -> Option<Self> {
+        let header = Self(*start.first_chunk()?);
+        let fits = if header.is_dense() { len == DENSE_LEN } else { header.0[4] == 1 };
+        (start.starts_with(b"HYLL") && len >= HEADER_LEN && fits).then_some(header)
+    }
+
+    pub fn is_dense(self) -> bool {
+        self.0[4] == 0
+    }
+
+    /// What Redis has last counted, if nothing has changed since.
+    pub fn count(self) -> Option<u64> {
+        Some((u128::from_le_bytes(self.0) >> 64) as u64).filter(|count| count >> 63 == 0)
+    }
+
+    pub fn stale(mut self) -> Self {
+        self.0[15] |= 0x80;
+        self
+    }
+}
+
+/// The register of an element, and the value that it raises that to.
+pub(crate) fn locate(element: &[u8]) -> (usize, u8) {
+    let hash = murmur64a(element, 0xadc8_3b19);
+    let rest = hash >> INDEX_BITS | 1 << (64 - INDEX_BITS);
+    (hash as usize % REGISTERS, rest.trailing_zeros() as u8 + 1)
+}
+
+/// Austin Appleby's MurmurHash64A.
+fn murmur64a(bytes: &[u8], seed: u64) -> u64 {
+    let times = |word: u64| word.wrapping_mul(0xc6a4_a793_5bd1_e995);
+    let fold = |word: u64| word ^ word >> 47;
+    let (words, tail) = bytes.as_chunks();
+    let mut hash = seed ^ times(bytes.len() as u64);
+    for &word in words {
+        hash = times(hash ^ times(fold(times(u64::from_le_bytes(word)))));
+    }
+    if !tail.is_empty() {
+        hash = times(hash ^ tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+    }
+    fold(times(fold(hash)))
+}
+
+/// The bytes of a dense value that hold a register.
+pub(crate) fn dense_bytes(register: usize) -> Range<usize> {
+    HEADER_LEN + register * 6 / 8..HEADER_LEN + (register * 6 + 6).div_ceil(8)
+}
+
+fn word_of(bytes: &[u8]) -> u16 {
+    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u16::from(byte))
+}
+
+fn dense_value(bytes: &[u8], register: usize) -> u8 {
+    (word_of(bytes) >> (register * 6 % 8)) as u8 & 63
+}
+
+/// Raises a register in its [`dense_bytes`], and tells whether it was lower.
+pub(crate) fn raise_dense(bytes: &mut [u8], register: usize, value: u8) -> bool {
+    let rise = value.saturating_sub(dense_value(bytes, register));
+    let word = word_of(bytes) + (u16::from(rise) << (register * 6 % 8));
+    bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
+    rise > 0
+}
+
+/// Registers in a row that have one value.
+#[derive(Clone, Copy)]
+struct Run {
+    value: u8,
+    len: u16,
+}
+
+impl Run {
+    fn size(&self) -> usize {
+        if self.len > 64 { 2 } else { 1 }
+    }
+}
+
+/// A whole value, decoded.
+pub(crate) struct Sketch {
+    header: Header,
+    registers: Registers,
+}
+
+enum Registers {
+    Sparse(Vec<Run>),
+    Dense(Vec<u8>),
+}
+
+impl Default for Sketch {
+    fn default() -> Self {
+        Self {
+            header: Header::NEW,
+            registers: Registers::Sparse(vec![Run { value: 0, len: REGISTERS as u16 }]),
+        }
+    }
+}
+
+impl Sketch {
+    /// `bytes` start with `header`. `None` if its runs do not cover the registers exactly.
+    pub fn decode(header: Header, bytes: &[u8]) -> Option<Self> {
+        if header.is_dense() {
+            let value = |register| dense_value(&bytes[dense_bytes(register)], register);
+            return Some(Self {
+                header,
+                registers: Registers::Dense((0..REGISTERS).map(value).collect()),
+            });
+        }
+        let (mut codes, mut runs, mut total) = (bytes[HEADER_LEN..].iter().copied(), Vec::new(), 0);
+        while let Some(code) = codes.next().filter(|_| total <= REGISTERS) {
+            let run = match code >> 6 {
+                0 => Run { value: 0, len: u16::from(code) + 1 },
+                1 => Run { value: 0, len: u16::from_be_bytes([code & 63, codes.next()?]) + 1 },
+                _ => Run { value: (code >> 2 & 31) + 1, len: u16::from(code & 3) + 1 },
+            };
+            total += usize::from(run.len);
+            runs.push(run);
+        }
+        (total == REGISTERS).then_some(Self { header, registers: Registers::Sparse(runs) })
+    }
+
+    /// With its count marked as stale.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = self.header.stale().0.to_vec();
+        match &self.registers {
+            Registers::Dense(values) => {
+                bytes[4] = 0;
+                bytes.resize(DENSE_LEN, 0);
+                for (register, &value) in values.iter().enumerate() {
+                    raise_dense(&mut bytes[dense_bytes(register)], register, value);
+                }
+            }
+            Registers::Sparse(runs) => runs.iter().for_each(|run| match run.value {
+                0 if run.size() == 2 => bytes.extend((0x4000 | (run.len - 1)).to_be_bytes()),
+                0 => bytes.push(run.len as u8 - 1),
+                value => bytes.push(0x80 | (value - 1) << 2 | (run.len as u8 - 1)),
+            }),
+        }
+        bytes
+    }
+
+    fn values(&self) -> Vec<u8> {
+        match &self.registers {
+            Registers::Dense(values) => values.clone(),
+            Registers::Sparse(runs) => {
+                runs.iter().flat_map(|run| std::iter::repeat_n(run.value, run.len.into())).collect()
+            }
+        }
+    }
+
+    pub fn make_dense(&mut self) {
+        self.registers = Registers::Dense(self.values());
+    }
+
+    /// Raises a register, and tells whether it was lower.
+    pub fn raise(&mut self, register: usize, value: u8) -> bool {
+        let runs = match &mut self.registers {
+            Registers::Sparse(runs) => runs,
+            Registers::Dense(values) => {
+                let old = values[register];
+                values[register] = old.max(value);
+                return old < value;
+            }
+        };
+        let (mut at, mut before) = (0, register as u16);
+        while before >= runs[at].len {
+            before -= runs[at].len;
+            at += 1;
+        }
+        let old = runs[at];
+        if old.value >= value {
+            return false;
+        }
+        let parts = [
+            Run { len: before, ..old },
+            Run { value, len: 1 },
+            Run { len: old.len - before - 1, ..old },
+        ];
+        let parts = parts.into_iter().filter(|part| part.len > 0);
+        let growth =
+            parts.clone().map(|part| part.size()).sum::<usize>().saturating_sub(old.size());
+        let size = HEADER_LEN + runs.iter().map(Run::size).sum::<usize>();
+        if value > HIGHEST_SPARSE || (growth > 0 && size + growth > LONGEST_SPARSE) {
+            self.make_dense();
+            return self.raise(register, value);
+        }
+        runs.splice(at..=at, parts);
+        // Equal neighbours near the change join, so that the bytes come out as Redis's do.
+        at = at.saturating_sub(1);
+        for _ in 0..5 {
+            match runs.get(at..at + 2) {
+                Some(&[one, next])
+                    if one.value > 0
+                        && one.value == next.value
+                        && one.len + next.len <= LONGEST_RUN =>
+                {
+                    runs[at].len += runs.remove(at + 1).len;
+                }
+                _ => at += 1,
+            }
+        }
+        true
+    }
+
+    /// Takes in all that `others` have seen. It ends up dense if any of them is.
+    pub fn merge(&mut self, others: &[Self]) {
+        let mut highest = self.values();
+        for other in others {
+            highest
+                .iter_mut()
+                .zip(other.values())
+                .for_each(|(high, value)| *high = value.max(*high));
+        }
+        if others.iter().any(|other| matches!(other.registers, Registers::Dense(_))) {
+            self.make_dense();
+        }
+        for (register, value) in highest.into_iter().enumerate().filter(|(_, value)| *value > 0) {
+            self.raise(register, value);
+        }
+    }
+
+    /// Otmar Ertl's improved estimator ("New cardinality estimation algorithms for HyperLogLog
+    /// sketches", 2017).
+    pub fn count(&self) -> u64 {
+        const TOP: usize = 64 - INDEX_BITS as usize;
+        let (mut tally, registers) = ([0.0; 64], REGISTERS as f64);
+        self.values().iter().for_each(|&value| tally[usize::from(value)] += 1.0);
+        let top = registers * tau((registers - tally[TOP + 1]) / registers);
+        let sum = tally[1..=TOP].iter().rev().fold(top, |sum, count| (sum + count) * 0.5);
+        let alpha = 0.5 / std::f64::consts::LN_2;
+        (alpha * registers * registers / (sum + registers * sigma(tally[0] / registers))).round()
+            as u64
+    }
+}
+
+fn sigma(mut x: f64) -> f64 {
+    let (mut sum, mut weight) = (x, 1.0);
+    loop {
+        x *= x;
+        let next = sum + x * weight;
+        if next == sum {
+            return sum;
+        }
+        (sum, weight) = (next, weight * 2.0);
+    }
+}
+
+fn tau(mut x: f64) -> f64 {
+    let (mut sum, mut weight) = (1.0 - x, 1.0);
+    loop {
+        (x, weight) = (x.sqrt(), weight * 0.5);
+        let next = sum - (1.0 - x).powi(2) * weight;
+        if next == sum {
+            return sum / 3.0;
+        }
+        sum = next;
+    }
+}

@@ -1,0 +1,137 @@
+//! Integers inside a bitmap.
+
+use super::bytes_of;
+use crate::api::string::Stored;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::storage::{LONGEST_STRING, View};
+use crate::types::{BitField, BitfieldOp, Overflow};
+
+impl BitField {
+    pub(crate) fn bad_type() -> Error {
+        Error::invalid(
+            "Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.",
+        )
+    }
+
+    pub(crate) fn bad_offset() -> Error {
+        Error::invalid("bit offset is not an integer or out of range")
+    }
+
+    pub(crate) fn checked(self) -> Result<Self> {
+        if !(1..=63 + u8::from(self.is_signed)).contains(&self.bits) {
+            Err(Self::bad_type())
+        } else if self.offset / 8 >= LONGEST_STRING as u64 {
+            Err(Self::bad_offset())
+        } else {
+            Ok(self)
+        }
+    }
+
+    fn end(self) -> u64 {
+        self.offset + u64::from(self.bits)
+    }
+
+    /// The bytes that it lies in as one number, and how many bits of them come after it.
+    fn load(self, stored: &Stored, view: View) -> Result<(i128, u64)> {
+        let bytes = stored.read(view, bytes_of(&(self.offset..self.end())))?;
+        Ok((
+            bytes.iter().fold(0, |all, &byte| all << 8 | i128::from(byte)),
+            self.end().wrapping_neg() % 8,
+        ))
+    }
+
+    /// The number that has these low bits.
+    fn wrap(self, number: i128) -> i64 {
+        let (unused, low) = (64 - u32::from(self.bits), number as i64);
+        if self.is_signed {
+            low << unused >> unused
+        } else {
+            ((low as u64) << unused >> unused) as i64
+        }
+    }
+
+    fn fit(self, number: i128, overflow: Overflow) -> Option<i64> {
+        let max = (1 << (self.bits - u8::from(self.is_signed))) - 1;
+        let nearest = number.clamp(if self.is_signed { -max - 1 } else { 0 }, max);
+        match overflow {
+            Overflow::Wrap => Some(self.wrap(number)),
+            Overflow::Saturate => Some(nearest as i64),
+            Overflow::Fail => (nearest == number).then_some(nearest as i64),
+        }
+    }
+}
+
+/// # Bitfields
+impl Reader<'_> {
+    /// The number in each of `fields`.
+    pub fn bitfield_ro(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item = BitField>,
+    ) -> Result<Vec<i64>> {
+        let (key, fields) =
+            (key.as_ref(), fields.into_iter().map(BitField::checked).collect::<Result<Vec<_>>>()?);
+        self.look(|view| {
+            let stored = Stored::find(view, key)?.unwrap_or_default();
+            fields
+                .iter()
+                .map(|field| field.load(&stored, view).map(|(all, after)| field.wrap(all >> after)))
+                .collect()
+        })
+    }
+}
+
+/// # Bitfields
+impl Writer<'_> {
+    /// Takes `steps` in order, and returns the result of each.
+    ///
+    /// ```
+    /// use rungdb::{BitField, BitfieldOp, Overflow};
+    /// # let db = rungdb::Db::in_memory()?;
+    /// let heal = BitfieldOp::IncrBy(BitField::unsigned(4, 8), 9, Overflow::Saturate);
+    /// assert_eq!(db.bitfield("stats", [heal, heal])?, [Some(9), Some(15)]);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn bitfield(
+        &self,
+        key: impl AsRef<[u8]>,
+        steps: impl IntoIterator<Item = BitfieldOp>,
+    ) -> Result<Vec<Option<i64>>> {
+        use BitfieldOp::{Get, IncrBy, Set};
+        let (key, steps) = (key.as_ref(), Vec::from_iter(steps));
+        self.change(|txn| {
+            let mut stored = Stored::find(txn.view(), key)?.unwrap_or_default();
+            let take = |step| {
+                let (Get(field) | Set(field, ..) | IncrBy(field, ..)) = step;
+                let (all, after) = field.checked()?.load(&stored, txn.view())?;
+                let old = field.wrap(all >> after);
+                let new = match step {
+                    Get(_) => return Ok(Some(old)),
+                    // As in Redis, a negative number is a huge one to an unsigned field.
+                    Set(_, new, overflow) if !field.is_signed => {
+                        field.fit((new as u64).into(), overflow)
+                    }
+                    Set(_, new, overflow) => field.fit(new.into(), overflow),
+                    IncrBy(_, by, overflow) => {
+                        field.fit(i128::from(old) + i128::from(by), overflow)
+                    }
+                };
+                // Even a step that fails makes the string long enough for it.
+                let (bytes, mask) =
+                    (bytes_of(&(field.offset..field.end())), ((1 << field.bits) - 1) << after);
+                let changed = all & !mask | i128::from(new.unwrap_or(old)) << after & mask;
+                if changed != all || bytes.end > stored.len() {
+                    stored.splice(
+                        txn,
+                        key,
+                        bytes.start as u64,
+                        &changed.to_be_bytes()[16 - bytes.len()..],
+                    )?;
+                }
+                Ok(new.map(|new| if let Set(..) = step { old } else { new }))
+            };
+            steps.iter().copied().map(take).collect()
+        })
+    }
+}

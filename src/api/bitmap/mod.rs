@@ -1,0 +1,189 @@
+//! Strings as runs of bits. Bit 0 is the most significant of the first byte.
+
+mod fields;
+
+use std::ops::Range;
+
+use super::string::Stored;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::format::row::PIECE;
+use crate::storage::View;
+use crate::types::{BitField, BitOp, BitRange, BitfieldOp, Overflow};
+
+impl BitRange {
+    /// The bits that it covers in a string of `len` bytes.
+    fn resolve(self, len: usize) -> Range<u64> {
+        let unit = if self.in_bits { 1 } else { 8 };
+        let total = (len * 8 / unit) as i64;
+        let from_start = |at: i64| if at < 0 { at.saturating_add(total).max(0) } else { at };
+        let (start, end) =
+            (from_start(self.start), from_start(self.end.unwrap_or(-1)).min(total - 1));
+        if start > end { 0..0 } else { start as u64 * unit as u64..(end + 1) as u64 * unit as u64 }
+    }
+}
+
+fn bytes_of(bits: &Range<u64>) -> Range<usize> {
+    (bits.start / 8) as usize..bits.end.div_ceil(8) as usize
+}
+
+/// Which bits of byte number `at` are among `bits`.
+fn mask(at: usize, bits: &Range<u64>) -> u8 {
+    let below = |bit: u64| (0xff00u16 >> bit.saturating_sub(at as u64 * 8).min(8)) as u8;
+    below(bits.end) & !below(bits.start)
+}
+
+fn find_bit(stored: &Stored, view: View, wanted: bool, bits: &Range<u64>) -> Result<Option<u64>> {
+    // What is not stored is zeros, so a zero is found at the first gap at the latest.
+    let (mut next, mut found) = (bytes_of(bits).start, None);
+    stored.visit(view, bytes_of(bits), |start, bytes| {
+        if !wanted && start > next {
+            return false;
+        }
+        let hits = (start..).zip(bytes).map(|(at, &byte)| (at, if wanted { byte } else { !byte }));
+        found = hits.filter(|hit| hit.1 != 0).find_map(|(at, hits)| {
+            Some(hits & mask(at, bits))
+                .filter(|&hits| hits != 0)
+                .map(|hits| at as u64 * 8 + u64::from(hits.leading_zeros()))
+        });
+        next = start + bytes.len();
+        found.is_none()
+    })?;
+    Ok(found.or(Some(bits.start.max(next as u64 * 8)).filter(|&bit| !wanted && bit < bits.end)))
+}
+
+impl BitOp {
+    /// Refuses a number of sources that the operation has no meaning for.
+    fn check(self, sources: usize) -> Result<()> {
+        let name = format!("{self:?}").to_uppercase();
+        let needed = match self {
+            Self::Not if sources != 1 => "a single source key",
+            Self::Diff | Self::Diff1 | Self::AndOr if sources < 2 => "at least two source keys",
+            _ if sources == 0 => "a source key",
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(format!("BITOP {name} must be called with {needed}.")))
+    }
+
+    fn apply(self, view: View, sources: &[Stored], window: Range<usize>) -> Result<Vec<u8>> {
+        let mut result = sources[0].read(view, window.clone())?;
+        // The bits that are set in any other source; for `One`, in any two sources.
+        let mut others = vec![0; window.len()];
+        for source in &sources[1..] {
+            let bytes = source.read(view, window.clone())?;
+            let triples = result.iter_mut().zip(&mut others).zip(bytes);
+            match self {
+                Self::And => triples.for_each(|((bits, _), byte)| *bits &= byte),
+                Self::Or => triples.for_each(|((bits, _), byte)| *bits |= byte),
+                Self::Xor => triples.for_each(|((bits, _), byte)| *bits ^= byte),
+                Self::One => triples.for_each(|((bits, twice), byte)| {
+                    (*twice, *bits) = (*twice | *bits & byte, *bits | byte)
+                }),
+                _ => triples.for_each(|((_, any), byte)| *any |= byte),
+            }
+        }
+        let pairs = result.iter_mut().zip(others);
+        match self {
+            Self::Not => pairs.for_each(|(bits, _)| *bits = !*bits),
+            Self::Diff | Self::One => pairs.for_each(|(bits, others)| *bits &= !others),
+            Self::Diff1 => pairs.for_each(|(bits, others)| *bits = others & !*bits),
+            Self::AndOr => pairs.for_each(|(bits, others)| *bits &= others),
+            Self::And | Self::Or | Self::Xor => {}
+        }
+        Ok(result)
+    }
+}
+
+/// # Bitmaps
+///
+/// A bitmap is a string, and bit 0 is the most significant of its first byte. Bits past its end are
+/// zero, as are all of a missing key's. A key of another type is an error.
+impl Reader<'_> {
+    /// The bit at `offset`, which must be below 2³².
+    pub fn getbit(&self, key: impl AsRef<[u8]>, offset: u64) -> Result<bool> {
+        Ok(self.bitfield_ro(key, [BitField::unsigned(1, offset)])? == [1])
+    }
+
+    /// The number of bits in `range` that are set.
+    pub fn bitcount(&self, key: impl AsRef<[u8]>, range: BitRange) -> Result<u64> {
+        let key = key.as_ref();
+        self.look(|view| {
+            let (stored, mut count) = (Stored::find(view, key)?.unwrap_or_default(), 0);
+            let is_reversed = range.start < 0 && range.end.is_some_and(|end| end < range.start);
+            let bits = if is_reversed { 0..0 } else { range.resolve(stored.len()) };
+            stored.visit(view, bytes_of(&bits), |start, bytes| {
+                count += bytes.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>();
+                for edge in (0..bytes.len()).step_by(bytes.len().max(2) - 1) {
+                    count -= u64::from((bytes[edge] & !mask(start + edge, &bits)).count_ones());
+                }
+                true
+            })?;
+            Ok(count)
+        })
+    }
+
+    /// The offset of the first bit in `range` that equals `bit`.
+    pub fn bitpos(&self, key: impl AsRef<[u8]>, bit: bool, range: BitRange) -> Result<Option<u64>> {
+        let key = key.as_ref();
+        self.look(|view| {
+            let Some(stored) = Stored::find(view, key)? else { return Ok((!bit).then_some(0)) };
+            let bits = range.resolve(stored.len());
+            let beyond = (!bit && range.end.is_none() && !bits.is_empty()).then_some(bits.end);
+            Ok(find_bit(&stored, view, bit, &bits)?.or(beyond))
+        })
+    }
+}
+
+/// # Bitmaps
+///
+/// A string grows as far as is written to, and runs of zeros take no space.
+impl Writer<'_> {
+    /// Sets the bit at `offset`, which must be below 2³², and returns the old one.
+    ///
+    /// ```
+    /// use rungdb::BitRange;
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.setbit("active:monday", 4_000_000_000, true)?;
+    /// assert_eq!(db.bitcount("active:monday", BitRange::ALL)?, 1);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn setbit(&self, key: impl AsRef<[u8]>, offset: u64, bit: bool) -> Result<bool> {
+        let set = BitfieldOp::Set(BitField::unsigned(1, offset), bit.into(), Overflow::Wrap);
+        Ok(self.bitfield(key, [set])? == [Some(1)])
+    }
+
+    /// Replaces whatever `destination` held with a combination of `sources`, and returns its length
+    /// in bytes: that of the longest source.
+    pub fn bitop(
+        &self,
+        operation: BitOp,
+        destination: impl AsRef<[u8]>,
+        sources: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<u64> {
+        const WINDOW: usize = 16 * PIECE;
+        let (key, sources) = (destination.as_ref(), Vec::from_iter(sources));
+        operation.check(sources.len())?;
+        self.change(|txn| {
+            let find =
+                |key: &_| Ok(Stored::find(txn.view(), AsRef::as_ref(key))?.unwrap_or_default());
+            let sources = sources.iter().map(find).collect::<Result<Vec<_>>>()?;
+            let len = sources.iter().map(Stored::len).max().unwrap_or(0);
+            if len == 0 {
+                return txn.remove_entry(key).map(|()| 0);
+            }
+            // A source's pieces stay readable until the commit, even if it is the destination.
+            let mut result = Stored::default();
+            result.splice(txn, key, len as u64, &[])?;
+            for start in (0..len).step_by(WINDOW) {
+                let bytes =
+                    operation.apply(txn.view(), &sources, start..len.min(start + WINDOW))?;
+                for (at, piece) in (start..).step_by(PIECE).zip(bytes.chunks(PIECE)) {
+                    if piece.iter().fold(0, |any, byte| any | byte) != 0 {
+                        result.splice(txn, key, at as u64, piece)?;
+                    }
+                }
+            }
+            Ok(len as u64)
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! Unions, intersections and differences of sets and sorted sets. A set's scores are all 1.
+
+use std::cmp::Ordering;
+
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+
+use super::sorted_set::{self, Scored, member};
+use super::table::{Kind, Table};
+use crate::error::Result;
+use crate::storage::{SetRef, View};
+use crate::types::{Aggregate, Bytes, KeyType};
+
+/// The order of a sorted set.
+pub(super) fn by_score(a: &(Bytes, f64), b: &(Bytes, f64)) -> Ordering {
+    a.1.total_cmp(&b.1).then_with(|| a.0.cmp(&b.0))
+}
+
+/// One of the sets to combine.
+struct Operand<'a> {
+    source: Source<'a>,
+    len: u64,
+    weight: f64,
+}
+
+enum Source<'a> {
+    Sorted(SetRef<'a>),
+    Plain(Table, View<'a>),
+}
+
+impl<'a> Operand<'a> {
+    fn find(view: View<'a>, key: &[u8], weight: f64) -> Result<Self> {
+        let is_sorted =
+            view.peek_entry(key)?.is_some_and(|entry| entry.value.key_type() == KeyType::SortedSet);
+        if is_sorted && let Some(id) = sorted_set::find(view, key)? {
+            let set = view.set(id)?;
+            return Ok(Self { len: set.len() as u64, source: Source::Sorted(set), weight });
+        }
+        let set = Table::find(view, key, Kind::Set)?;
+        Ok(Self { len: set.len(view)?, source: Source::Plain(set, view), weight })
+    }
+
+    fn len(&self) -> u64 {
+        self.len
+    }
+
+    fn score(&self, name: &[u8]) -> Result<Option<f64>> {
+        match &self.source {
+            Source::Sorted(set) => Ok(set.score(name)),
+            Source::Plain(set, view) => Ok(set.get(*view, name)?.map(|_| 1.0)),
+        }
+    }
+
+    fn members(&self) -> Box<dyn Iterator<Item = Result<(Bytes, f64)>> + '_> {
+        match &self.source {
+            Source::Sorted(set) => {
+                Box::new((0..set.columns().len()).map(|slot| Ok(member(set, slot))))
+            }
+            Source::Plain(set, view) => {
+                Box::new(set.items(*view).map(|item| Ok((item?.name, 1.0))))
+            }
+        }
+    }
+
+    fn weigh(&self, score: f64, aggregate: Aggregate) -> f64 {
+        if aggregate == Aggregate::Count { self.weight } else { score * self.weight }
+    }
+}
+
+fn or_zero(score: f64) -> f64 {
+    if score.is_nan() { 0.0 } else { score + 0.0 }
+}
+
+fn fold(aggregate: Aggregate, so_far: f64, score: f64) -> f64 {
+    or_zero(match aggregate {
+        Aggregate::Sum | Aggregate::Count => so_far + score,
+        Aggregate::Min => so_far.min(score),
+        Aggregate::Max => so_far.max(score),
+    })
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Operation {
+    Union(Aggregate),
+    /// It stops at this many members.
+    Intersection(Aggregate, u64),
+    Difference,
+}
+
+pub(super) type Weighted = Vec<(Bytes, f64)>;
+
+pub(super) fn weighted(keys: impl IntoIterator<Item = (impl AsRef<[u8]>, f64)>) -> Weighted {
+    keys.into_iter().map(|(key, weight)| (key.as_ref().into(), weight)).collect()
+}
+
+pub(super) fn unweighted(keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Weighted {
+    weighted(keys.into_iter().map(|key| (key, 1.0)))
+}
+
+/// The resulting members, in order.
+pub(super) fn combine(view: View, keys: &Weighted, operation: Operation) -> Result<Scored> {
+    let operand = |(key, weight): &(Bytes, f64)| Operand::find(view, key, *weight);
+    let mut operands = keys.iter().map(operand).collect::<Result<Vec<_>>>()?;
+    // Smallest first, as in Redis: the order of a sum shows in its last digit.
+    if !matches!(operation, Operation::Difference) {
+        operands.sort_by_key(Operand::len);
+    }
+    let mut members = match (operation, operands.split_first()) {
+        (_, None) => Scored::new(),
+        (Operation::Union(aggregate), _) => union(&operands, aggregate)?,
+        (Operation::Intersection(aggregate, limit), Some((first, rest))) => {
+            let kept = first.members().filter_map(|member| {
+                member.and_then(|member| common(member, first, rest, aggregate)).transpose()
+            });
+            kept.take(limit.try_into().unwrap_or(usize::MAX)).collect::<Result<_>>()?
+        }
+        (Operation::Difference, Some((first, rest))) => difference(first, rest)?,
+    };
+    members.sort_unstable_by(by_score);
+    Ok(members)
+}
+
+fn union(operands: &[Operand], aggregate: Aggregate) -> Result<Scored> {
+    let mut scores = HashMap::with_capacity(operands.last().map_or(0, Operand::len) as usize);
+    for operand in operands {
+        for member in operand.members() {
+            let (name, score) = member?;
+            let score = or_zero(operand.weigh(score, aggregate));
+            match scores.entry(name) {
+                Entry::Occupied(mut entry) => {
+                    _ = entry.insert(fold(aggregate, *entry.get(), score))
+                }
+                Entry::Vacant(entry) => _ = entry.insert(score),
+            }
+        }
+    }
+    Ok(scores.into_iter().collect())
+}
+
+/// A member of `first` with its combined score, if all the `rest` have it too.
+fn common(
+    (name, score): (Bytes, f64),
+    first: &Operand,
+    rest: &[Operand],
+    aggregate: Aggregate,
+) -> Result<Option<(Bytes, f64)>> {
+    let mut so_far = or_zero(first.weigh(score, aggregate));
+    for operand in rest {
+        let Some(score) = operand.score(&name)? else { return Ok(None) };
+        so_far = fold(aggregate, so_far, operand.weigh(score, aggregate));
+    }
+    Ok(Some((name, so_far)))
+}
+
+fn difference(first: &Operand, rest: &[Operand]) -> Result<Scored> {
+    let mut members = Scored::new();
+    'members: for member in first.members() {
+        let member = member?;
+        for operand in rest {
+            if operand.score(&member.0)?.is_some() {
+                continue 'members;
+            }
+        }
+        members.push(member);
+    }
+    Ok(members)
+}

@@ -1,0 +1,111 @@
+//! SORT.
+
+use crate::algo::number::parse_bound;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, ErrorKind, Result};
+use crate::types::{Bytes, KeyType, SortOptions};
+
+/// What `pattern` names for `element`. Nothing, if that is missing or of another type.
+fn look_up(db: &Reader, pattern: &[u8], element: &Bytes) -> Result<Option<Bytes>> {
+    if pattern == b"#" {
+        return Ok(Some(element.clone()));
+    }
+    let Some(star) = pattern.iter().position(|&byte| byte == b'*') else { return Ok(None) };
+    let (prefix, rest) = (&pattern[..star], &pattern[star + 1..]);
+    let found =
+        match rest.windows(2).position(|pair| pair == b"->").filter(|arrow| arrow + 2 < rest.len())
+        {
+            Some(arrow) => db.hget([prefix, element, &rest[..arrow]].concat(), &rest[arrow + 2..]),
+            None => db.get([prefix, element, rest].concat()),
+        };
+    found.or_else(|error| if error.kind() == ErrorKind::WrongType { Ok(None) } else { Err(error) })
+}
+
+/// The elements of `key` in the order asked for. `stores` rules out leaving a set's order to chance.
+fn ordered(db: &Reader, key: &[u8], options: &SortOptions, stores: bool) -> Result<Vec<Bytes>> {
+    let is_sorted = options.by.as_ref().is_none_or(|pattern| pattern.contains(&b'*'));
+    let mut elements = match db.key_type(key)? {
+        Some(KeyType::Set) => {
+            let mut members = db.smembers(key)?;
+            if stores {
+                members.sort_unstable();
+            }
+            members
+        }
+        Some(KeyType::SortedSet) => {
+            db.zrange(key, 0, -1)?.into_iter().map(|member| member.0).collect()
+        }
+        _ => db.lrange(key, 0, -1)?,
+    };
+    if is_sorted {
+        let weigh = |element: Bytes| {
+            let text = look_up(db, options.by.as_deref().unwrap_or(b"#"), &element)?;
+            let number = text.as_deref().filter(|_| !options.alpha).map_or(Some(0.0), parse_bound);
+            let refusal =
+                || Error::invalid("One or more scores can't be converted into double").at_key(key);
+            Ok((number.ok_or_else(refusal)? + 0.0, text.filter(|_| options.alpha), element))
+        };
+        let mut weighed = elements.into_iter().map(weigh).collect::<Result<Vec<_>>>()?;
+        weighed.sort_unstable_by(|a, b| {
+            a.0.total_cmp(&b.0).then_with(|| (&a.1, &a.2).cmp(&(&b.1, &b.2)))
+        });
+        elements = weighed.into_iter().map(|(.., element)| element).collect();
+    }
+    if options.reverse {
+        elements.reverse();
+    }
+    Ok(elements)
+}
+
+fn sort(
+    db: &Reader,
+    key: &[u8],
+    options: &SortOptions,
+    stores: bool,
+) -> Result<Vec<Option<Bytes>>> {
+    let size = |number: u64| number.try_into().unwrap_or(usize::MAX);
+    let elements = ordered(db, key, options, stores)?;
+    let page =
+        elements.iter().skip(size(options.offset)).take(options.count.map_or(usize::MAX, size));
+    let itself = [Bytes::from("#")];
+    let gets = if options.gets.is_empty() { &itself[..] } else { &options.gets };
+    page.flat_map(|element| gets.iter().map(move |pattern| look_up(db, pattern, element))).collect()
+}
+
+/// # Sorting
+impl Reader<'_> {
+    /// The elements of a list, set or sorted set in order, or what `options` look up for each. A
+    /// missing key has none. A key of another type is an error, as is a number that is none.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.sadd_many("cart", ["tea", "jam"])?;
+    /// db.mset([("price:tea", "3"), ("price:jam", "12")])?;
+    /// let dearest = rungdb::SortOptions::new().by("price:*").rev().limit(0, 1);
+    /// assert_eq!(db.sort("cart", &dearest)?, [Some("jam".into())]);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn sort(&self, key: impl AsRef<[u8]>, options: &SortOptions) -> Result<Vec<Option<Bytes>>> {
+        let key = key.as_ref();
+        self.at_once(|db| sort(db, key, options, false))
+    }
+}
+
+/// # Sorting
+impl Writer<'_> {
+    /// Replaces whatever `destination` held with a list of what [`sort`](Reader::sort) gives, and
+    /// returns its length. What is missing becomes empty.
+    pub fn sortstore(
+        &self,
+        destination: impl AsRef<[u8]>,
+        source: impl AsRef<[u8]>,
+        options: &SortOptions,
+    ) -> Result<u64> {
+        let (destination, source) = (destination.as_ref(), source.as_ref());
+        self.together(|db| {
+            let items = sort(db, source, options, true)?;
+            db.del(destination)?;
+            db.rpush_many(destination, items.into_iter().map(Option::unwrap_or_default))
+        })
+    }
+}

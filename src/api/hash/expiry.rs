@@ -1,0 +1,129 @@
+//! The deadlines of fields.
+
+use std::time::Duration;
+
+use crate::api::table::Table;
+use crate::db::{Reader, Writer};
+use crate::error::Result;
+use crate::format::table::{Field, LATEST_DEADLINE};
+use crate::storage::Txn;
+use crate::types::{Bytes, ExpireIf, Expiry, FieldDeadline, FieldExpired, system_time};
+
+fn deadline(txn: &Txn, expiry: Expiry, old: Option<i64>) -> Option<i64> {
+    expiry.deadline(old, || txn.view().now()).map(|deadline| deadline.min(LATEST_DEADLINE))
+}
+
+fn is_due(txn: &Txn, expiry: Expiry) -> bool {
+    deadline(txn, expiry, None).is_some_and(|deadline| deadline <= txn.view().now())
+}
+
+/// Gives a field a value and an expiry, and tells whether it is new. One that is due removes it.
+pub(super) fn put(
+    hash: &mut Table,
+    txn: &mut Txn,
+    (name, value): (&[u8], &[u8]),
+    expiry: Expiry,
+) -> Result<bool> {
+    if is_due(txn, expiry) {
+        return Ok(hash.remove(txn, name)?.is_none());
+    }
+    let old = if expiry == Expiry::KEEP { hash.get(txn.view(), name)? } else { None };
+    let deadline = deadline(txn, expiry, old.and_then(|old| old.deadline));
+    hash.put(txn, Field { name, value, deadline })
+}
+
+/// # Deadlines of hash fields
+impl Reader<'_> {
+    /// How long each of `fields` has left. `None` for one that is missing or has no deadline.
+    pub fn httl(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<Option<Duration>>> {
+        let left = self.field_deadlines(key.as_ref(), fields, true)?.into_iter();
+        Ok(left.map(|left| Some(Duration::from_millis(left??.unsigned_abs()))).collect())
+    }
+
+    /// When each of `fields` expires.
+    pub fn hexpiretime(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<FieldDeadline>> {
+        let typed = |deadline: Option<Option<i64>>| match deadline {
+            None => Ok(FieldDeadline::Missing),
+            Some(None) => Ok(FieldDeadline::Never),
+            Some(Some(millis)) => system_time(millis).map(FieldDeadline::At),
+        };
+        self.field_deadlines(key.as_ref(), fields, false)?.into_iter().map(typed).collect()
+    }
+
+    /// As [`Self::deadline`], for each of `fields`.
+    pub(crate) fn field_deadlines(
+        &self,
+        key: &[u8],
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+        from_now: bool,
+    ) -> Result<Vec<Option<Option<i64>>>> {
+        self.each_field(key, fields, |item, view| {
+            item.deadline.map(|at| if from_now { at.saturating_sub(view.now()) } else { at })
+        })
+    }
+}
+
+/// # Deadlines of hash fields
+///
+/// A hash is gone once all of its fields are. A deadline after the year 4199 counts as then.
+impl Writer<'_> {
+    /// Gives each of `fields` a deadline, if `condition` holds for it.
+    ///
+    /// ```
+    /// use rungdb::{ExpireIf, FieldExpired};
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.hset("boosts", "speed", "2")?;
+    /// let minute = std::time::Duration::from_secs(60);
+    /// let done = db.hexpire("boosts", ["speed", "luck"], minute, ExpireIf::Always)?;
+    /// assert_eq!(done, [FieldExpired::Set, FieldExpired::Missing]);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn hexpire(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+        expiry: impl Into<Expiry>,
+        condition: ExpireIf,
+    ) -> Result<Vec<FieldExpired>> {
+        let expiry = expiry.into();
+        self.change_fields(key.as_ref(), fields, |hash, txn, name| {
+            let Some(old) = hash.get(txn.view(), name)? else { return Ok(FieldExpired::Missing) };
+            if !condition.allows(old.deadline, deadline(txn, expiry, old.deadline)) {
+                return Ok(FieldExpired::Unchanged);
+            }
+            put(hash, txn, (name, &old.value), expiry)?;
+            Ok(if is_due(txn, expiry) { FieldExpired::Removed } else { FieldExpired::Set })
+        })
+    }
+
+    /// Takes the deadline off each of `fields`. One that has none is unchanged.
+    pub fn hpersist(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<FieldExpired>> {
+        self.hexpire(key, fields, Expiry::NEVER, ExpireIf::HasDeadline)
+    }
+
+    /// Returns the value of each of `fields`, and gives it a deadline.
+    pub fn hgetex(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+        expiry: impl Into<Expiry>,
+    ) -> Result<Vec<Option<Bytes>>> {
+        let expiry = expiry.into();
+        self.change_fields(key.as_ref(), fields, |hash, txn, name| {
+            let Some(old) = hash.get(txn.view(), name)? else { return Ok(None) };
+            put(hash, txn, (name, &old.value), expiry).map(|_| Some(old.value))
+        })
+    }
+}

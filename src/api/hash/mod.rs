@@ -1,0 +1,246 @@
+//! Hashes: reading and writing their fields.
+
+mod expiry;
+
+use super::Number;
+use super::string::decimal;
+use super::table::{Item, Kind, Table};
+use crate::algo::decimal::Decimal;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::format::table::Field;
+use crate::storage::{Txn, View};
+use crate::types::{Bytes, HSetOptions, Page, Scan};
+
+impl Reader<'_> {
+    #[inline]
+    fn in_hash<T>(&self, key: &[u8], read: impl FnOnce(&Table, View) -> Result<T>) -> Result<T> {
+        self.look(|view| read(&Table::find(view, key, Kind::Hash)?, view))
+    }
+
+    /// Reads each of `fields` that exists.
+    fn each_field<T>(
+        &self,
+        key: &[u8],
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+        read: impl Fn(Item, View) -> T,
+    ) -> Result<Vec<Option<T>>> {
+        let fields = Vec::from_iter(fields);
+        self.in_hash(key, |hash, view| {
+            fields
+                .iter()
+                .map(|field| Ok(hash.get(view, field.as_ref())?.map(|item| read(item, view))))
+                .collect()
+        })
+    }
+}
+
+impl Writer<'_> {
+    /// Changes each of `fields`, in order.
+    fn change_fields<T>(
+        &self,
+        key: &[u8],
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+        change: impl Fn(&mut Table, &mut Txn, &[u8]) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let fields = Vec::from_iter(fields);
+        self.change(|txn| {
+            Table::edit(txn, key, Kind::Hash, |hash, txn| {
+                fields.iter().map(|field| change(hash, txn, field.as_ref())).collect()
+            })
+        })
+    }
+}
+
+/// # Hashes
+///
+/// A missing key reads as an empty hash, and a key of another type is an error.
+impl Reader<'_> {
+    /// The value of `field`, or `None` if there is no such field.
+    pub fn hget(&self, key: impl AsRef<[u8]>, field: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
+        let field = field.as_ref();
+        self.in_hash(key.as_ref(), |hash, view| Ok(hash.get(view, field)?.map(|item| item.value)))
+    }
+
+    /// The value of each of `fields`.
+    pub fn hmget(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<Option<Bytes>>> {
+        self.each_field(key.as_ref(), fields, |item, _| item.value)
+    }
+
+    /// Whether `field` exists.
+    pub fn hexists(&self, key: impl AsRef<[u8]>, field: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.hget(key, field)?.is_some())
+    }
+
+    /// The length of the value of `field`, which is 0 if there is no such field.
+    pub fn hstrlen(&self, key: impl AsRef<[u8]>, field: impl AsRef<[u8]>) -> Result<u64> {
+        Ok(self.hget(key, field)?.map_or(0, |value| value.len() as u64))
+    }
+
+    /// The number of fields.
+    pub fn hlen(&self, key: impl AsRef<[u8]>) -> Result<u64> {
+        self.in_hash(key.as_ref(), |hash, view| hash.len(view))
+    }
+
+    /// All fields with their values, in no particular order.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.hset_many("player:ada", [("level", "7"), ("guild", "red")])?;
+    /// let player: std::collections::HashMap<_, _> = db.hgetall("player:ada")?.into_iter().collect();
+    /// assert_eq!(player[b"level".as_slice()].parse::<u8>()?, 7);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn hgetall(&self, key: impl AsRef<[u8]>) -> Result<Vec<(Bytes, Bytes)>> {
+        self.in_hash(key.as_ref(), |hash, view| {
+            hash.items(view).map(|item| item.map(|item| (item.name, item.value))).collect()
+        })
+    }
+
+    /// The names of all fields, in the order of [`hgetall`](Self::hgetall).
+    pub fn hkeys(&self, key: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
+        self.in_hash(key.as_ref(), |hash, view| {
+            hash.items(view).map(|item| Ok(item?.name)).collect()
+        })
+    }
+
+    /// The values of all fields, in the order of [`hgetall`](Self::hgetall).
+    pub fn hvals(&self, key: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
+        self.in_hash(key.as_ref(), |hash, view| {
+            hash.items(view).map(|item| Ok(item?.value)).collect()
+        })
+    }
+
+    /// Fields with their values, drawn as [`srandmember`](Self::srandmember) draws.
+    pub fn hrandfield(&self, key: impl AsRef<[u8]>, count: i64) -> Result<Vec<(Bytes, Bytes)>> {
+        self.in_hash(key.as_ref(), |hash, view| hash.draw(view, count))
+    }
+
+    /// One step through the fields, as [`zscan`](Self::zscan) goes through members.
+    pub fn hscan(
+        &self,
+        key: impl AsRef<[u8]>,
+        cursor: u64,
+        scan: &Scan,
+    ) -> Result<Page<(Bytes, Bytes)>> {
+        self.in_hash(key.as_ref(), |hash, view| hash.scan(view, cursor, scan))
+    }
+}
+
+/// # Hashes
+///
+/// A missing key counts as an empty hash, and a key of another type is an error. A hash that loses
+/// its last field is removed.
+impl Writer<'_> {
+    /// Sets `field`, with no deadline, and tells whether it is new.
+    pub fn hset(
+        &self,
+        key: impl AsRef<[u8]>,
+        field: impl AsRef<[u8]>,
+        value: impl AsRef<[u8]>,
+    ) -> Result<bool> {
+        Ok(self.hset_many(key, [(field, value)])? == 1)
+    }
+
+    /// Sets many fields at once, and returns how many are new.
+    pub fn hset_many(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
+    ) -> Result<u64> {
+        Ok(self.hset_with(key, fields, &HSetOptions::new())?.unwrap_or_default())
+    }
+
+    /// Sets `field` unless it exists, and tells whether it did.
+    pub fn hsetnx(
+        &self,
+        key: impl AsRef<[u8]>,
+        field: impl AsRef<[u8]>,
+        value: impl AsRef<[u8]>,
+    ) -> Result<bool> {
+        Ok(self.hset_with(key, [(field, value)], &HSetOptions::new().if_absent())?.is_some())
+    }
+
+    /// Like [`hset_many`](Self::hset_many), with a condition or a deadline: `HSETEX`. `None` if the
+    /// condition does not hold.
+    pub fn hset_with(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
+        options: &HSetOptions,
+    ) -> Result<Option<u64>> {
+        let (key, fields) = (key.as_ref(), Vec::from_iter(fields));
+        let set = |hash: &mut Table, txn: &mut Txn| {
+            for (name, _) in fields.iter().filter(|_| options.presence.is_some()) {
+                if options.presence != Some(hash.get(txn.view(), name.as_ref())?.is_some()) {
+                    return Ok(None);
+                }
+            }
+            let added = fields.iter().map(|(name, value)| {
+                expiry::put(hash, txn, (name.as_ref(), value.as_ref()), options.expiry)
+                    .map(u64::from)
+            });
+            added.sum::<Result<_>>().map(Some)
+        };
+        self.change(|txn| Table::edit(txn, key, Kind::Hash, set))
+    }
+
+    /// Removes `field`, and tells whether it existed.
+    pub fn hdel(&self, key: impl AsRef<[u8]>, field: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.hdel_many(key, [field])? == 1)
+    }
+
+    /// Removes `fields`, and returns how many existed.
+    pub fn hdel_many(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<u64> {
+        Ok(self.hgetdel(key, fields)?.iter().flatten().count() as u64)
+    }
+
+    /// Removes `fields`, and returns the value of each.
+    pub fn hgetdel(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<Option<Bytes>>> {
+        self.change_fields(key.as_ref(), fields, |hash, txn, name| {
+            Ok(hash.remove(txn, name)?.map(|item| item.value))
+        })
+    }
+
+    /// Adds `by` to `field` as [`incrby`](Self::incrby) adds to a string. Its deadline stays.
+    pub fn hincrby(&self, key: impl AsRef<[u8]>, field: impl AsRef<[u8]>, by: i64) -> Result<i64> {
+        self.add_to_field(key.as_ref(), field.as_ref(), by)
+    }
+
+    /// Adds `by` to `field` as [`incrbyfloat`](Self::incrbyfloat) adds to a string.
+    pub fn hincrbyfloat(
+        &self,
+        key: impl AsRef<[u8]>,
+        field: impl AsRef<[u8]>,
+        by: f64,
+    ) -> Result<f64> {
+        self.add_to_field(key.as_ref(), field.as_ref(), decimal(by)?).map(Decimal::to_f64)
+    }
+
+    pub(crate) fn add_to_field<N: Number>(&self, key: &[u8], name: &[u8], by: N) -> Result<N> {
+        if !(N::limits().0..=N::limits().1).contains(&by) {
+            return Err(Error::invalid("value is NaN or Infinity"));
+        }
+        let add = |hash: &mut Table, txn: &mut Txn| {
+            let old = hash.get(txn.view(), name)?;
+            let number = old.as_ref().map_or(Some(N::ZERO), |old| N::read(&old.value));
+            let refusal = || Error::invalid(format!("hash value is not {}", N::SHORT_NAME));
+            let sum = number.ok_or_else(refusal)?.sum(by)?;
+            let deadline = old.and_then(|old| old.deadline);
+            hash.put(txn, Field { name, value: sum.to_string().as_bytes(), deadline }).map(|_| sum)
+        };
+        self.change(|txn| Table::edit(txn, key, Kind::Hash, add))
+    }
+}

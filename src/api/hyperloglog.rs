@@ -1,0 +1,133 @@
+//! HyperLogLogs, which are strings.
+
+use super::string::{Stored, write};
+use crate::algo::hyperloglog::{self, HEADER_LEN, Header, Sketch};
+use crate::db::{Reader, Writer};
+use crate::error::{Error, ErrorKind, Result};
+use crate::storage::{Txn, View};
+use crate::types::Expiry;
+
+fn find(view: View, key: &[u8]) -> Result<Option<(Stored, Header)>> {
+    let Some(stored) = Stored::find(view, key)? else { return Ok(None) };
+    let other = || {
+        Error::new(ErrorKind::WrongType, "Key is not a valid HyperLogLog string value.").at_key(key)
+    };
+    let header =
+        Header::read(&stored.read(view, 0..HEADER_LEN)?, stored.len()).ok_or_else(other)?;
+    Ok(Some((stored, header)))
+}
+
+/// An empty one if the key is missing.
+fn load(view: View, key: &[u8]) -> Result<Sketch> {
+    let Some((stored, header)) = find(view, key)? else { return Ok(Sketch::default()) };
+    let broken = || {
+        Error::coded(ErrorKind::InvalidInput, "INVALIDOBJ", "Corrupted HLL object detected", key)
+    };
+    Sketch::decode(header, &stored.whole(view)?).ok_or_else(broken)
+}
+
+/// Over the old bytes where it can, so that the log has only what differs.
+fn save(txn: &mut Txn, key: &[u8], sketch: &Sketch) -> Result<()> {
+    let (mut stored, bytes) = (Stored::find(txn.view(), key)?.unwrap_or_default(), sketch.encode());
+    match bytes.len() >= stored.len() {
+        true => stored.splice(txn, key, 0, &bytes),
+        false => write(txn, key, &bytes, stored.deadline, Expiry::KEEP),
+    }
+}
+
+/// # HyperLogLogs
+///
+/// One counts distinct elements in 12 KiB at most, with a standard error of 0.81%. It is a string
+/// that Redis can read, and the other way round. A missing key counts as empty, and any other value
+/// is an error.
+impl Reader<'_> {
+    /// About how many distinct elements were added to `key`.
+    pub fn pfcount(&self, key: impl AsRef<[u8]>) -> Result<u64> {
+        self.pfcount_many([key])
+    }
+
+    /// About how many distinct elements were added to any of `keys`.
+    pub fn pfcount_many(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<u64> {
+        let keys = Vec::from_iter(keys);
+        self.look(|view| {
+            if let [key] = &keys[..]
+                && let Some(count) =
+                    find(view, key.as_ref())?.and_then(|(_, header)| header.count())
+            {
+                return Ok(count);
+            }
+            let mut union = Sketch::default();
+            union.make_dense();
+            for key in &keys {
+                union.merge(&[load(view, key.as_ref())?]);
+            }
+            Ok(union.count())
+        })
+    }
+}
+
+/// # HyperLogLogs
+impl Writer<'_> {
+    /// Adds `element`, and tells whether the count may have changed.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.pfadd_many("visitors", ["ada", "bo"])?;
+    /// assert!(!db.pfadd("visitors", "ada")?);
+    /// assert_eq!(db.pfcount("visitors")?, 2);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn pfadd(&self, key: impl AsRef<[u8]>, element: impl AsRef<[u8]>) -> Result<bool> {
+        self.pfadd_many(key, [element])
+    }
+
+    /// Adds `elements`, and tells whether the key is new or its count may have changed.
+    pub fn pfadd_many(
+        &self,
+        key: impl AsRef<[u8]>,
+        elements: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<bool> {
+        let key = key.as_ref();
+        let rises = Vec::from_iter(
+            elements.into_iter().map(|element| hyperloglog::locate(element.as_ref())),
+        );
+        self.change(|txn| {
+            let found = find(txn.view(), key)?;
+            let mut is_changed = found.is_none();
+            let Some((mut stored, header)) = found.filter(|(_, header)| header.is_dense()) else {
+                let mut sketch = load(txn.view(), key)?;
+                rises
+                    .iter()
+                    .for_each(|&(register, value)| is_changed |= sketch.raise(register, value));
+                return if is_changed { save(txn, key, &sketch).map(|()| true) } else { Ok(false) };
+            };
+            for &(register, value) in &rises {
+                let place = hyperloglog::dense_bytes(register);
+                let mut bytes = stored.read(txn.view(), place.clone())?;
+                if hyperloglog::raise_dense(&mut bytes, register, value) {
+                    stored.splice(txn, key, place.start as u64, &bytes)?;
+                    is_changed = true;
+                }
+            }
+            if is_changed && header.count().is_some() {
+                stored.splice(txn, key, 0, &header.stale().0)?;
+            }
+            Ok(is_changed)
+        })
+    }
+
+    /// Adds to `destination` all that was added to any of `sources`.
+    pub fn pfmerge(
+        &self,
+        destination: impl AsRef<[u8]>,
+        sources: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<()> {
+        let (key, sources) = (destination.as_ref(), Vec::from_iter(sources));
+        self.change(|txn| {
+            let mut sketch = load(txn.view(), key)?;
+            let others = sources.iter().map(|source| load(txn.view(), source.as_ref()));
+            sketch.merge(&others.collect::<Result<Vec<_>>>()?);
+            save(txn, key, &sketch)
+        })
+    }
+}

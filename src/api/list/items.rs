@@ -1,0 +1,119 @@
+//! How a list is kept: a row for each item, at consecutive positions.
+//!
+//! So either end and any index take one step. Inserting or removing in the middle moves the items
+//! between there and an end, which the search for the place has had to pass anyway.
+
+use std::ops::Range;
+
+use crate::api::integrity::{Rescued, count_rows};
+use crate::error::{Error, Result};
+use crate::format::row::{self, Entry, Id, List, Part, Value};
+use crate::storage::{Txn, View, check_value};
+use crate::types::{Bytes, ListEnd};
+
+fn gap() -> Error {
+    Error::corrupt("part of a list is missing")
+}
+
+fn checked(list: List) -> Result<List> {
+    if list.len < 1 << 60 && list.first.unsigned_abs() < 1 << 62 { Ok(list) } else { Err(gap()) }
+}
+
+/// The list at `key`, if the key exists.
+#[inline]
+pub(super) fn find(view: View, key: &[u8]) -> Result<Option<List>> {
+    match view.peek_entry(key)?.as_deref() {
+        None => Ok(None),
+        Some(&Entry { value: Value::List(list), .. }) => checked(list).map(Some),
+        Some(_) => Err(Error::wrong_type(key)),
+    }
+}
+
+pub(super) fn new(txn: &mut Txn) -> List {
+    List { id: txn.new_id(), first: 0, len: 0 }
+}
+
+/// Gives `key` the list, keeping its deadline. An empty one removes it.
+pub(super) fn save(txn: &mut Txn, key: &[u8], list: List) -> Result<()> {
+    if list.len == 0 {
+        return txn.remove_entry(key);
+    }
+    let deadline = txn.view().peek_entry(key)?.and_then(|entry| entry.deadline);
+    txn.put_entry(key, &Entry { deadline, value: Value::List(list) })
+}
+
+impl List {
+    fn row(self, index: u64) -> Bytes {
+        row::named(self.id, Part::Items, &row::signed(self.first + index as i64), &[])
+    }
+
+    /// The index of the item that is `steps` from `end`.
+    pub(super) fn index(self, end: ListEnd, steps: u64) -> u64 {
+        if end == ListEnd::Left { steps } else { self.len - 1 - steps }
+    }
+
+    pub(super) fn get(self, view: View, index: u64) -> Result<Bytes> {
+        Ok(view.row(&self.row(index))?.ok_or_else(gap)?.into_owned())
+    }
+
+    /// The items at `indexes`, starting with the one nearest to `end`.
+    pub(super) fn items(
+        self,
+        view: View,
+        indexes: Range<u64>,
+        end: ListEnd,
+    ) -> impl Iterator<Item = Result<Bytes>> {
+        let mut rows =
+            view.rows(self.row(indexes.start)..self.row(indexes.end), end == ListEnd::Right);
+        indexes.map(move |_| Ok(rows.next().ok_or_else(gap)??.1))
+    }
+
+    pub(super) fn set(self, txn: &mut Txn, index: u64, item: Bytes) -> Result<()> {
+        check_value("an item", item.len()).map(|()| txn.put_row(self.row(index), item))
+    }
+
+    pub(super) fn push(&mut self, txn: &mut Txn, end: ListEnd, item: Bytes) -> Result<()> {
+        self.first -= i64::from(end == ListEnd::Left);
+        self.len += 1;
+        self.set(txn, self.index(end, 0), item)
+    }
+
+    /// Removes `count` items, which must be there, from `end`.
+    pub(super) fn shorten(&mut self, txn: &mut Txn, end: ListEnd, count: u64) {
+        (0..count).for_each(|steps| txn.delete_row(self.row(self.index(end, steps))));
+        self.first += if end == ListEnd::Left { count as i64 } else { 0 };
+        self.len -= count;
+    }
+
+    /// Removes up to `count` items from `end`, and returns them in that order.
+    pub(super) fn pop(&mut self, txn: &mut Txn, end: ListEnd, count: u64) -> Result<Vec<Bytes>> {
+        let count = count.min(self.len);
+        let items = (0..count).map(|steps| self.get(txn.view(), self.index(end, steps)));
+        let items = items.collect::<Result<_>>()?;
+        self.shorten(txn, end, count);
+        Ok(items)
+    }
+}
+
+pub(in crate::api) fn audit(view: View, list: List) -> Result<()> {
+    checked(list)?.items(view, 0..list.len, ListEnd::Left).try_for_each(|item| item.map(drop))?;
+    (list.len > 0 && count_rows(view, row::all_elements(list.id))? == list.len)
+        .then_some(())
+        .ok_or_else(gap)
+}
+
+/// The gaps are closed.
+pub(in crate::api) fn rescue(
+    view: View,
+    id: Id,
+    len: Option<u64>,
+    txn: &mut Txn,
+) -> Result<Rescued> {
+    let mut copy = new(txn);
+    for pair in view.rows(row::part(id, Part::Items), false) {
+        let item = pair?.1;
+        txn.command(|txn| copy.push(txn, ListEnd::Right, item))?;
+    }
+    let value = (copy.len > 0).then_some(Value::List(copy));
+    Ok(Rescued::some(value, copy.len, len.map(|len| len.saturating_sub(copy.len)), "items"))
+}

@@ -1,0 +1,210 @@
+//! Lists: reading them, and changing them in the middle.
+
+mod ends;
+pub(super) mod items;
+
+use super::pick;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::format::row::List;
+use crate::storage::{Txn, View};
+use crate::types::ListEnd::{Left, Right};
+use crate::types::{Bytes, LPosOptions, ListEnd};
+use items::{find, save};
+
+/// A negative `index` counts from the end.
+fn locate(list: List, index: i64) -> Option<u64> {
+    let from_start = if index < 0 { list.len.checked_add_signed(index)? } else { index as u64 };
+    (from_start < list.len).then_some(from_start)
+}
+
+/// How far from the end at which the search starts each match is.
+fn search(view: View, list: List, item: &[u8], options: &LPosOptions) -> Result<Vec<u64>> {
+    let items = (0..options.within).zip(list.items(view, 0..list.len, options.from));
+    let matches = items.filter_map(|(steps, found)| {
+        found.map(|found| (found == item).then_some(steps)).transpose()
+    });
+    let wanted = options.skip.saturating_add(options.count).try_into().unwrap_or(usize::MAX);
+    let mut found = matches.take(wanted).collect::<Result<Vec<_>>>()?;
+    found.drain(..options.skip.min(found.len() as u64) as usize);
+    Ok(found)
+}
+
+/// Takes `count` items off `end`, has `change` edit them, and puts them back.
+fn rework(
+    txn: &mut Txn,
+    key: &[u8],
+    mut list: List,
+    (end, count): (ListEnd, u64),
+    change: impl FnOnce(&mut Vec<Bytes>),
+) -> Result<List> {
+    let mut items = list.pop(txn, end, count)?;
+    change(&mut items);
+    items.into_iter().rev().try_for_each(|item| list.push(txn, end, item))?;
+    save(txn, key, list).map(|()| list)
+}
+
+/// # Lists
+///
+/// Index 0 is the left end, and negative indexes count from the right. A missing key reads as an
+/// empty list, and a key of another type is an error.
+impl Reader<'_> {
+    #[inline]
+    fn in_list<T: Default>(
+        &self,
+        key: &[u8],
+        read: impl FnOnce(List, View) -> Result<T>,
+    ) -> Result<T> {
+        self.look(|view| find(view, key)?.map_or(Ok(T::default()), |list| read(list, view)))
+    }
+
+    /// The number of items.
+    pub fn llen(&self, key: impl AsRef<[u8]>) -> Result<u64> {
+        self.in_list(key.as_ref(), |list, _| Ok(list.len))
+    }
+
+    /// The item at `index`, or `None` if that is out of range. O(1).
+    pub fn lindex(&self, key: impl AsRef<[u8]>, index: i64) -> Result<Option<Bytes>> {
+        self.in_list(key.as_ref(), |list, view| {
+            locate(list, index).map(|index| list.get(view, index)).transpose()
+        })
+    }
+
+    /// The items from `start` to `stop` inclusive.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.rpush_many("recent", ["a", "b", "c"])?;
+    /// assert_eq!(db.lrange("recent", -2, -1)?, ["b", "c"]);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn lrange(&self, key: impl AsRef<[u8]>, start: i64, stop: i64) -> Result<Vec<Bytes>> {
+        self.in_list(key.as_ref(), |list, view| {
+            list.items(view, pick::positions(start, stop, list.len), Left).collect()
+        })
+    }
+
+    /// The index of the first item that equals `item`.
+    pub fn lpos(&self, key: impl AsRef<[u8]>, item: impl AsRef<[u8]>) -> Result<Option<u64>> {
+        Ok(self.lpos_with(key, item, &LPosOptions::new().limit(0, 1))?.pop())
+    }
+
+    /// The indexes of the items that equal `item`, in the order in which they are found.
+    pub fn lpos_with(
+        &self,
+        key: impl AsRef<[u8]>,
+        item: impl AsRef<[u8]>,
+        options: &LPosOptions,
+    ) -> Result<Vec<u64>> {
+        let item = item.as_ref();
+        self.in_list(key.as_ref(), |list, view| {
+            Ok(search(view, list, item, options)?
+                .into_iter()
+                .map(|steps| list.index(options.from, steps))
+                .collect())
+        })
+    }
+
+    /// Up to `count` items from `position` on, or from the start, and the position after them.
+    /// Pushes and pops leave an item's position as it is.
+    pub(super) fn list_page(
+        &self,
+        key: &[u8],
+        position: Option<i64>,
+        count: u64,
+    ) -> Result<(Vec<Bytes>, Option<i64>)> {
+        self.in_list(key, |list, view| {
+            let start = position
+                .map_or(0, |at| at.saturating_sub(list.first).clamp(0, list.len as i64))
+                as u64;
+            let end = list.len.min(start + count);
+            let items = list.items(view, start..end, Left).collect::<Result<_>>()?;
+            Ok((items, (end < list.len).then(|| list.first + end as i64)))
+        })
+    }
+}
+
+/// # Lists: the middle
+///
+/// A key of another type is an error. A list that loses its last item is removed.
+impl Writer<'_> {
+    /// Replaces the item at `index`. A missing key is an error, as is an index out of range.
+    pub fn lset(&self, key: impl AsRef<[u8]>, index: i64, item: impl AsRef<[u8]>) -> Result<()> {
+        let (key, item) = (key.as_ref(), item.as_ref());
+        self.change(|txn| {
+            let list = find(txn.view(), key)?.ok_or_else(|| Error::no_such_key(key))?;
+            let index = locate(list, index)
+                .ok_or_else(|| Error::invalid("index out of range").at_key(key))?;
+            list.set(txn, index, item.into()).map(|()| txn.touch(key))
+        })
+    }
+
+    /// Puts `item` on one `side` of the first item that equals `pivot`, and returns the new length;
+    /// or `None` if there is no such item.
+    pub fn linsert(
+        &self,
+        key: impl AsRef<[u8]>,
+        side: ListEnd,
+        pivot: impl AsRef<[u8]>,
+        item: impl AsRef<[u8]>,
+    ) -> Result<Option<u64>> {
+        let (key, pivot, item) = (key.as_ref(), pivot.as_ref(), item.as_ref());
+        self.change(|txn| {
+            let Some(list) = find(txn.view(), key)? else { return Ok(None) };
+            let first = search(txn.view(), list, pivot, &LPosOptions::new().limit(0, 1))?.pop();
+            let Some(before) = first.map(|index| index + u64::from(side == Right)) else {
+                return Ok(None);
+            };
+            let moved =
+                if before <= list.len / 2 { (Left, before) } else { (Right, list.len - before) };
+            Ok(Some(rework(txn, key, list, moved, |items| items.push(item.into()))?.len))
+        })
+    }
+
+    /// Removes up to `count` items that equal `item`, and returns how many. It starts at the left,
+    /// or if `count` is negative at the right; 0 means all.
+    pub fn lrem(&self, key: impl AsRef<[u8]>, count: i64, item: impl AsRef<[u8]>) -> Result<u64> {
+        let (key, item, end) = (key.as_ref(), item.as_ref(), if count < 0 { Right } else { Left });
+        let options = LPosOptions::new()
+            .from(end)
+            .limit(0, if count == 0 { u64::MAX } else { count.unsigned_abs() });
+        self.change(|txn| {
+            let Some(list) = find(txn.view(), key)? else { return Ok(0) };
+            let found = search(txn.view(), list, item, &options)?;
+            let (Some(&nearest), Some(&farthest)) = (found.first(), found.last()) else {
+                return Ok(0);
+            };
+            // With all matches going, the other end will do as well, and may be nearer.
+            let is_all = (found.len() as u64) < options.count;
+            let moved = match is_all && list.len - nearest < farthest {
+                true => (if end == Left { Right } else { Left }, list.len - nearest),
+                false => (end, farthest + 1),
+            };
+            rework(txn, key, list, moved, |items| items.retain(|kept| *kept != item))?;
+            Ok(found.len() as u64)
+        })
+    }
+
+    /// Keeps only the items from `start` to `stop` inclusive.
+    pub fn ltrim(&self, key: impl AsRef<[u8]>, start: i64, stop: i64) -> Result<()> {
+        let key = key.as_ref();
+        self.change(|txn| {
+            let Some(mut list) = find(txn.view(), key)? else { return Ok(()) };
+            let kept = pick::positions(start, stop, list.len);
+            let len = kept.end - kept.start;
+            if len == list.len {
+                return Ok(());
+            } else if len < list.len / 4 {
+                // Dropping the whole takes one step.
+                let items =
+                    list.items(txn.view(), kept.clone(), Left).collect::<Result<Vec<_>>>()?;
+                list = List { first: list.first + kept.start as i64, ..items::new(txn) };
+                items.into_iter().try_for_each(|item| list.push(txn, Right, item))?;
+            } else {
+                list.shorten(txn, Right, list.len - kept.end);
+                list.shorten(txn, Left, kept.start);
+            }
+            save(txn, key, list)
+        })
+    }
+}

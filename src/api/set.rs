@@ -1,0 +1,232 @@
+//! Sets.
+
+use super::combine::{Operation, Weighted, combine, unweighted};
+use super::table::{Kind, Table};
+use crate::db::{Reader, Writer};
+use crate::error::Result;
+use crate::format::row::Entry;
+use crate::format::table::Field;
+use crate::storage::{Txn, View};
+use crate::types::{Aggregate, Bytes, Page, Scan};
+
+const UNION: Operation = Operation::Union(Aggregate::Max);
+const INTERSECTION: Operation = Operation::Intersection(Aggregate::Max, u64::MAX);
+
+fn names<T>(pairs: Vec<(Bytes, T)>) -> Vec<Bytes> {
+    pairs.into_iter().map(|(name, _)| name).collect()
+}
+
+fn add(set: &mut Table, txn: &mut Txn, members: &[impl AsRef<[u8]>]) -> Result<u64> {
+    let member = |name| Field { name, value: &[], deadline: None };
+    members.iter().map(|name| set.put(txn, member(name.as_ref())).map(u64::from)).sum()
+}
+
+fn remove(set: &mut Table, txn: &mut Txn, members: &[impl AsRef<[u8]>]) -> Result<u64> {
+    members.iter().map(|name| Ok(u64::from(set.remove(txn, name.as_ref())?.is_some()))).sum()
+}
+
+/// Like the commands on sorted sets, but these take none.
+fn combine_sets(view: View, keys: &Weighted, operation: Operation) -> Result<Vec<Bytes>> {
+    keys.iter().try_for_each(|(key, _)| Table::find(view, key, Kind::Set).map(drop))?;
+    combine(view, keys, operation).map(names)
+}
+
+/// # Sets
+///
+/// A missing key reads as an empty set, and a key of another type is an error.
+impl Reader<'_> {
+    #[inline]
+    fn in_plain_set<T>(
+        &self,
+        key: &[u8],
+        read: impl FnOnce(&Table, View) -> Result<T>,
+    ) -> Result<T> {
+        self.look(|view| read(&Table::find(view, key, Kind::Set)?, view))
+    }
+
+    /// The number of members.
+    pub fn scard(&self, key: impl AsRef<[u8]>) -> Result<u64> {
+        self.in_plain_set(key.as_ref(), |set, view| set.len(view))
+    }
+
+    /// Whether `member` is in the set.
+    pub fn sismember(&self, key: impl AsRef<[u8]>, member: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.smismember(key, [member])? == [true])
+    }
+
+    /// Whether each of `members` is in the set.
+    pub fn smismember(
+        &self,
+        key: impl AsRef<[u8]>,
+        members: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<bool>> {
+        let members = Vec::from_iter(members);
+        self.in_plain_set(key.as_ref(), |set, view| {
+            members.iter().map(|member| Ok(set.get(view, member.as_ref())?.is_some())).collect()
+        })
+    }
+
+    /// All members, in no particular order.
+    pub fn smembers(&self, key: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
+        self.in_plain_set(key.as_ref(), |set, view| {
+            set.items(view).map(|item| Ok(item?.name)).collect()
+        })
+    }
+
+    /// Up to `count` different members in random order, each as likely as any other. A negative
+    /// `count` draws that many with repeats, 10,000,000 at most. It is not for secrets.
+    pub fn srandmember(&self, key: impl AsRef<[u8]>, count: i64) -> Result<Vec<Bytes>> {
+        self.in_plain_set(key.as_ref(), |set, view| set.draw(view, count).map(names))
+    }
+
+    /// One step through the members, as [`zscan`](Self::zscan) takes it.
+    pub fn sscan(&self, key: impl AsRef<[u8]>, cursor: u64, scan: &Scan) -> Result<Page<Bytes>> {
+        let page = self.in_plain_set(key.as_ref(), |set, view| set.scan(view, cursor, scan))?;
+        Ok(Page { items: names(page.items), cursor: page.cursor })
+    }
+
+    /// The members that are in any of `keys`, in byte order.
+    pub fn sunion(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<Bytes>> {
+        self.combined_sets(&unweighted(keys), UNION)
+    }
+
+    /// The members that are in all of `keys`, in byte order.
+    pub fn sinter(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<Bytes>> {
+        self.combined_sets(&unweighted(keys), INTERSECTION)
+    }
+
+    /// The number of members that are in all of `keys`. Counting stops at `limit`, if there is one.
+    pub fn sintercard(
+        &self,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+        limit: Option<u64>,
+    ) -> Result<u64> {
+        let operation = Operation::Intersection(Aggregate::Max, limit.unwrap_or(u64::MAX));
+        Ok(self.combined_sets(&unweighted(keys), operation)?.len() as u64)
+    }
+
+    /// The members of the first of `keys` that are in none of the others, in byte order.
+    pub fn sdiff(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<Bytes>> {
+        self.combined_sets(&unweighted(keys), Operation::Difference)
+    }
+
+    fn combined_sets(&self, keys: &Weighted, operation: Operation) -> Result<Vec<Bytes>> {
+        self.look(|view| combine_sets(view, keys, operation))
+    }
+}
+
+/// # Sets
+///
+/// A missing key counts as an empty set, and a key of another type is an error. A set that loses
+/// its last member is removed.
+impl Writer<'_> {
+    /// Adds `member`, and tells whether it is new.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.transaction(|tx| {
+    ///     if tx.sadd("voters", "ada")? {
+    ///         tx.zincrby("votes", "bo", 1.0)?;
+    ///     }
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn sadd(&self, key: impl AsRef<[u8]>, member: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.sadd_many(key, [member])? == 1)
+    }
+
+    /// Adds `members`, and returns how many are new.
+    pub fn sadd_many(
+        &self,
+        key: impl AsRef<[u8]>,
+        members: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<u64> {
+        let (key, members) = (key.as_ref(), Vec::from_iter(members));
+        self.change(|txn| Table::edit(txn, key, Kind::Set, |set, txn| add(set, txn, &members)))
+    }
+
+    /// Removes `member`, and tells whether it was there.
+    pub fn srem(&self, key: impl AsRef<[u8]>, member: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.srem_many(key, [member])? == 1)
+    }
+
+    /// Removes `members`, and returns how many were there.
+    pub fn srem_many(
+        &self,
+        key: impl AsRef<[u8]>,
+        members: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<u64> {
+        let (key, members) = (key.as_ref(), Vec::from_iter(members));
+        self.change(|txn| Table::edit(txn, key, Kind::Set, |set, txn| remove(set, txn, &members)))
+    }
+
+    /// Removes and returns up to `count` members, drawn as [`srandmember`](Reader::srandmember) does.
+    pub fn spop(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<Bytes>> {
+        let key = key.as_ref();
+        self.together(|db| {
+            let drawn = db.srandmember(key, count.try_into().unwrap_or(i64::MAX))?;
+            db.srem_many(key, &drawn).map(|_| drawn)
+        })
+    }
+
+    /// Moves `member` from one set to another, and tells whether `source` had it.
+    pub fn smove(
+        &self,
+        source: impl AsRef<[u8]>,
+        destination: impl AsRef<[u8]>,
+        member: impl AsRef<[u8]>,
+    ) -> Result<bool> {
+        let (source, destination, member) =
+            (source.as_ref(), destination.as_ref(), member.as_ref());
+        self.together(|db| {
+            let is_there =
+                db.scard(source)? > 0 && db.scard(destination).and(db.sismember(source, member))?;
+            if is_there && source != destination {
+                db.srem(source, member)?;
+                db.sadd(destination, member)?;
+            }
+            Ok(is_there)
+        })
+    }
+
+    /// Replaces whatever `destination` held with what [`sunion`](Reader::sunion) gives, and returns
+    /// the number of members.
+    pub fn sunionstore(
+        &self,
+        destination: impl AsRef<[u8]>,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<u64> {
+        self.store_sets(destination.as_ref(), &unweighted(keys), UNION)
+    }
+
+    /// Likewise for [`sinter`](Reader::sinter).
+    pub fn sinterstore(
+        &self,
+        destination: impl AsRef<[u8]>,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<u64> {
+        self.store_sets(destination.as_ref(), &unweighted(keys), INTERSECTION)
+    }
+
+    /// Likewise for [`sdiff`](Reader::sdiff).
+    pub fn sdiffstore(
+        &self,
+        destination: impl AsRef<[u8]>,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<u64> {
+        self.store_sets(destination.as_ref(), &unweighted(keys), Operation::Difference)
+    }
+
+    fn store_sets(&self, key: &[u8], keys: &Weighted, operation: Operation) -> Result<u64> {
+        self.change(|txn| {
+            let (members, mut set) =
+                (combine_sets(txn.view(), keys, operation)?, Table::empty(Kind::Set));
+            if add(&mut set, txn, &members)? == 0 {
+                return txn.remove_entry(key).map(|()| 0);
+            }
+            let value = set.into_value(txn.view())?;
+            txn.put_entry(key, &Entry { deadline: None, value }).map(|()| members.len() as u64)
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! Moving pending entries from one consumer to another, or to none.
+
+use super::group::Group;
+use super::store::{Stream, size};
+use crate::db::Writer;
+use crate::error::Result;
+use crate::storage::Txn;
+use crate::types::{AutoClaimed, Bytes, ClaimTime, Nack, StreamId, XClaimOptions, XNackOptions};
+
+/// XAUTOCLAIM looks at this many pending entries for each that it may return.
+const LOOKS: u64 = 10;
+
+struct Claim<'a> {
+    stream: Stream,
+    group: Group,
+    consumer: Bytes,
+    options: &'a XClaimOptions,
+    done: AutoClaimed,
+}
+
+impl Claim<'_> {
+    fn take(&mut self, txn: &mut Txn, id: StreamId) -> Result<()> {
+        let (options, now) = (self.options, txn.view().now());
+        let Some(mut entry) = self.stream.get(txn.view(), id)? else {
+            self.done.deleted.extend(self.group.release(txn, id)?.map(|_| id));
+            return Ok(());
+        };
+        let deliveries = match self.group.pending(txn.view(), id)? {
+            Some(old) if old.is_idle(txn.view(), options.min_idle) => old.deliveries,
+            None if options.force => 1,
+            _ => return Ok(()),
+        };
+        let time = match options.time {
+            Some(ClaimTime::Ago(idle)) => now.saturating_sub(idle),
+            Some(ClaimTime::At(time)) => time,
+            None => now,
+        };
+        let holder = (&self.consumer, if (0..now).contains(&time) { time } else { now });
+        let deliveries =
+            options.deliveries.unwrap_or(deliveries.saturating_add(u64::from(!options.just_ids)));
+        self.group.hold(txn, id, Some(holder), deliveries)?;
+        self.group.consumer_mut(txn.view(), &self.consumer)?.active = Some(now);
+        entry.fields.retain(|_| !options.just_ids);
+        self.done.entries.push(entry);
+        Ok(())
+    }
+}
+
+/// # Consumer groups: taking over and handing back
+///
+/// A missing key or group is an [error](crate::ErrorKind::NotFound). A pending entry that turns out
+/// to be deleted is no longer pending after a claim.
+impl Writer<'_> {
+    fn claim(
+        &self,
+        [key, group, consumer]: [&[u8]; 3],
+        options: &XClaimOptions,
+        body: impl FnOnce(&mut Claim, &mut Txn) -> Result<()>,
+    ) -> Result<AutoClaimed> {
+        self.change(|txn| {
+            let ((mut stream, mut group), consumer) =
+                (Group::require(txn.view(), key, group)?, consumer.into());
+            group.greet(txn, (key, &mut stream), &consumer)?;
+            group.state.last_delivered = group.state.last_delivered.max(options.last_delivered);
+            let mut claim =
+                Claim { stream, group, consumer, options, done: AutoClaimed::default() };
+            body(&mut claim, txn)?;
+            claim.group.save(txn);
+            if claim.done.entries.len() + claim.done.deleted.len() > 0 {
+                txn.touch(key);
+            }
+            Ok(claim.done)
+        })
+    }
+
+    /// Gives `consumer` those of the pending `ids` that have been idle long enough, and returns them.
+    pub fn xclaim(
+        &self,
+        key: impl AsRef<[u8]>,
+        group: impl AsRef<[u8]>,
+        consumer: impl AsRef<[u8]>,
+        ids: impl IntoIterator<Item = StreamId>,
+        options: &XClaimOptions,
+    ) -> Result<Vec<crate::types::StreamEntry>> {
+        let (names, ids) = ([key.as_ref(), group.as_ref(), consumer.as_ref()], Vec::from_iter(ids));
+        Ok(self
+            .claim(names, options, |claim, txn| ids.iter().try_for_each(|&id| claim.take(txn, id)))?
+            .entries)
+    }
+
+    /// Like [`xclaim`](Self::xclaim), for up to `count` of the pending entries from `start` on. It
+    /// looks at ten times as many at most.
+    pub fn xautoclaim(
+        &self,
+        key: impl AsRef<[u8]>,
+        group: impl AsRef<[u8]>,
+        consumer: impl AsRef<[u8]>,
+        start: StreamId,
+        count: u64,
+        options: &XClaimOptions,
+    ) -> Result<AutoClaimed> {
+        self.claim([key.as_ref(), group.as_ref(), consumer.as_ref()], options, |claim, txn| {
+            let looks = size(count.checked_mul(LOOKS));
+            let ids =
+                claim.group.all_pending(txn.view(), start.., false).take(looks.saturating_add(1));
+            for (looked, (id, _)) in ids.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
+                if looked == looks
+                    || (claim.done.entries.len() + claim.done.deleted.len()) as u64 == count
+                {
+                    claim.done.next = Some(id);
+                    break;
+                }
+                claim.take(txn, id)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Hands pending entries back, so that any consumer can claim them at once. Returns how many.
+    pub fn xnack(
+        &self,
+        key: impl AsRef<[u8]>,
+        group: impl AsRef<[u8]>,
+        ids: impl IntoIterator<Item = StreamId>,
+        options: &XNackOptions,
+    ) -> Result<u64> {
+        let (key, name, ids) = (key.as_ref(), group.as_ref(), Vec::from_iter(ids));
+        self.change(|txn| {
+            let ((stream, mut group), mut count) = (Group::require(txn.view(), key, name)?, 0);
+            for &id in &ids {
+                let before = match group.pending(txn.view(), id)? {
+                    Some(old) => old.deliveries,
+                    None if options.force && stream.get(txn.view(), id)?.is_some() => 0,
+                    None => continue,
+                };
+                let deliveries = match options.reason {
+                    Nack::Silent => before.saturating_sub(1),
+                    Nack::Fail => before,
+                    Nack::Fatal => u64::MAX,
+                };
+                group.hold(txn, id, None, options.deliveries.unwrap_or(deliveries))?;
+                count += 1;
+            }
+            if count > 0 {
+                group.save(txn);
+                txn.touch(key);
+            }
+            Ok(count)
+        })
+    }
+}

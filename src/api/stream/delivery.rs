@@ -1,0 +1,211 @@
+//! Reading through a group, and acknowledging.
+
+use std::time::Duration;
+
+use super::after;
+use super::group::{Group, missing};
+use super::store::{Stream, mismatch, size};
+use crate::db::{Reader, Writer};
+use crate::error::Result;
+use crate::format::stream::Pending;
+use crate::storage::{Txn, View};
+use crate::types::{Bytes, Delivery, GroupRead, StreamEntry, StreamId, XReadGroupOptions};
+
+pub(crate) const IN_XREADGROUP: &str = " in XREADGROUP with GROUP option";
+
+impl Pending {
+    pub(super) fn idle(&self, view: View) -> Duration {
+        Duration::from_millis(view.now().saturating_sub(self.time).max(0) as u64)
+    }
+
+    pub(super) fn is_idle(&self, view: View, at_least: Duration) -> bool {
+        self.consumer.is_none() || self.idle(view) >= at_least
+    }
+}
+
+/// One consumer's read of one stream.
+struct Reading<'a> {
+    stream: Stream,
+    group: Group,
+    consumer: &'a Bytes,
+    options: &'a XReadGroupOptions,
+    delivered: Vec<Delivery>,
+}
+
+impl Reading<'_> {
+    /// Delivers a pending entry again, or reports that it is deleted.
+    fn repeat(
+        &mut self,
+        txn: &mut Txn,
+        id: StreamId,
+        old: &Pending,
+        entry: Option<StreamEntry>,
+    ) -> Result<()> {
+        let (now, idle) = (txn.view().now(), old.idle(txn.view()));
+        if entry.is_some() {
+            self.group.hold(
+                txn,
+                id,
+                Some((self.consumer, now)),
+                old.deliveries.saturating_add(1),
+            )?;
+        }
+        let entry = entry.unwrap_or(StreamEntry { id, fields: Vec::new() });
+        self.delivered.push(Delivery { entry, idle, deliveries: old.deliveries });
+        Ok(())
+    }
+
+    fn history(&mut self, txn: &mut Txn, from: StreamId) -> Result<()> {
+        let consumer = self.group.consumer(txn.view(), self.consumer)?.ok_or_else(mismatch)?;
+        let ids =
+            self.group.ids_of(txn.view(), consumer, after(from)).take(size(self.options.count));
+        for id in ids.collect::<Result<Vec<_>>>()? {
+            let old = self.group.pending(txn.view(), id)?.ok_or_else(mismatch)?;
+            self.repeat(txn, id, &old, self.stream.get(txn.view(), id)?)?;
+        }
+        Ok(())
+    }
+
+    fn claim(&mut self, txn: &mut Txn, min_idle: Duration) -> Result<()> {
+        let (view, mut claimed) = (txn.view(), Vec::new());
+        for found in self.group.by_time(view) {
+            let (id, old) = found?;
+            if claimed.len() == size(self.options.count) || old.idle(view) < min_idle {
+                break;
+            }
+            claimed.extend(self.stream.get(view, id)?.map(|entry| (old, entry)));
+        }
+        claimed
+            .into_iter()
+            .try_for_each(|(old, entry)| self.repeat(txn, entry.id, &old, Some(entry)))
+    }
+
+    fn news(&mut self, txn: &mut Txn) -> Result<()> {
+        self.options.claim.map_or(Ok(()), |min_idle| self.claim(txn, min_idle))?;
+        let (now, mut is_active) = (txn.view().now(), !self.delivered.is_empty());
+        let room = self.options.count.map(|count| count - self.delivered.len() as u64);
+        for entry in
+            self.stream.entries(txn.view(), after(self.group.state.last_delivered), false, room)?
+        {
+            self.stream.head.advance(&mut self.group.state, entry.id);
+            if !self.options.no_ack {
+                self.group.hold(txn, entry.id, Some((self.consumer, now)), 1)?;
+                is_active = true;
+            }
+            self.delivered.push(Delivery { entry, idle: Duration::ZERO, deliveries: 0 });
+        }
+        if is_active {
+            self.group.consumer_mut(txn.view(), self.consumer)?.active = Some(now);
+        }
+        Ok(())
+    }
+}
+
+impl Reader<'_> {
+    pub(crate) fn has_group(&self, key: &[u8], group: &[u8]) -> Result<bool> {
+        self.look(|view| Ok(Group::at(view, key, group)?.is_some()))
+    }
+
+    /// Fails unless `group` exists. `context` ends the message.
+    pub(crate) fn require_group(&self, key: &[u8], group: &[u8], context: &str) -> Result<()> {
+        self.has_group(key, group)?.then_some(()).ok_or_else(|| missing(key, group, context))
+    }
+
+    /// How long it is at least until an entry that is not claimable now has been pending for
+    /// `min_idle`. A failure is left for the read to report.
+    pub(in crate::api) fn until_claimable(
+        &self,
+        keys: &[Bytes],
+        group: &[u8],
+        min_idle: Duration,
+    ) -> Duration {
+        let soonest = |key| {
+            self.look(|view| {
+                let (_, group) = Group::require(view, key, group)?;
+                let mut idles =
+                    group.by_time(view).flatten().map(|(_, pending)| pending.idle(view));
+                Ok(min_idle - idles.find(|&idle| idle < min_idle).unwrap_or_default())
+            })
+        };
+        let soonest = keys.iter().map(|key| soonest(key).unwrap_or(min_idle)).min();
+        // With no idle time asked for, the commit that makes an entry pending is what wakes a waiter.
+        soonest.filter(|_| !min_idle.is_zero()).unwrap_or(Duration::MAX)
+    }
+}
+
+/// # Consumer groups: reading
+impl Writer<'_> {
+    /// Reads several streams as `consumer` of `group`, and returns those that have something new,
+    /// and all whose pending entries were asked for. A missing key or group is an error.
+    ///
+    /// ```
+    /// use rungdb::{GroupRead, GroupStart, XReadGroupOptions};
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.xgroup_create("jobs", "workers", GroupStart::END.creating_stream())?;
+    /// db.xadd("jobs", [("task", "resize")])?;
+    /// let one = XReadGroupOptions::new().count(1);
+    /// for (key, jobs) in db.xreadgroup([("jobs", GroupRead::New)], "workers", "w1", &one)? {
+    ///     db.xack(key, "workers", jobs.iter().map(|job| job.entry.id))?;
+    /// }
+    /// assert_eq!(db.xpending("jobs", "workers")?.count, 0);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn xreadgroup(
+        &self,
+        streams: impl IntoIterator<Item = (impl AsRef<[u8]>, GroupRead)>,
+        group: impl AsRef<[u8]>,
+        consumer: impl AsRef<[u8]>,
+        options: &XReadGroupOptions,
+    ) -> Result<Vec<(Bytes, Vec<Delivery>)>> {
+        let (streams, name, consumer) =
+            (Vec::from_iter(streams), group.as_ref(), &Bytes::from(consumer.as_ref()));
+        let read = |txn: &mut Txn, key: &[u8], from| {
+            let (mut stream, mut group) = Group::require(txn.view(), key, name)?;
+            group.greet(txn, (key, &mut stream), consumer)?;
+            let mut reading = Reading { stream, group, consumer, options, delivered: Vec::new() };
+            match from {
+                GroupRead::New => reading.news(txn)?,
+                GroupRead::PendingAfter(id) => reading.history(txn, id)?,
+            }
+            reading.group.save(txn);
+            if !reading.delivered.is_empty() {
+                txn.touch(key);
+            }
+            Ok((from != GroupRead::New || !reading.delivered.is_empty())
+                .then(|| (key.into(), reading.delivered)))
+        };
+        self.together(|db| {
+            streams
+                .iter()
+                .try_for_each(|(key, _)| db.require_group(key.as_ref(), name, IN_XREADGROUP))?;
+            db.change(|txn| {
+                streams
+                    .iter()
+                    .filter_map(|(key, from)| read(txn, key.as_ref(), *from).transpose())
+                    .collect()
+            })
+        })
+    }
+
+    /// Acknowledges entries, and returns how many were pending. A missing key or group has none.
+    pub fn xack(
+        &self,
+        key: impl AsRef<[u8]>,
+        group: impl AsRef<[u8]>,
+        ids: impl IntoIterator<Item = StreamId>,
+    ) -> Result<u64> {
+        let (key, name, ids) = (key.as_ref(), group.as_ref(), Vec::from_iter(ids));
+        self.change(|txn| {
+            let Some((_, mut group)) = Group::at(txn.view(), key, name)? else { return Ok(0) };
+            let count = ids
+                .iter()
+                .map(|&id| Ok(u64::from(group.release(txn, id)?.is_some())))
+                .sum::<Result<_>>()?;
+            if count > 0 {
+                group.save(txn);
+                txn.touch(key);
+            }
+            Ok(count)
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! How a consumer group is kept. A pending entry has three rows: by id, by consumer, and by time.
+
+use std::collections::BTreeMap;
+use std::ops::{Range, RangeBounds};
+
+use super::store::{Stream, between, mismatch, named_rows, read, write};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::codec;
+use crate::format::row::{self, Id, Part};
+use crate::format::stream::{self, Consumer, Head, Name, Pending, id_bytes, last_id};
+use crate::storage::{Txn, View, check_name};
+use crate::types::{Bytes, StreamId};
+
+pub(super) struct Group {
+    stream: Id,
+    pub name: Bytes,
+    pub state: stream::Group,
+    /// Those that are changed, and not yet saved.
+    consumers: BTreeMap<Bytes, Consumer>,
+}
+
+/// The error of most commands for a missing stream or group.
+pub(super) fn missing(key: &[u8], group: &[u8], context: &str) -> Error {
+    let [name, group] = [key, group].map(|name| Error::quote(name, usize::MAX));
+    let cause = format!("No such key '{name}' or consumer group '{group}'{context}");
+    Error::coded(ErrorKind::NotFound, "NOGROUP", cause, key)
+}
+
+impl Group {
+    pub fn new(stream: &Stream, name: &[u8], state: stream::Group) -> Self {
+        Self { stream: stream.id, name: name.into(), state, consumers: BTreeMap::new() }
+    }
+
+    pub fn find(view: View, stream: &Stream, name: &[u8]) -> Result<Option<Self>> {
+        let state = read(view, &row::named(stream.id, Part::Groups, name, &[]))?;
+        Ok(state.map(|state| Self::new(stream, name, state)))
+    }
+
+    /// The stream at `key` and its group, if both exist.
+    pub fn at(view: View, key: &[u8], name: &[u8]) -> Result<Option<(Stream, Self)>> {
+        let Some(stream) = Stream::find(view, key)? else { return Ok(None) };
+        Ok(Self::find(view, &stream, name)?.map(|group| (stream, group)))
+    }
+
+    pub fn require(view: View, key: &[u8], name: &[u8]) -> Result<(Stream, Self)> {
+        Self::at(view, key, name)?.ok_or_else(|| missing(key, name, ""))
+    }
+
+    pub fn all(view: View, stream: &Stream) -> Result<Vec<Self>> {
+        if stream.head.groups == 0 {
+            return Ok(Vec::new());
+        }
+        let groups = named_rows(view, row::part(stream.id, Part::Groups), 0);
+        groups.map(|group| group.map(|(name, state)| Self::new(stream, &name, state))).collect()
+    }
+
+    pub fn row(&self) -> Bytes {
+        row::named(self.stream, Part::Groups, &self.name, &[])
+    }
+
+    pub fn save(&mut self, txn: &mut Txn) {
+        for (name, consumer) in std::mem::take(&mut self.consumers) {
+            write(txn, self.own_row(Part::Consumers, &name), &consumer);
+        }
+        write(txn, self.row(), &self.state);
+    }
+
+    pub fn own_row(&self, part: Part, rest: &[u8]) -> Bytes {
+        row::named(self.stream, part, &self.state.number.to_be_bytes(), rest)
+    }
+
+    pub fn own_rows(&self, part: Part) -> Range<Bytes> {
+        row::starting_with(&self.own_row(part, &[]))
+    }
+
+    pub fn owned_row(&self, consumer: u64, id: StreamId) -> Bytes {
+        row::named(self.stream, Part::Owned, &consumer.to_be_bytes(), &id_bytes(id))
+    }
+
+    pub fn idle_row(&self, pending: &Pending) -> Bytes {
+        self.own_row(
+            Part::Idle,
+            [row::signed(pending.time), pending.turn.to_be_bytes()].as_flattened(),
+        )
+    }
+
+    pub fn consumers<'a>(
+        &self,
+        view: View<'a>,
+    ) -> impl Iterator<Item = Result<(Bytes, Consumer)>> + use<'a> {
+        named_rows(view, self.own_rows(Part::Consumers), 8)
+    }
+
+    pub fn consumer(&self, view: View, name: &[u8]) -> Result<Option<Consumer>> {
+        match self.consumers.get(name) {
+            Some(&changed) => Ok(Some(changed)),
+            None => read(view, &self.own_row(Part::Consumers, name)),
+        }
+    }
+
+    /// A consumer that exists, for changing.
+    pub fn consumer_mut(&mut self, view: View, name: &Bytes) -> Result<&mut Consumer> {
+        let consumer = self.consumer(view, name)?.ok_or_else(mismatch)?;
+        Ok(self.consumers.entry(name.clone()).or_insert(consumer))
+    }
+
+    pub fn add_consumer(
+        &mut self,
+        head: &mut Head,
+        name: &Bytes,
+        seen: i64,
+    ) -> Result<&mut Consumer> {
+        check_name("a consumer", name)?;
+        head.next_number += 1;
+        self.state.consumers = self.state.consumers.saturating_add(1);
+        let consumer = Consumer { number: head.next_number - 1, seen, active: None, pending: 0 };
+        Ok(self.consumers.entry(name.clone()).or_insert(consumer))
+    }
+
+    /// Notes that a consumer has been seen, and makes it if it is new.
+    pub fn greet(
+        &mut self,
+        txn: &mut Txn,
+        (key, stream): (&[u8], &mut Stream),
+        name: &Bytes,
+    ) -> Result<()> {
+        let now = txn.view().now();
+        if self.consumer(txn.view(), name)?.is_some() {
+            self.consumer_mut(txn.view(), name)?.seen = now;
+        } else {
+            self.add_consumer(&mut stream.head, name, now)?;
+            stream.save(txn, key);
+        }
+        Ok(())
+    }
+
+    /// Removes a consumer with its pending entries, and returns how many those were.
+    pub fn remove_consumer(&mut self, txn: &mut Txn, name: &[u8]) -> Result<u64> {
+        let Some(consumer) = self.consumer(txn.view(), name)? else { return Ok(0) };
+        for id in self.ids_of(txn.view(), consumer, ..).collect::<Result<Vec<_>>>()? {
+            self.release(txn, id)?;
+        }
+        self.consumers.remove(name);
+        txn.delete_row(self.own_row(Part::Consumers, name));
+        self.state.consumers = self.state.consumers.saturating_sub(1);
+        Ok(consumer.pending)
+    }
+
+    pub fn pending(&self, view: View, id: StreamId) -> Result<Option<Pending>> {
+        read(view, &self.own_row(Part::Pending, &id_bytes(id)))
+    }
+
+    pub fn all_pending<'a>(
+        &self,
+        view: View<'a>,
+        ids: impl RangeBounds<StreamId>,
+        reverse: bool,
+    ) -> Box<dyn Iterator<Item = Result<(StreamId, Pending)>> + 'a> {
+        let rows =
+            view.rows(between(&ids, |id| self.own_row(Part::Pending, &id_bytes(id))), reverse);
+        Box::new(rows.map(|pair| {
+            pair.and_then(|(row, stored)| Ok((last_id(&row)?, codec::decode(&stored)?)))
+        }))
+    }
+
+    /// The ids of a consumer's pending entries.
+    pub fn ids_of<'a>(
+        &self,
+        view: View<'a>,
+        consumer: Consumer,
+        ids: impl RangeBounds<StreamId>,
+    ) -> Box<dyn Iterator<Item = Result<StreamId>> + 'a> {
+        let rows = view.rows(between(&ids, |id| self.owned_row(consumer.number, id)), false);
+        Box::new(rows.map(|pair| last_id(&pair?.0)))
+    }
+
+    /// The pending entries, longest idle first.
+    pub fn by_time<'a>(
+        &'a self,
+        view: View<'a>,
+    ) -> impl Iterator<Item = Result<(StreamId, Pending)>> + 'a {
+        view.rows(self.own_rows(Part::Idle), false).map(move |pair| {
+            let id = last_id(&pair?.1)?;
+            Ok((id, self.pending(view, id)?.ok_or_else(mismatch)?))
+        })
+    }
+
+    /// Makes an entry no longer pending, and returns how it was.
+    pub fn release(&mut self, txn: &mut Txn, id: StreamId) -> Result<Option<Pending>> {
+        let Some(old) = self.pending(txn.view(), id)? else { return Ok(None) };
+        if let Some(Name(name)) = &old.consumer {
+            let consumer = self.consumer_mut(txn.view(), name)?;
+            consumer.pending = consumer.pending.saturating_sub(1);
+            let number = consumer.number;
+            txn.delete_row(self.owned_row(number, id));
+        }
+        txn.delete_row(self.idle_row(&old));
+        txn.delete_row(self.own_row(Part::Pending, &id_bytes(id)));
+        self.state.pending = self.state.pending.saturating_sub(1);
+        Ok(Some(old))
+    }
+
+    /// Makes an entry pending, whether or not it was: with a consumer that exists, or with none.
+    pub fn hold(
+        &mut self,
+        txn: &mut Txn,
+        id: StreamId,
+        holder: Option<(&Bytes, i64)>,
+        deliveries: u64,
+    ) -> Result<()> {
+        self.release(txn, id)?;
+        if let Some((name, _)) = holder {
+            let consumer = self.consumer_mut(txn.view(), name)?;
+            consumer.pending = consumer.pending.saturating_add(1);
+            let number = consumer.number;
+            txn.put_row(self.owned_row(number, id), Bytes::default());
+        }
+        let (consumer, time) =
+            holder.map_or((None, 0), |(name, time)| (Some(Name(name.clone())), time));
+        let pending = Pending {
+            consumer,
+            time,
+            turn: self.state.turns,
+            deliveries: deliveries.min(i64::MAX as u64),
+        };
+        txn.put_row(self.idle_row(&pending), id_bytes(id)[..].into());
+        write(txn, self.own_row(Part::Pending, &id_bytes(id)), &pending);
+        self.state.pending = self.state.pending.saturating_add(1);
+        self.state.turns = self.state.turns.wrapping_add(1);
+        Ok(())
+    }
+}

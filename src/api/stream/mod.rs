@@ -1,0 +1,120 @@
+//! Streams: reading their entries, and what is known about them.
+
+mod claiming;
+mod delivery;
+mod group;
+mod groups;
+pub(super) mod integrity;
+mod lag;
+mod producers;
+mod store;
+mod writing;
+
+use std::ops::{Bound, RangeBounds};
+
+use crate::db::Reader;
+use crate::error::Result;
+use crate::storage::View;
+use crate::types::{Bytes, StreamEntry, StreamId, StreamInfo, StreamRead};
+pub(crate) use delivery::IN_XREADGROUP;
+pub(crate) use producers::{MOST_TOKENS, TOKEN_SECONDS};
+use store::Stream;
+
+fn after(id: StreamId) -> (Bound<StreamId>, Bound<StreamId>) {
+    (Bound::Excluded(id), Bound::Unbounded)
+}
+
+/// # Streams
+///
+/// A missing key reads as an empty stream unless a method says otherwise, and a key of another
+/// type is an error. `count` limits how many entries come from a stream.
+impl Reader<'_> {
+    fn in_stream<T: Default>(
+        &self,
+        key: &[u8],
+        read: impl FnOnce(Stream, View) -> Result<T>,
+    ) -> Result<T> {
+        self.look(|view| {
+            Stream::find(view, key)?.map_or(Ok(T::default()), |stream| read(stream, view))
+        })
+    }
+
+    /// The number of entries.
+    pub fn xlen(&self, key: impl AsRef<[u8]>) -> Result<u64> {
+        self.in_stream(key.as_ref(), |stream, _| Ok(stream.head.len))
+    }
+
+    pub(super) fn last_id(&self, key: &[u8]) -> Result<StreamId> {
+        self.in_stream(key, |stream, _| Ok(stream.head.last))
+    }
+
+    /// The entries that have these ids, oldest first.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// let id = db.xadd("events", [("kind", "login"), ("who", "ada")])?;
+    /// let entries = db.xrange("events", id.., None)?;
+    /// assert_eq!(entries[0].fields[1], ("who".into(), "ada".into()));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn xrange(
+        &self,
+        key: impl AsRef<[u8]>,
+        ids: impl RangeBounds<StreamId>,
+        count: Option<u64>,
+    ) -> Result<Vec<StreamEntry>> {
+        self.in_stream(key.as_ref(), |stream, view| stream.entries(view, ids, false, count))
+    }
+
+    /// Like [`xrange`](Self::xrange), newest first. The ids still run from low to high.
+    pub fn xrevrange(
+        &self,
+        key: impl AsRef<[u8]>,
+        ids: impl RangeBounds<StreamId>,
+        count: Option<u64>,
+    ) -> Result<Vec<StreamEntry>> {
+        self.in_stream(key.as_ref(), |stream, view| stream.entries(view, ids, true, count))
+    }
+
+    /// Reads several streams at one moment, and returns those that have something, with their keys.
+    pub fn xread(
+        &self,
+        streams: impl IntoIterator<Item = (impl AsRef<[u8]>, StreamRead)>,
+        count: Option<u64>,
+    ) -> Result<Vec<(Bytes, Vec<StreamEntry>)>> {
+        let streams = Vec::from_iter(streams);
+        self.at_once(|db| {
+            let mut found = Vec::new();
+            for (key, from) in &streams {
+                let entries = match *from {
+                    StreamRead::After(id) => db.xrange(key, after(id), count)?,
+                    StreamRead::New => db.xrange(key, .., Some(0))?,
+                    StreamRead::Last => db.xrevrange(key, .., Some(1))?,
+                };
+                found.extend((!entries.is_empty()).then(|| (key.as_ref().into(), entries)));
+            }
+            Ok(found)
+        })
+    }
+
+    /// The counts and ids of a stream. A missing key is an [error](crate::ErrorKind::NotFound).
+    pub fn xinfo_stream(&self, key: impl AsRef<[u8]>) -> Result<StreamInfo> {
+        let key = key.as_ref();
+        self.look(|view| {
+            let stream = Stream::require(view, key)?;
+            let (head, (producers, tokens)) = (stream.head, stream.count_tokens(view)?);
+            Ok(StreamInfo {
+                len: head.len,
+                first_id: head.first,
+                last_id: head.last,
+                max_deleted_id: head.max_deleted,
+                entries_added: head.added,
+                groups: head.groups,
+                producers,
+                tokens,
+                tokens_added: head.idempotent,
+                duplicates: head.duplicates,
+            })
+        })
+    }
+}

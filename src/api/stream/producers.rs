@@ -1,0 +1,109 @@
+//! Idempotent additions: the tokens that each producer has sent lately.
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+
+use super::store::Stream;
+use crate::error::{Error, Result};
+use crate::format::codec;
+use crate::format::row::{self, Part};
+use crate::format::stream::{Name, Receipt};
+use crate::storage::{Txn, View, check_name};
+use crate::types::{Bytes, StreamId};
+
+/// Redis's defaults.
+pub(crate) const TOKEN_SECONDS: i64 = 100;
+pub(crate) const MOST_TOKENS: usize = 100;
+
+/// Those of a producer's row that still count.
+fn current(view: View, stored: &[u8]) -> Result<Vec<Receipt>> {
+    let mut receipts = codec::run(stored).collect::<Result<Vec<Receipt>>>()?;
+    receipts.retain(|receipt| view.now().saturating_sub(receipt.time) < TOKEN_SECONDS * 1000);
+    Ok(receipts)
+}
+
+/// A token that depends on the fields, and not on their order.
+pub(super) fn token_of(fields: &[(impl AsRef<[u8]>, impl AsRef<[u8]>)]) -> Bytes {
+    let hashes = fields
+        .iter()
+        .map(|(name, value)| xxh3_128_with_seed(value.as_ref(), xxh3_64(name.as_ref())));
+    hashes.fold(0, u128::wrapping_add).to_le_bytes()[..].into()
+}
+
+pub(super) fn check(producer: &[u8], token: Option<&Bytes>) -> Result<()> {
+    let option = if token.is_some() { "IDMP" } else { "IDMPAUTO" };
+    let names =
+        [(producer, "producer")].into_iter().chain(token.map(|token| (&**token, "idempotent")));
+    for (name, what) in names {
+        check_name("an id", name)?;
+        if name.is_empty() {
+            return Err(Error::invalid(format!(
+                "syntax error, {option} requires a non-empty {what} ID"
+            )));
+        }
+    }
+    Ok(())
+}
+
+impl Stream {
+    fn receipts(&self, view: View, producer: &[u8]) -> Result<(Bytes, Vec<Receipt>)> {
+        let row = row::named(self.id, Part::Producers, producer, &[]);
+        current(view, &view.row(&row)?.unwrap_or_default()).map(|receipts| (row, receipts))
+    }
+
+    /// The id that was given when `producer` sent `token` before.
+    pub(super) fn recall(
+        &self,
+        view: View,
+        producer: &[u8],
+        token: &[u8],
+    ) -> Result<Option<StreamId>> {
+        Ok(self
+            .receipts(view, producer)?
+            .1
+            .iter()
+            .find(|old| old.token.0 == token)
+            .map(|old| old.id))
+    }
+
+    pub(super) fn remember(
+        &mut self,
+        txn: &mut Txn,
+        producer: &[u8],
+        token: Bytes,
+        id: StreamId,
+    ) -> Result<()> {
+        let (row, mut receipts) = self.receipts(txn.view(), producer)?;
+        // So that producers who have gone do not pile up, each that starts looks at the next two.
+        let all = row::part(self.id, Part::Producers);
+        let others = txn
+            .view()
+            .rows(row::after(&row)..all.end, false)
+            .chain(txn.view().rows(all.start..row.clone(), false));
+        for (other, stored) in
+            others.take(if receipts.is_empty() { 2 } else { 0 }).collect::<Result<Vec<_>>>()?
+        {
+            if current(txn.view(), &stored)?.is_empty() {
+                txn.delete_row(other);
+            }
+        }
+        receipts.push(Receipt { token: Name(token), id, time: txn.view().now() });
+        let mut stored = Vec::new();
+        receipts[receipts.len().saturating_sub(MOST_TOKENS)..]
+            .iter()
+            .for_each(|receipt| codec::append(receipt, &mut stored));
+        txn.put_row(row, stored.into());
+        self.head.idempotent += 1;
+        Ok(())
+    }
+
+    /// The numbers of producers and of tokens that still count.
+    pub(super) fn count_tokens(&self, view: View) -> Result<(u64, u64)> {
+        view.rows(row::part(self.id, Part::Producers), false).try_fold(
+            (0, 0),
+            |(producers, tokens), pair| {
+                let count = current(view, &pair?.1)?.len() as u64;
+                Ok((producers + u64::from(count > 0), tokens + count))
+            },
+        )
+    }
+}

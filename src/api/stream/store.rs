@@ -1,0 +1,170 @@
+//! How a stream is kept: a row for its head, and one for each entry.
+
+use std::ops::{Bound, Range, RangeBounds};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+use crate::format::codec;
+use crate::format::row::{self, Entry, Id, Part, Value};
+use crate::format::stream::{Head, id_bytes, last_id};
+use crate::storage::{Txn, View};
+use crate::types::{Bytes, StreamEntry, StreamId};
+
+pub(super) struct Stream {
+    pub id: Id,
+    pub head: Head,
+}
+
+pub(super) fn mismatch() -> Error {
+    Error::corrupt("the rows of a stream do not agree")
+}
+
+pub(super) fn read<T: DeserializeOwned>(view: View, row: &Bytes) -> Result<Option<T>> {
+    view.row(row)?.map(|stored| codec::decode(&stored)).transpose()
+}
+
+pub(super) fn write(txn: &mut Txn, row: Bytes, value: &impl Serialize) {
+    txn.put_row(row, codec::encode(value).into());
+}
+
+/// Each row's name, after its part and `skip` more bytes, and its value.
+pub(super) fn named_rows<T: DeserializeOwned>(
+    view: View,
+    rows: Range<Bytes>,
+    skip: usize,
+) -> impl Iterator<Item = Result<(Bytes, T)>> {
+    view.rows(rows, false).map(move |pair| {
+        let (row, stored) = pair?;
+        Ok((row::name_in(&row, skip)?.into(), codec::decode(&stored)?))
+    })
+}
+
+/// The rows that `name` gives for `ids`.
+pub(super) fn between(
+    ids: &impl RangeBounds<StreamId>,
+    name: impl Fn(StreamId) -> Bytes,
+) -> Range<Bytes> {
+    let start = match ids.start_bound() {
+        Bound::Included(&id) => name(id),
+        Bound::Excluded(&id) => row::after(&name(id)),
+        Bound::Unbounded => name(StreamId::MIN),
+    };
+    start..match ids.end_bound() {
+        Bound::Included(&id) => row::after(&name(id)),
+        Bound::Excluded(&id) => name(id),
+        Bound::Unbounded => row::after(&name(StreamId::MAX)),
+    }
+}
+
+pub(super) fn size(count: Option<u64>) -> usize {
+    count.and_then(|count| count.try_into().ok()).unwrap_or(usize::MAX)
+}
+
+fn entry(id: StreamId, stored: &[u8]) -> Result<StreamEntry> {
+    let fields = codec::run::<(&[u8], &[u8])>(stored)
+        .map(|pair| pair.map(|(name, value)| (name.into(), value.into())));
+    Ok(StreamEntry { id, fields: fields.collect::<Result<_>>()? })
+}
+
+impl Stream {
+    pub fn head_row(id: Id) -> Bytes {
+        row::named(id, Part::Head, &[], &[])
+    }
+
+    pub fn open(view: View, id: Id) -> Result<Self> {
+        let head: Head = read(view, &Self::head_row(id))?.ok_or_else(mismatch)?;
+        let counts = [head.len, head.groups, head.next_number, head.idempotent, head.duplicates];
+        counts
+            .iter()
+            .all(|&count| count < 1 << 62)
+            .then_some(Self { id, head })
+            .ok_or_else(mismatch)
+    }
+
+    /// The stream at `key`, if the key exists.
+    pub fn find(view: View, key: &[u8]) -> Result<Option<Self>> {
+        match view.peek_entry(key)?.as_deref() {
+            None => Ok(None),
+            Some(&Entry { value: Value::Stream(id), .. }) => Self::open(view, id).map(Some),
+            Some(_) => Err(Error::wrong_type(key)),
+        }
+    }
+
+    pub fn require(view: View, key: &[u8]) -> Result<Self> {
+        Self::find(view, key)?.ok_or_else(|| Error::no_such_key(key))
+    }
+
+    /// It must then be saved.
+    pub fn create(txn: &mut Txn, key: &[u8]) -> Result<Self> {
+        let stream = Self { id: txn.new_id(), head: Head::default() };
+        txn.put_entry(key, &Entry { deadline: None, value: Value::Stream(stream.id) })
+            .map(|()| stream)
+    }
+
+    pub fn save(&self, txn: &mut Txn, key: &[u8]) {
+        write(txn, Self::head_row(self.id), &self.head);
+        txn.touch(key);
+    }
+
+    pub fn entry_row(&self, id: StreamId) -> Bytes {
+        row::named(self.id, Part::Entries, &id_bytes(id), &[])
+    }
+
+    pub fn get(&self, view: View, id: StreamId) -> Result<Option<StreamEntry>> {
+        view.row(&self.entry_row(id))?.map(|stored| entry(id, &stored)).transpose()
+    }
+
+    /// Starting at the first entry spares passing the rows that were just trimmed.
+    fn rows<'a>(
+        &self,
+        view: View<'a>,
+        ids: impl RangeBounds<StreamId>,
+        reverse: bool,
+    ) -> impl Iterator<Item = Result<(Bytes, Bytes)>> {
+        let Range { start, end } = between(&ids, |id| self.entry_row(id));
+        let start = if self.head.len == 0 {
+            end.clone()
+        } else {
+            start.max(self.entry_row(self.head.first))
+        };
+        view.rows(start..end, reverse)
+    }
+
+    pub fn entries(
+        &self,
+        view: View,
+        ids: impl RangeBounds<StreamId>,
+        reverse: bool,
+        count: Option<u64>,
+    ) -> Result<Vec<StreamEntry>> {
+        let rows = self.rows(view, ids, reverse).take(size(count));
+        rows.map(|pair| pair.and_then(|(row, stored)| entry(last_id(&row)?, &stored))).collect()
+    }
+
+    /// The id of the first entry above `id`.
+    pub fn next_id(&self, view: View, id: StreamId) -> Result<Option<StreamId>> {
+        let mut rows = self.rows(view, (Bound::Excluded(id), Bound::Unbounded), false);
+        rows.next().map(|pair| last_id(&pair?.0)).transpose()
+    }
+
+    /// `id` must be above every other.
+    pub fn append(&mut self, txn: &mut Txn, id: StreamId, stored: Bytes) {
+        txn.put_row(self.entry_row(id), stored);
+        if self.head.len == 0 {
+            self.head.first = id;
+        }
+        (self.head.last, self.head.len) = (id, self.head.len + 1);
+    }
+
+    /// Removes an entry that is there.
+    pub fn remove(&mut self, txn: &mut Txn, id: StreamId) -> Result<()> {
+        txn.delete_row(self.entry_row(id));
+        self.head.len = self.head.len.checked_sub(1).ok_or_else(mismatch)?;
+        if id == self.head.first {
+            self.head.first = self.next_id(txn.view(), id)?.unwrap_or_default();
+        }
+        Ok(())
+    }
+}

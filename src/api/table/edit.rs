@@ -1,0 +1,208 @@
+//! Changing a table. It is packed into its key's entry until it outgrows that.
+
+use super::{Item, Kind, Table, deadline_row, due, is_live, mismatch};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::chunk::MOST_MEMBERS;
+use crate::format::codec;
+use crate::format::row::{self, Entry, Part, Value};
+use crate::format::table::{self, Body, Field, NEVER, Rows, Slotted};
+use crate::storage::{Txn, View, check_name, check_value};
+use crate::types::Bytes;
+
+const MOST_PACKED_BYTES: usize = 1024;
+const MOST_PACKED_FIELDS: usize = 128;
+
+impl Table {
+    /// Runs `body` on the table at `key`, and saves it. One that is left empty is removed.
+    #[inline]
+    pub fn edit<T>(
+        txn: &mut Txn,
+        key: &[u8],
+        kind: Kind,
+        body: impl FnOnce(&mut Self, &mut Txn) -> Result<T>,
+    ) -> Result<T> {
+        let old = txn.view().entry(key)?;
+        let mut table = Self::in_entry(old.clone(), key, kind)?;
+        table.purge(txn)?;
+        let outcome = body(&mut table, txn).map_err(|error| {
+            if error.kind() == ErrorKind::InvalidInput { error.at_key(key) } else { error }
+        })?;
+        if !table.is_changed {
+            return Ok(outcome);
+        }
+        let deadline = old.as_ref().and_then(|old| old.deadline);
+        let is_empty = table.is_empty();
+        let entry = Entry { deadline, value: table.into_value(txn.view())? };
+        // An empty one is written too, so that removing it drops any collection made on the way.
+        if Some(&entry) == old.as_ref() {
+            txn.touch(key)
+        } else {
+            txn.put_entry(key, &entry)?
+        }
+        if is_empty {
+            txn.remove_entry(key)?;
+        }
+        Ok(outcome)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        match &self.body {
+            Body::Packed(packed) => packed.is_empty(),
+            Body::Rows(rows) => rows.len == 0,
+        }
+    }
+
+    /// When the last field expires.
+    pub(super) fn until(&self, view: View) -> Result<i64> {
+        match &self.body {
+            _ if self.kind == Kind::Set || self.is_empty() => Ok(NEVER),
+            Body::Packed(packed) => table::unpack(packed).try_fold(i64::MIN, |latest, field| {
+                Ok(latest.max(field?.deadline.unwrap_or(NEVER)))
+            }),
+            Body::Rows(rows) if rows.timed < rows.len => Ok(NEVER),
+            Body::Rows(rows) => {
+                let last = view.rows(row::part(rows.id, Part::Deadlines), true).next();
+                let (row, _) = last.ok_or_else(mismatch)??;
+                let digits = row::name_in(&row, 0)?.first_chunk().ok_or_else(mismatch)?;
+                Ok(i64::from_be_bytes(*digits) ^ i64::MIN)
+            }
+        }
+    }
+
+    pub fn into_value(self, view: View) -> Result<Value> {
+        let table = table::Table { until: self.until(view)?, body: self.body };
+        Ok(if self.kind == Kind::Hash { Value::Hash(table) } else { Value::Set(table) })
+    }
+
+    fn purge(&mut self, txn: &mut Txn) -> Result<()> {
+        let view = txn.view();
+        let expired: Vec<Bytes> = match &self.body {
+            _ if self.kind == Kind::Set => return Ok(()),
+            Body::Packed(packed) => {
+                let fields = table::unpack(packed).collect::<Result<Vec<_>>>()?.into_iter();
+                fields
+                    .filter(|field| !is_live(view, field.deadline))
+                    .map(|field| field.name.into())
+                    .collect()
+            }
+            Body::Rows(rows) => due(view, *rows)
+                .map(|pair| Ok(row::name_in(&pair?.0, 8)?.into()))
+                .collect::<Result<_>>()?,
+        };
+        for name in &expired {
+            self.remove(txn, name)?;
+        }
+        // So later searches skip the rows that were just deleted.
+        if let Body::Rows(rows) = &mut self.body
+            && rows.timed > 0
+            && !expired.is_empty()
+        {
+            rows.soonest = txn.view().now();
+        }
+        Ok(())
+    }
+
+    /// Adds or replaces a field, and tells whether it is new.
+    pub fn put(&mut self, txn: &mut Txn, field: Field) -> Result<bool> {
+        check_name(if self.kind == Kind::Hash { "a field" } else { "a member" }, field.name)?;
+        check_value("a value", field.value.len())?;
+        let old = self.stored(txn.view(), field.name)?;
+        if old
+            .as_ref()
+            .is_some_and(|(_, old)| old.value == field.value && old.deadline == field.deadline)
+        {
+            return Ok(false);
+        }
+        self.is_changed = true;
+        match self.body.clone() {
+            Body::Rows(rows) => self.put_row(txn, rows, field, old.as_ref())?,
+            Body::Packed(packed) => {
+                let mut fields = table::unpack(&packed).collect::<Result<Vec<_>>>()?;
+                match &old {
+                    Some((slot, _)) => fields[*slot as usize] = field,
+                    None => fields.push(field),
+                }
+                self.repack(txn, &fields)?;
+            }
+        }
+        Ok(old.is_none())
+    }
+
+    fn repack(&mut self, txn: &mut Txn, fields: &[Field]) -> Result<()> {
+        let size: usize = fields.iter().map(|field| field.name.len() + field.value.len()).sum();
+        if size <= MOST_PACKED_BYTES && fields.len() <= MOST_PACKED_FIELDS {
+            let mut packed = Vec::with_capacity(size + 4 * fields.len());
+            fields.iter().for_each(|field| codec::append(field, &mut packed));
+            self.body = Body::Packed(packed.into());
+            return Ok(());
+        }
+        self.body = Body::Rows(Rows { id: txn.new_id(), len: 0, timed: 0, soonest: NEVER });
+        fields.iter().try_for_each(|&field| self.put(txn, field).map(drop))
+    }
+
+    fn put_row(
+        &mut self,
+        txn: &mut Txn,
+        mut rows: Rows,
+        field: Field,
+        old: Option<&(u32, Item)>,
+    ) -> Result<()> {
+        let Field { name, value, deadline } = field;
+        let slot = old.map_or(rows.len, |old| old.0);
+        if old.is_none() {
+            if rows.len >= MOST_MEMBERS {
+                let cause = format!("a hash or set holds at most {MOST_MEMBERS} elements");
+                return Err(Error::new(ErrorKind::TooLarge, cause));
+            }
+            txn.put_row(row::element(rows.id, Part::Slots, slot), name.into());
+            rows.len += 1;
+        }
+        move_deadline(txn, &mut rows, name, old.and_then(|old| old.1.deadline), deadline);
+        txn.put_row(
+            self.field_row(rows.id, name),
+            codec::encode(&Slotted { slot, deadline, value }).into(),
+        );
+        self.body = Body::Rows(rows);
+        Ok(())
+    }
+
+    /// Removes a field, and returns it. The last one takes its slot.
+    pub fn remove(&mut self, txn: &mut Txn, name: &[u8]) -> Result<Option<Item>> {
+        let Some((slot, old)) = self.stored(txn.view(), name)? else { return Ok(None) };
+        self.is_changed = true;
+        match self.body.clone() {
+            Body::Packed(packed) => {
+                let mut fields = table::unpack(&packed).collect::<Result<Vec<_>>>()?;
+                fields.remove(slot as usize);
+                self.repack(txn, &fields)?;
+            }
+            Body::Rows(mut rows) => {
+                rows.len = rows.len.checked_sub(1).ok_or_else(mismatch)?;
+                if slot != rows.len {
+                    let last = Self::name_at(txn.view(), rows.id, rows.len)?;
+                    let Item { name, value, deadline } = self.item_named(txn.view(), last)?;
+                    let moved = codec::encode(&Slotted { slot, deadline, value: &value });
+                    txn.put_row(self.field_row(rows.id, &name), moved.into());
+                    txn.put_row(row::element(rows.id, Part::Slots, slot), name);
+                }
+                txn.delete_row(row::element(rows.id, Part::Slots, rows.len));
+                txn.delete_row(self.field_row(rows.id, name));
+                move_deadline(txn, &mut rows, name, old.deadline, None);
+                self.body = Body::Rows(rows);
+            }
+        }
+        Ok(Some(old))
+    }
+}
+
+fn move_deadline(txn: &mut Txn, rows: &mut Rows, name: &[u8], old: Option<i64>, new: Option<i64>) {
+    if let Some(old) = old.filter(|_| old != new) {
+        txn.delete_row(deadline_row(rows.id, old, name));
+        rows.timed = rows.timed.saturating_sub(1);
+    }
+    if let Some(new) = new.filter(|_| old != new) {
+        txn.put_row(deadline_row(rows.id, new, name), Bytes::default());
+        rows.soonest = if rows.timed == 0 { new } else { rows.soonest.min(new) };
+        rows.timed = rows.timed.saturating_add(1);
+    }
+}

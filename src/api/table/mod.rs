@@ -1,0 +1,215 @@
+//! What hashes and sets are made of: fields by name, and by slot for draws and cursors.
+//!
+//! Reads hide the fields that have expired. An [edit](Table::edit) removes them before it begins.
+
+mod edit;
+pub(super) mod integrity;
+
+use std::ops::Range;
+
+use super::pick;
+use crate::error::{Error, Result};
+use crate::format::codec;
+use crate::format::row::{self, Entry, Id, Part, Value};
+use crate::format::table::{self, Body, Field, Rows, Slotted};
+use crate::storage::View;
+use crate::types::{Bytes, Page, Scan};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Hash,
+    Set,
+}
+
+impl Kind {
+    fn part(self) -> Part {
+        if self == Self::Hash { Part::Fields } else { Part::Members }
+    }
+}
+
+/// A field that outlives the read.
+pub(super) struct Item {
+    pub name: Bytes,
+    pub value: Bytes,
+    pub deadline: Option<i64>,
+}
+
+impl From<Field<'_>> for Item {
+    fn from(Field { name, value, deadline }: Field) -> Self {
+        Self { name: name.into(), value: value.into(), deadline }
+    }
+}
+
+pub(super) struct Table {
+    kind: Kind,
+    body: Body,
+    is_changed: bool,
+}
+
+fn mismatch() -> Error {
+    Error::corrupt("the rows of a hash or set do not agree")
+}
+
+fn is_live(view: View, deadline: Option<i64>) -> bool {
+    deadline.is_none_or(|deadline| deadline >= view.now())
+}
+
+fn deadline_row(id: Id, deadline: i64, name: &[u8]) -> Bytes {
+    row::named(id, Part::Deadlines, &row::signed(deadline), name)
+}
+
+/// The rows of the deadlines that have passed.
+fn due(view: View, rows: Rows) -> impl Iterator<Item = Result<(Bytes, Bytes)>> {
+    let has_any = rows.timed > 0 && rows.soonest < view.now();
+    let range = has_any
+        .then(|| deadline_row(rows.id, rows.soonest, &[])..deadline_row(rows.id, view.now(), &[]));
+    range.into_iter().flat_map(move |range| view.rows(range, false))
+}
+
+impl Table {
+    fn of(kind: Kind, body: Body) -> Self {
+        Self { kind, body, is_changed: false }
+    }
+
+    pub fn empty(kind: Kind) -> Self {
+        Self::of(kind, Body::Packed(Bytes::default()))
+    }
+
+    /// The table at `key`, which is empty if the key is missing.
+    #[inline]
+    pub fn find(view: View, key: &[u8], kind: Kind) -> Result<Self> {
+        Self::in_entry(view.entry(key)?, key, kind)
+    }
+
+    #[inline]
+    fn in_entry(entry: Option<Entry>, key: &[u8], kind: Kind) -> Result<Self> {
+        match (entry.map(|entry| entry.value), kind) {
+            (None, _) => Ok(Self::empty(kind)),
+            (Some(Value::Hash(table)), Kind::Hash) | (Some(Value::Set(table)), Kind::Set) => {
+                Ok(Self::of(kind, table.body))
+            }
+            _ => Err(Error::wrong_type(key)),
+        }
+    }
+
+    fn field_row(&self, id: Id, name: &[u8]) -> Bytes {
+        row::named(id, self.kind.part(), name, &[])
+    }
+
+    /// The field of this name, expired or not, with its slot.
+    fn stored(&self, view: View, name: &[u8]) -> Result<Option<(u32, Item)>> {
+        match &self.body {
+            Body::Packed(packed) => {
+                for (slot, field) in (0..).zip(table::unpack(packed)) {
+                    let field = field?;
+                    if field.name == name {
+                        return Ok(Some((slot, field.into())));
+                    }
+                }
+                Ok(None)
+            }
+            Body::Rows(rows) => {
+                let Some(stored) = view.row(&self.field_row(rows.id, name))? else {
+                    return Ok(None);
+                };
+                let Slotted { slot, deadline, value } = codec::decode(&stored)?;
+                Ok(Some((slot, Field { name, value, deadline }.into())))
+            }
+        }
+    }
+
+    pub fn get(&self, view: View, name: &[u8]) -> Result<Option<Item>> {
+        Ok(self
+            .stored(view, name)?
+            .map(|found| found.1)
+            .filter(|item| is_live(view, item.deadline)))
+    }
+
+    /// Takes a step for each field that has expired and is not yet removed.
+    pub fn len(&self, view: View) -> Result<u64> {
+        match &self.body {
+            Body::Packed(packed) => table::unpack(packed)
+                .map(|field| Ok(u64::from(is_live(view, field?.deadline))))
+                .sum(),
+            Body::Rows(rows) => due(view, *rows).try_fold(u64::from(rows.len), |len, pair| {
+                pair.and(len.checked_sub(1).ok_or_else(mismatch))
+            }),
+        }
+    }
+
+    /// A small table's in the order in which they were added, and a large one's by name.
+    pub fn items<'a>(&'a self, view: View<'a>) -> impl Iterator<Item = Result<Item>> + 'a {
+        let all = self.stored_items(view);
+        all.filter(move |item| item.as_ref().map_or(true, |item| is_live(view, item.deadline)))
+    }
+
+    fn stored_items<'a>(&'a self, view: View<'a>) -> Box<dyn Iterator<Item = Result<Item>> + 'a> {
+        match &self.body {
+            Body::Packed(packed) => {
+                Box::new(table::unpack(packed).map(|field| field.map(Item::from)))
+            }
+            Body::Rows(rows) => {
+                Box::new(view.rows(row::part(rows.id, self.kind.part()), false).map(|pair| {
+                    let (row, stored) = pair?;
+                    let Slotted { deadline, value, .. } = codec::decode(&stored)?;
+                    Ok(Field { name: row::name_in(&row, 0)?, value, deadline }.into())
+                }))
+            }
+        }
+    }
+
+    fn name_at(view: View, id: Id, slot: u32) -> Result<Bytes> {
+        Ok(view.row(&row::element(id, Part::Slots, slot))?.ok_or_else(mismatch)?.into_owned())
+    }
+
+    fn item_named(&self, view: View, name: Bytes) -> Result<Item> {
+        match self.kind {
+            Kind::Set => Ok(Item { name, value: Bytes::default(), deadline: None }),
+            Kind::Hash => Ok(self.stored(view, &name)?.ok_or_else(mismatch)?.1),
+        }
+    }
+
+    /// Uniform draws: see [`pick::draws`].
+    pub fn draw(&self, view: View, count: i64) -> Result<Vec<(Bytes, Bytes)>> {
+        let pair = |item: &Item| (item.name.clone(), item.value.clone());
+        let Body::Rows(rows) = self.body else {
+            let items = self.items(view).collect::<Result<Vec<_>>>()?;
+            let drawn = pick::draws(count, items.len() as u64)?;
+            return Ok(drawn.into_iter().map(|index| pair(&items[index as usize])).collect());
+        };
+        let slot_of = |pair: Result<(Bytes, _)>| {
+            Ok(u64::from(self.stored(view, row::name_in(&pair?.0, 8)?)?.ok_or_else(mismatch)?.0))
+        };
+        let mut expired = due(view, rows).map(slot_of).collect::<Result<Vec<_>>>()?;
+        expired.sort_unstable();
+        // Each becomes the number of live slots below it.
+        (0..).zip(&mut expired).for_each(|(below, slot)| *slot = slot.saturating_sub(below));
+        let live = u64::from(rows.len).saturating_sub(expired.len() as u64);
+        let item = |index: u64| {
+            let slot = index + expired.partition_point(|&below| below <= index) as u64;
+            Ok(pair(&self.item_named(view, Self::name_at(view, rows.id, slot as u32)?)?))
+        };
+        pick::draws(count, live)?.into_iter().map(item).collect()
+    }
+
+    pub fn scan(&self, view: View, cursor: u64, scan: &Scan) -> Result<Page<(Bytes, Bytes)>> {
+        let mut page = Page::default();
+        let mut admit = |item: Item| {
+            if is_live(view, item.deadline) && scan.admits(&item.name) {
+                page.items.push((item.name, item.value));
+            }
+        };
+        let Body::Rows(rows) = self.body else {
+            return self
+                .stored_items(view)
+                .try_for_each(|item| item.map(&mut admit))
+                .map(|()| page);
+        };
+        let Range { start, end } = scan.slots(cursor, rows.len.into());
+        for pair in view.rows(row::elements(rows.id, Part::Slots, start as u32..end as u32), false)
+        {
+            admit(self.item_named(view, pair?.1)?);
+        }
+        Ok(Page { cursor: start, ..page })
+    }
+}

@@ -1,0 +1,60 @@
+//! Values of the user's own types.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::format::codec;
+use crate::types::Bytes;
+
+/// # Your own types
+///
+/// The result goes wherever a value or member does. JSON is the safer choice for a struct that may
+/// gain fields: bincode does not describe itself, so old values would no longer decode.
+impl Bytes {
+    /// Encodes `value` in bincode 2's standard configuration.
+    ///
+    /// ```
+    /// use rungdb::Bytes;
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.rpush("moves", Bytes::from_bincode(&("e2", 4u8))?)?;
+    /// let first = db.lpop("moves")?.unwrap();
+    /// assert_eq!(first.parse_bincode::<(&str, u8)>()?, ("e2", 4));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn from_bincode(value: &(impl Serialize + ?Sized)) -> Result<Self> {
+        codec::encode_foreign(value).map(Self::from)
+    }
+
+    /// Decodes what [`from_bincode`](Self::from_bincode) made. Anything else is an error.
+    pub fn parse_bincode<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        codec::decode_foreign(self)
+    }
+
+    /// Encodes `value` as JSON. Needs the `json` feature.
+    ///
+    /// ```
+    /// use rungdb::Bytes;
+    /// #[derive(serde::Serialize, serde::Deserialize)]
+    /// struct Player { level: u32 }
+    ///
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.hset("players", "ada", Bytes::from_json(&Player { level: 7 })?)?;
+    /// let ada: Player = db.hget("players", "ada")?.unwrap().parse_json()?;
+    /// assert_eq!(ada.level, 7);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    #[cfg(feature = "json")]
+    pub fn from_json(value: &(impl Serialize + ?Sized)) -> Result<Self> {
+        let refusal =
+            |why| crate::Error::invalid(format!("the value cannot be encoded as JSON: {why}"));
+        serde_json::to_vec(value).map(Self::from).map_err(refusal)
+    }
+
+    /// Decodes JSON. Needs the `json` feature.
+    #[cfg(feature = "json")]
+    pub fn parse_json<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        let name = std::any::type_name::<T>();
+        serde_json::from_slice(self)
+            .map_err(|why| crate::Error::invalid(format!("value is not a {name} in JSON: {why}")))
+    }
+}

@@ -1,0 +1,53 @@
+//! SORT.
+
+use crate::command::answer::Answer;
+use crate::command::args::{Args, require};
+use crate::command::spec::Command;
+use crate::db::Writer;
+use crate::error::Result;
+use crate::types::SortOptions;
+
+pub(super) const COMMANDS: &[Command] = &[
+    Command::write("sort", -2, sort)
+        .about(
+            "key [BY pattern] [LIMIT offset count] [GET pattern]... [ASC|DESC] [ALPHA] [STORE destination]",
+            "The elements of a list, set or sorted set in order",
+        )
+        .typed("sort sortstore", "O(n log n)"),
+    Command::read("sort_ro", -2, |db, args| Ok(db.sort(args.word()?, &options(args)?.0)?.into()))
+        .about("key ...", "SORT without STORE")
+        .typed("sort", "O(n log n)"),
+];
+
+/// The options, and the destination.
+fn options<'a>(args: &mut Args<'a>) -> Result<(SortOptions, Option<&'a [u8]>)> {
+    let (mut options, mut destination) = (SortOptions::new(), None);
+    while !args.is_empty() {
+        if let Some(reverse) = args.choice(&[("asc", false), ("desc", true)]) {
+            options.reverse = reverse;
+        } else if args.flag("alpha") {
+            options.alpha = true;
+        } else if args.option("limit", 2) {
+            (options.offset, options.count) =
+                (args.int()?.max(0) as u64, args.int()?.try_into().ok());
+        } else if args.command == "sort" && args.option("store", 1) {
+            destination = Some(args.word()?);
+        } else if args.option("by", 1) {
+            // A pattern that turns sorting off does so for good.
+            let (pattern, is_sorted) =
+                (args.word()?, options.by.as_ref().is_none_or(|by| by.contains(&b'*')));
+            options = if is_sorted { options.by(pattern) } else { options };
+        } else {
+            require(args.option("get", 1), "syntax error")?;
+            options = options.get(args.word()?);
+        }
+    }
+    Ok((options, destination))
+}
+
+fn sort(db: &Writer, args: &mut Args) -> Result<Answer> {
+    Ok(match (args.word()?, options(args)?) {
+        (key, (options, Some(destination))) => db.sortstore(destination, key, &options)?.into(),
+        (key, (options, None)) => db.sort(key, &options)?.into(),
+    })
+}

@@ -1,0 +1,232 @@
+//! Geo commands.
+
+use super::answer::Answer;
+use super::args::{Args, float, require, syntax_error};
+use super::spec::Command;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::types::{Center, GeoMatch, GeoPoint, GeoSearch, GeoUnit, Shape, ZAddMode};
+
+const SEARCH: &str = "O(log n + members near the area)";
+const RADIUS: &str = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE key|STOREDIST key]";
+
+pub(super) const COMMANDS: &[Command] = &[
+    Command::write("geoadd", -5, geoadd)
+        .about("key [NX|XX] [CH] (longitude latitude member)...", "Place members")
+        .typed("geoadd geoadd_with", "O(log n) a member"),
+    Command::read("geodist", -4, geodist).about("key member member [M|KM|FT|MI]", "The distance between two members").typed("geodist", "O(1)"),
+    Command::read("geohash", -2, |db, args| Ok(db.geohash(args.word()?, args.rest())?.into()))
+        .about("key [member...]", "Members' geohashes")
+        .typed("geohash", "O(1) a member"),
+    Command::read("geopos", -2, |db, args| Ok(Answer::array(db.geopos(args.word()?, args.rest())?.into_iter().map(Answer::or_nil_array))))
+        .about("key [member...]", "Where members are")
+        .typed("geopos", "O(1) a member"),
+    Command::write("georadius", -6, write).about(RADIUS, "The members in a circle").typed("geosearch geosearchstore", SEARCH),
+    Command::read("georadius_ro", -6, read).about("key longitude latitude radius unit ...", "GEORADIUS without STORE").typed("geosearch", SEARCH),
+    Command::write("georadiusbymember", -5, write).about("key member radius unit ...", "GEORADIUS around a member").typed("geosearch geosearchstore", SEARCH),
+    Command::read("georadiusbymember_ro", -5, read).about("key member radius unit ...", "GEORADIUSBYMEMBER without STORE").typed("geosearch", SEARCH),
+    Command::read("geosearch", -7, read)
+        .about(
+            "key FROMMEMBER member|FROMLONLAT longitude latitude BYRADIUS radius unit|BYBOX width height unit \
+             [ASC|DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]",
+            "The members in a circle or box",
+        )
+        .typed("geosearch", SEARCH),
+    Command::write("geosearchstore", -8, write)
+        .about("destination source ... [STOREDIST]", "Store what GEOSEARCH finds")
+        .typed("geosearchstore geosearchstore_distances", SEARCH),
+];
+
+impl From<GeoPoint> for Answer {
+    fn from(point: GeoPoint) -> Self {
+        (point.longitude, point.latitude).into()
+    }
+}
+
+fn point(args: &mut Args) -> Result<GeoPoint> {
+    GeoPoint::new(float(args.word()?)?, float(args.word()?)?).checked()
+}
+
+fn unit(args: &mut Args) -> Result<GeoUnit> {
+    let units = [
+        ("m", GeoUnit::Meters),
+        ("km", GeoUnit::Kilometers),
+        ("ft", GeoUnit::Feet),
+        ("mi", GeoUnit::Miles),
+    ];
+    args.choice(&units)
+        .ok_or_else(|| Error::invalid("unsupported unit provided. please use M, KM, FT, MI"))
+}
+
+fn shape(args: &mut Args, is_box: bool) -> Result<(Shape, GeoUnit)> {
+    let mut size =
+        |name| float(args.word()?).map_err(|_| Error::invalid(format!("need numeric {name}")));
+    let shape = match is_box {
+        true => Shape::Box { width: size("width")?, height: size("height")? },
+        false => Shape::Circle { radius: size("radius")? },
+    };
+    Ok((shape.checked(GeoUnit::Meters)?, unit(args)?))
+}
+
+fn geoadd(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, mut flags, mut members) = (args.word()?, [false; 3], Vec::new());
+    while let Some(flag) = args.choice(&[("nx", 0), ("xx", 1), ("ch", 2)]) {
+        flags[flag] = true;
+    }
+    let [nx, xx, count_changed] = flags;
+    require(!(nx && xx), "syntax error")?;
+    require(!args.is_empty() && args.len().is_multiple_of(3), "syntax error")?;
+    while !args.is_empty() {
+        let point = point(args)?;
+        members.push((args.word()?, point));
+    }
+    let mode = if nx {
+        ZAddMode::New
+    } else if xx {
+        ZAddMode::Existing
+    } else {
+        ZAddMode::Always
+    };
+    let done = db.geoadd_with(key, members, mode)?;
+    Ok((done.added + if count_changed { done.updated } else { 0 }).into())
+}
+
+fn geodist(db: &Reader, args: &mut Args) -> Result<Answer> {
+    require(args.len() <= 4, "syntax error")?;
+    let (key, from, to) = (args.word()?, args.word()?, args.word()?);
+    let unit = if args.is_empty() { GeoUnit::Meters } else { unit(args)? };
+    Ok(db.geodist(key, from, to, unit)?.map(|distance| format!("{distance:.4}")).into())
+}
+
+#[derive(Default)]
+struct Request<'a> {
+    source: &'a [u8],
+    center: Option<Center>,
+    shape: Option<(Shape, GeoUnit)>,
+    /// WITHDIST, WITHHASH and WITHCOORD.
+    extras: [bool; 3],
+    reverse: bool,
+    count: Option<u64>,
+    any: bool,
+    destination: Option<&'a [u8]>,
+    stores_distances: bool,
+}
+
+impl<'a> Request<'a> {
+    fn parse(db: &Reader, args: &mut Args<'a>) -> Result<(Self, GeoSearch)> {
+        let (name, mut request) = (args.command, Self::default());
+        request.destination = (name == "geosearchstore").then(|| args.word()).transpose()?;
+        request.source = args.word()?;
+        let exists = db.zcard(request.source)? > 0;
+        if name.starts_with("georadiusbymember") {
+            request.center = Some(request.member(db, args, exists)?);
+            // Nothing can be found, and Redis does not look at the radius.
+            request.shape = Some(if exists {
+                shape(args, false)?
+            } else {
+                args.words(2).map(|_| (Shape::Circle { radius: 0.0 }, GeoUnit::Meters))?
+            });
+        } else if name.starts_with("georadius") {
+            (request.center, request.shape) =
+                (Some(Center::Point(point(args)?)), Some(shape(args, false)?));
+        }
+        while !args.is_empty() {
+            request.option(db, args, exists)?;
+        }
+        if request.destination.is_some() && request.extras.contains(&true) {
+            let what = if name == "geosearchstore" {
+                "GEOSEARCHSTORE"
+            } else {
+                "STORE option in GEORADIUS"
+            };
+            return Err(Error::invalid(format!(
+                "{what} is not compatible with WITHDIST, WITHHASH and WITHCOORD options"
+            )));
+        }
+        let lacks = |options| {
+            Error::invalid(format!(
+                "exactly one of {options} can be specified for {}",
+                args.spelt()
+            ))
+        };
+        let center = request.center.take().ok_or_else(|| lacks("FROMMEMBER or FROMLONLAT"))?;
+        let (shape, unit) = request.shape.ok_or_else(|| lacks("BYRADIUS and BYBOX"))?;
+        require(
+            request.count.is_some() || !request.any,
+            "the ANY argument requires COUNT argument",
+        )?;
+        let (reverse, count, any) =
+            (request.reverse, request.count.unwrap_or(u64::MAX), request.any);
+        Ok((request, GeoSearch { center, shape, unit, reverse, count, any }))
+    }
+
+    fn member(&self, db: &Reader, args: &mut Args, exists: bool) -> Result<Center> {
+        let member = args.word()?;
+        let is_known = !exists || db.zscore(self.source, member)?.is_some();
+        is_known.then(|| Center::Member(member.into())).ok_or_else(Center::unknown_member)
+    }
+
+    fn option(&mut self, db: &Reader, args: &mut Args<'a>, exists: bool) -> Result<()> {
+        let (is_search, can_store) =
+            (args.command.starts_with("geosearch"), !args.command.ends_with("_ro"));
+        let is_at_point = self.center.as_ref().map(|center| matches!(center, Center::Point(_)));
+        let is_box = self.shape.map(|(shape, _)| matches!(shape, Shape::Box { .. }));
+        if let Some(extra) = args.choice(&[("withdist", 0), ("withhash", 1), ("withcoord", 2)]) {
+            self.extras[extra] = true;
+        } else if let Some(reverse) = args.choice(&[("asc", false), ("desc", true)]) {
+            self.reverse = reverse;
+        } else if args.flag("any") {
+            self.any = true;
+        } else if args.option("count", 1) {
+            let count = args.int()?;
+            self.count = Some(require(count > 0, "COUNT must be > 0").map(|()| count as u64)?);
+        } else if !is_search && can_store && args.len() > 1 {
+            self.stores_distances =
+                args.choice(&[("store", false), ("storedist", true)]).ok_or_else(syntax_error)?;
+            self.destination = Some(args.word()?);
+        } else if args.command == "geosearchstore" && args.flag("storedist") {
+            self.stores_distances = true;
+        } else if is_search && is_at_point != Some(true) && args.option("frommember", 1) {
+            self.center = Some(self.member(db, args, exists)?);
+        } else if is_search && is_at_point != Some(false) && args.option("fromlonlat", 2) {
+            self.center = Some(Center::Point(point(args)?));
+        } else if is_search && is_box != Some(true) && args.option("byradius", 2) {
+            self.shape = Some(shape(args, false)?);
+        } else {
+            require(is_search && is_box != Some(false) && args.option("bybox", 3), "syntax error")?;
+            self.shape = Some(shape(args, true)?);
+        }
+        Ok(())
+    }
+
+    fn reply(&self, found: Vec<GeoMatch>) -> Answer {
+        Answer::array(found.into_iter().map(|GeoMatch { member, distance, point, score }| {
+            if !self.extras.contains(&true) {
+                return member.into();
+            }
+            let extras: [Answer; 3] =
+                [format!("{distance:.4}").into(), (score as i64).into(), point.into()];
+            let wanted = extras
+                .into_iter()
+                .zip(self.extras)
+                .filter_map(|(extra, is_wanted)| is_wanted.then_some(extra));
+            Answer::array([member.into()].into_iter().chain(wanted))
+        }))
+    }
+}
+
+fn read(db: &Reader, args: &mut Args) -> Result<Answer> {
+    let (request, search) = Request::parse(db, args)?;
+    Ok(request.reply(db.geosearch(request.source, &search)?))
+}
+
+fn write(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (request, search) = Request::parse(db, args)?;
+    Ok(match request.destination {
+        Some(key) if request.stores_distances => {
+            db.geosearchstore_distances(key, request.source, &search)?.into()
+        }
+        Some(key) => db.geosearchstore(key, request.source, &search)?.into(),
+        None => request.reply(db.geosearch(request.source, &search)?),
+    })
+}

@@ -1,0 +1,212 @@
+//! The commands that take `FIELDS`.
+
+use crate::command::answer::Answer;
+use crate::command::args::{Args, Words, at_least, int, require};
+use crate::command::spec::Command;
+use crate::command::time::{KEEPTTL, PERSIST, Unit};
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::format::table::LATEST_DEADLINE;
+use crate::types::{ExpireIf, Expiry, FieldExpired, HSetOptions};
+
+const SET: &str = "key time [NX|XX|GT|LT] FIELDS count field...";
+const READ: &str = "key FIELDS count field...";
+const EACH: &str = "O(1) a field";
+
+pub(super) const COMMANDS: &[Command] = &[
+    Command::write("hexpire", -6, |db, args| expire(db, args, Unit::Seconds))
+        .about(SET, "Give fields a time to live, in seconds")
+        .typed("hexpire", EACH),
+    Command::write("hexpireat", -6, |db, args| expire(db, args, Unit::UnixSeconds))
+        .about(SET, "Give fields a deadline, in Unix seconds")
+        .typed("hexpire", EACH),
+    Command::read("hexpiretime", -5, |db, args| deadlines(db, args, Unit::UnixSeconds))
+        .about(READ, "Fields' deadlines, in Unix seconds")
+        .typed("hexpiretime", EACH),
+    Command::write("hgetdel", -5, |db, args| {
+        Ok(key_and_fields(db, args).and_then(|(key, fields)| db.hgetdel(key, fields))?.into())
+    })
+    .about(READ, "Fields' values, which are then removed")
+    .typed("hgetdel", EACH),
+    Command::write("hgetex", -5, hgetex)
+        .about(
+            "key [EX s|PX ms|EXAT s|PXAT ms|PERSIST] FIELDS count field...",
+            "Fields' values, which get a deadline",
+        )
+        .typed("hgetex", EACH),
+    Command::write("hpersist", -5, hpersist)
+        .about(READ, "Take the deadlines off fields")
+        .typed("hpersist", EACH),
+    Command::write("hpexpire", -6, |db, args| expire(db, args, Unit::Millis))
+        .about(SET, "Give fields a time to live, in milliseconds")
+        .typed("hexpire", EACH),
+    Command::write("hpexpireat", -6, |db, args| expire(db, args, Unit::UnixMillis))
+        .about(SET, "Give fields a deadline, in Unix milliseconds")
+        .typed("hexpire", EACH),
+    Command::read("hpexpiretime", -5, |db, args| deadlines(db, args, Unit::UnixMillis))
+        .about(READ, "Fields' deadlines, in Unix milliseconds")
+        .typed("hexpiretime", EACH),
+    Command::read("hpttl", -5, |db, args| deadlines(db, args, Unit::Millis))
+        .about(READ, "The milliseconds that fields have left")
+        .typed("httl", EACH),
+    Command::write("hsetex", -6, hsetex)
+        .about(
+            "key [FNX|FXX] [EX s|PX ms|EXAT s|PXAT ms|KEEPTTL] FIELDS count (field value)...",
+            "Set fields, with a condition or deadline",
+        )
+        .typed("hset_with", EACH),
+    Command::read("httl", -5, |db, args| deadlines(db, args, Unit::Seconds))
+        .about(READ, "The seconds that fields have left")
+        .typed("httl", EACH),
+];
+
+/// A key of the wrong type is reported before a bad option.
+fn hash_key<'a>(db: &Reader, args: &mut Args<'a>) -> Result<&'a [u8]> {
+    let key = args.word()?;
+    db.hmget(key, [""; 0]).map(|_| key)
+}
+
+/// `key FIELDS count field...` and nothing else.
+fn key_and_fields<'a>(db: &Reader, args: &mut Args<'a>) -> Result<(&'a [u8], Words<'a>)> {
+    let key = hash_key(db, args)?;
+    require(
+        args.flag("fields"),
+        "Mandatory argument FIELDS is missing or not at the right position",
+    )?;
+    let count = at_least(args.word()?, 1, "Number of fields must be a positive integer")?;
+    require(
+        count == args.len() as u64,
+        "The `numfields` parameter must match the number of arguments",
+    )?;
+    Ok((key, args.rest()))
+}
+
+fn expiry(db: &Reader, args: &Args, unit: Unit, word: &[u8]) -> Result<Expiry> {
+    let amount = int(word)?;
+    require(amount >= 0, "invalid expire time, must be >= 0")?;
+    unit.expiry(db, amount, LATEST_DEADLINE)?.ok_or_else(|| args.invalid_time())
+}
+
+/// `FIELDS` with `width` words a field, anywhere among options. `option` takes one if it can.
+fn fields_among<'a>(
+    args: &mut Args<'a>,
+    width: u64,
+    mut option: impl FnMut(&mut Args<'a>) -> Result<bool>,
+) -> Result<Words<'a>> {
+    let (mut fields, is_expire) = (None, args.command.contains("expire"));
+    while !args.is_empty() {
+        if args.flag("fields") {
+            require(fields.is_none(), "FIELDS keyword specified multiple times")?;
+            let count = match args.len() {
+                0 | 1 if is_expire => {
+                    Err(Error::invalid("FIELDS requires at least numfields and one field argument"))
+                }
+                0 | 1 => Err(args.wrong_count()),
+                _ if is_expire => {
+                    at_least(args.word()?, 1, "Parameter `numFields` should be greater than 0")
+                }
+                _ => at_least(args.word()?, 1, "invalid number of fields"),
+            }?;
+            require(
+                count <= i32::MAX as u64,
+                if is_expire {
+                    "Parameter `numFields` should be greater than 0"
+                } else {
+                    "invalid number of fields"
+                },
+            )?;
+            require(count * width <= args.len() as u64, "wrong number of arguments")?;
+            fields = Some(args.words((count * width) as usize)?);
+        } else if !option(args)? {
+            return Err(Error::invalid(format!(
+                "unknown argument: {}",
+                Error::quote(args.word()?, usize::MAX)
+            )));
+        }
+    }
+    fields.ok_or_else(|| Error::invalid("missing FIELDS argument"))
+}
+
+/// Takes a time option, or the `other` keyword, into `chosen`.
+fn time_option(
+    db: &Reader,
+    args: &mut Args,
+    other: (&str, Expiry),
+    chosen: &mut Option<Expiry>,
+) -> Result<bool> {
+    let unit = args.choice(&Unit::KEYWORDS);
+    if unit.is_none() && !args.flag(other.0) {
+        return Ok(false);
+    } else if chosen.is_some() {
+        let other = other.0.to_uppercase();
+        return Err(Error::invalid(format!(
+            "Only one of EX, PX, EXAT, PXAT or {other} arguments can be specified"
+        )));
+    }
+    require(unit.is_none() || !args.is_empty(), "missing expire time")?;
+    *chosen =
+        Some(unit.map_or(Ok(other.1), |unit| {
+            args.word().and_then(|word| expiry(db, args, unit, word))
+        })?);
+    Ok(true)
+}
+
+fn codes(fates: Vec<FieldExpired>, unchanged: i64) -> Answer {
+    Answer::array(fates.into_iter().map(|fate| match fate {
+        FieldExpired::Missing => -2,
+        FieldExpired::Unchanged => unchanged,
+        FieldExpired::Set => 1,
+        FieldExpired::Removed => 2,
+    }))
+}
+
+fn expire(db: &Writer, args: &mut Args, unit: Unit) -> Result<Answer> {
+    use ExpireIf::{Always, HasDeadline, Later, NoDeadline, Sooner};
+    let (key, time) = (hash_key(db, args)?, args.word()?);
+    let (expiry, mut conditions) = (expiry(db, args, unit, time)?, Vec::new());
+    let fields = fields_among(args, 1, |args| {
+        let condition =
+            args.choice(&[("nx", NoDeadline), ("xx", HasDeadline), ("gt", Later), ("lt", Sooner)]);
+        conditions.extend(condition);
+        Ok(condition.is_some())
+    })?;
+    conditions.dedup();
+    require(conditions.len() <= 1, "Multiple condition flags specified")?;
+    Ok(codes(db.hexpire(key, fields, expiry, conditions.pop().unwrap_or(Always))?, 0))
+}
+
+fn deadlines(db: &Reader, args: &mut Args, unit: Unit) -> Result<Answer> {
+    let (key, fields) = key_and_fields(db, args)?;
+    let code = |deadline: Option<Option<i64>>| match deadline {
+        None => -2,
+        Some(None) => -1,
+        Some(Some(millis)) => millis.saturating_add(unit.len() - 1) / unit.len(),
+    };
+    Ok(Answer::array(db.field_deadlines(key, fields, unit.is_relative())?.into_iter().map(code)))
+}
+
+fn hpersist(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, fields) = key_and_fields(db, args)?;
+    Ok(codes(db.hpersist(key, fields)?, -1))
+}
+
+fn hgetex(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, mut expiry) = (hash_key(db, args)?, None);
+    let fields = fields_among(args, 1, |args| time_option(db, args, PERSIST, &mut expiry))?;
+    Ok(db.hgetex(key, fields, expiry.unwrap_or(Expiry::KEEP))?.into())
+}
+
+fn hsetex(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, mut expiry, mut presence) = (args.word()?, None, None);
+    let fields =
+        fields_among(args, 2, |args| match args.choice(&[("fnx", false), ("fxx", true)]) {
+            Some(wanted) => require(
+                presence.replace(wanted).is_none(),
+                "Only one of FXX or FNX arguments can be specified",
+            )
+            .map(|()| true),
+            None => time_option(db, args, KEEPTTL, &mut expiry),
+        })?;
+    let options = HSetOptions { presence, expiry: expiry.unwrap_or(Expiry::NEVER) };
+    Ok(db.hset_with(key, Args::new(args.command, fields).pairs()?, &options)?.is_some().into())
+}

@@ -1,0 +1,71 @@
+//! XGROUP.
+
+use super::{id, id_or_end};
+use crate::command::answer::Answer;
+use crate::command::args::{Args, require};
+use crate::command::spec::Command;
+use crate::db::Writer;
+use crate::error::Result;
+use crate::types::GroupStart;
+
+const SYNTAX: &str = "CREATE key group id|$ [MKSTREAM] [ENTRIESREAD count] | SETID key group id|$ [ENTRIESREAD count] \
+    | DESTROY key group | CREATECONSUMER key group consumer | DELCONSUMER key group consumer";
+
+pub(super) const COMMANDS: &[Command] = &[Command::write("xgroup", -2, xgroup)
+    .about(SYNTAX, "Make and remove groups and consumers")
+    .typed(
+        "xgroup_create xgroup_setid xgroup_destroy xgroup_createconsumer xgroup_delconsumer",
+        "O(1), plus the pending entries removed",
+    )];
+
+fn xgroup(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let subcommands = [
+        ("xgroup|create", -5),
+        ("xgroup|setid", -5),
+        ("xgroup|destroy", 4),
+        ("xgroup|createconsumer", 5),
+        ("xgroup|delconsumer", 5),
+        ("xgroup|help", 2),
+    ];
+    Ok(match args.subcommand(&subcommands)? {
+        "destroy" => db.xgroup_destroy(args.word()?, args.word()?)?.into(),
+        "createconsumer" => {
+            db.xgroup_createconsumer(args.word()?, args.word()?, args.word()?)?.into()
+        }
+        "delconsumer" => db.xgroup_delconsumer(args.word()?, args.word()?, args.word()?)?.into(),
+        "help" => Answer::help(SYNTAX),
+        name => position(db, args, name == "create")?.into(),
+    })
+}
+
+fn position(db: &Writer, args: &mut Args, creates: bool) -> Result<()> {
+    let (key, group, from, mut start) = (args.word()?, args.word()?, args.word()?, GroupStart::END);
+    let is_short_enough = args.len() <= 2 + usize::from(creates);
+    while !args.is_empty() {
+        if creates && args.flag("mkstream") {
+            start.creates_stream = true;
+        } else if args.option("entriesread", 1) {
+            let count = args.int()?;
+            require(count >= -1, "value for ENTRIESREAD must be positive or -1")?;
+            start.entries_read = count.try_into().ok();
+        } else {
+            return Err(args.bad_subcommand());
+        }
+    }
+    let after =
+        (from != b"$").then(|| if creates { id(from) } else { id_or_end(from, 0) }).transpose();
+    let after = if is_short_enough { after } else { Err(args.bad_subcommand()) };
+    // What is wrong with the key or the group is reported first, and the error undoes the rest.
+    db.together(|db| {
+        start.after = after.clone().unwrap_or_default();
+        let done = if creates {
+            db.xgroup_create(key, group, start)
+        } else {
+            db.xgroup_setid(key, group, start)
+        };
+        match done {
+            Err(error) if error.kind() != crate::ErrorKind::AlreadyExists => Err(error),
+            done => after.and(done),
+        }
+    })
+}

@@ -1,0 +1,147 @@
+//! XINFO.
+
+use crate::api::{MOST_TOKENS, TOKEN_SECONDS};
+use crate::command::answer::Answer;
+use crate::command::args::Args;
+use crate::command::spec::Command;
+use crate::db::Reader;
+use crate::error::Result;
+use crate::types::{ConsumerInfo, GroupInfo, PendingEntry, XPendingOptions, unix_millis};
+
+const SYNTAX: &str = "STREAM key [FULL [COUNT count]] | GROUPS key | CONSUMERS key group";
+
+pub(super) const COMMANDS: &[Command] =
+    &[Command::read("xinfo", -2, |db, args| db.at_once(|db| xinfo(db, args)))
+        .about(SYNTAX, "What is known of a stream, its groups or their consumers")
+        .typed("xinfo_stream xinfo_groups xinfo_consumers", "O(what is returned + producers)")];
+
+type Fields = Vec<(&'static str, Answer)>;
+
+fn xinfo(db: &Reader, args: &mut Args) -> Result<Answer> {
+    let now = db.now()?;
+    let group = |group: GroupInfo| {
+        let counts = [
+            ("name", group.name.clone().into()),
+            ("consumers", group.consumers.into()),
+            ("pending", group.pending.into()),
+        ];
+        Answer::map(counts.into_iter().chain(progress(&group)))
+    };
+    let consumer = |ConsumerInfo { name, pending, seen, active }| {
+        let ago = |time| now.saturating_sub(unix_millis(time));
+        let (idle, inactive) = (ago(seen).max(0), active.map_or(-1, ago));
+        Answer::map::<_, Answer>([
+            ("name", name.into()),
+            ("pending", pending.into()),
+            ("idle", idle.into()),
+            ("inactive", inactive.into()),
+        ])
+    };
+    Ok(
+        match args.subcommand(&[
+            ("xinfo|stream", -3),
+            ("xinfo|groups", 3),
+            ("xinfo|consumers", 4),
+            ("xinfo|help", 2),
+        ])? {
+            "stream" => Answer::map(stream(db, args)?),
+            "groups" => Answer::array(db.xinfo_groups(args.word()?)?.into_iter().map(group)),
+            "consumers" => Answer::array(
+                db.xinfo_consumers(args.word()?, args.word()?)?.into_iter().map(consumer),
+            ),
+            _ => Answer::help(SYNTAX),
+        },
+    )
+}
+
+fn progress(group: &GroupInfo) -> Fields {
+    vec![
+        ("last-delivered-id", group.last_delivered.into()),
+        ("entries-read", group.entries_read.into()),
+        ("lag", group.lag.into()),
+    ]
+}
+
+fn stream(db: &Reader, args: &mut Args) -> Result<Fields> {
+    let key = args.word()?;
+    let (info, is_full) = (db.xinfo_stream(key)?, args.flag("full"));
+    let count = if is_full && args.len() == 2 && args.flag("count") { args.int()? } else { -1 };
+    args.end().map_err(|_| args.bad_subcommand())?;
+    let mut fields: Fields = vec![
+        ("length", info.len.into()),
+        // Clients expect these two. Here an entry is a row.
+        ("radix-tree-keys", info.len.into()),
+        ("radix-tree-nodes", info.len.into()),
+        ("last-generated-id", info.last_id.into()),
+        ("max-deleted-entry-id", info.max_deleted_id.into()),
+        ("entries-added", info.entries_added.into()),
+        ("recorded-first-entry-id", info.first_id.into()),
+        ("idmp-duration", TOKEN_SECONDS.into()),
+        ("idmp-maxsize", (MOST_TOKENS as u64).into()),
+        ("pids-tracked", info.producers.into()),
+        ("iids-tracked", info.tokens.into()),
+        ("iids-added", info.tokens_added.into()),
+        ("iids-duplicates", info.duplicates.into()),
+    ];
+    if is_full {
+        let count = match count {
+            ..0 => 10,
+            0 => u64::MAX,
+            _ => count as u64,
+        };
+        let groups =
+            db.xinfo_groups(key)?.into_iter().map(|group| whole_group(db, key, group, count));
+        let groups = groups.collect::<Result<Vec<_>>>()?;
+        fields.extend([
+            ("entries", db.xrange(key, .., Some(count))?.into()),
+            ("groups", groups.into()),
+        ]);
+    } else {
+        let (first, last) =
+            (db.xrange(key, .., Some(1))?.pop(), db.xrevrange(key, .., Some(1))?.pop());
+        fields.extend([
+            ("groups", info.groups.into()),
+            ("first-entry", first.into()),
+            ("last-entry", last.into()),
+        ]);
+    }
+    Ok(fields)
+}
+
+fn whole_group(db: &Reader, key: &[u8], group: GroupInfo, count: u64) -> Result<Answer> {
+    let pending = |options: XPendingOptions| {
+        let answer = |PendingEntry { id, holder, deliveries }| {
+            let (name, time) =
+                holder.map(|(name, time)| (name, unix_millis(time))).unwrap_or_default();
+            let name = options.consumer.is_none().then(|| name.into());
+            Answer::array(
+                [Some(id.into()), name, Some(time.into()), Some(Answer::from(deliveries))]
+                    .into_iter()
+                    .flatten(),
+            )
+        };
+        Ok(Answer::array(db.xpending_with(key, &group.name, &options)?.into_iter().map(answer)))
+    };
+    let consumers = db.xinfo_consumers(key, &group.name)?;
+    let handed_back = group.pending.saturating_sub(
+        consumers.iter().map(|consumer| consumer.pending).fold(0, u64::saturating_add),
+    );
+    let consumer = |consumer: ConsumerInfo| {
+        Ok(Answer::map([
+            ("name", consumer.name.clone().into()),
+            ("seen-time", unix_millis(consumer.seen).into()),
+            ("active-time", consumer.active.map_or(-1, unix_millis).into()),
+            ("pel-count", consumer.pending.into()),
+            ("pending", pending(XPendingOptions::new(count).consumer(consumer.name))?),
+        ]))
+    };
+    let rest = [
+        ("pel-count", group.pending.into()),
+        ("nacked-count", handed_back.into()),
+        ("pending", pending(XPendingOptions::new(count))?),
+        ("consumers", consumers.into_iter().map(consumer).collect::<Result<Vec<_>>>()?.into()),
+    ];
+    Ok(Answer::map(
+        [("name", group.name.clone().into())].into_iter().chain(progress(&group)).chain(rest),
+    ))
+}

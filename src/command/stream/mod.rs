@@ -1,0 +1,77 @@
+//! Stream commands, and the forms of id that they take.
+
+mod groups;
+mod info;
+mod pending;
+mod reading;
+mod writing;
+
+use super::answer::Answer;
+use super::args::Words;
+use super::spec::Command;
+use crate::error::{Error, Result};
+use crate::types::{StreamEntry, StreamId};
+
+pub(super) const COMMANDS: &[&[Command]] =
+    &[reading::COMMANDS, writing::COMMANDS, groups::COMMANDS, pending::COMMANDS, info::COMMANDS];
+
+const EACH: &str = "O(1) an entry";
+
+/// `ms` or `ms-seq`.
+fn id(word: &[u8]) -> Result<StreamId> {
+    StreamId::parse(word, 0)
+}
+
+fn ids(words: Words) -> Result<Vec<StreamId>> {
+    words.iter().map(|word| id(word)).collect()
+}
+
+/// An id, `-` or `+`. `seq` is taken if it has none.
+fn id_or_end(word: &[u8], seq: u64) -> Result<StreamId> {
+    match word {
+        b"-" => Ok(StreamId::MIN),
+        b"+" => Ok(StreamId::MAX),
+        _ => StreamId::parse(word, seq),
+    }
+}
+
+/// One end of a range, and whether `(` leaves it out.
+fn bound(word: &[u8], seq: u64) -> Result<(StreamId, bool)> {
+    match word {
+        [b'(', rest @ ..] if !rest.is_empty() => Ok((StreamId::parse(rest, seq)?, true)),
+        _ => Ok((id_or_end(word, seq)?, false)),
+    }
+}
+
+/// The first id of a range.
+fn start(word: &[u8]) -> Result<StreamId> {
+    match bound(word, 0)? {
+        (id, true) => id.next().ok_or_else(|| Error::invalid("invalid start ID for the interval")),
+        (id, false) => Ok(id),
+    }
+}
+
+/// The last id of a range.
+fn end(word: &[u8]) -> Result<StreamId> {
+    let (id, is_left_out) = bound(word, u64::MAX)?;
+    let last = id.to_number().checked_sub(is_left_out.into()).map(StreamId::from_number);
+    last.ok_or_else(|| Error::invalid("invalid end ID for the interval"))
+}
+
+impl From<StreamId> for Answer {
+    fn from(id: StreamId) -> Self {
+        id.to_string().into()
+    }
+}
+
+/// An entry's id, and its fields unless it was deleted.
+fn parts(StreamEntry { id, fields }: StreamEntry) -> [Answer; 2] {
+    let flat = Vec::from_iter(fields.into_iter().flat_map(<[_; 2]>::from));
+    [id.into(), Answer::or_nil_array(Some(flat).filter(|flat| !flat.is_empty()))]
+}
+
+impl From<StreamEntry> for Answer {
+    fn from(entry: StreamEntry) -> Self {
+        Self::array(parts(entry))
+    }
+}

@@ -1,0 +1,154 @@
+//! Reading entries, alone or through a group.
+
+use std::time::Duration;
+
+use super::{end, id, parts, start};
+use crate::command::answer::Answer;
+use crate::command::args::{Args, Words, require, syntax_error};
+use crate::command::spec::Command;
+use crate::db::{Reader, Writer};
+use crate::error::{Error, Result};
+use crate::types::{Bytes, Delivery, GroupRead, StreamRead, XReadGroupOptions};
+
+const COST: &str = "O(log n + entries returned)";
+
+pub(super) const COMMANDS: &[Command] = &[
+    Command::read("xlen", 2, |db, args| Ok(db.xlen(args.word()?)?.into()))
+        .about("key", "The number of entries")
+        .typed("xlen", "O(1)"),
+    Command::read("xrange", -4, |db, args| range(db, args, false))
+        .about("key start end [COUNT count]", "The entries between two ids")
+        .typed("xrange xrange_iter", COST),
+    Command::waiting_read("xread", -4, xread)
+        .about("[COUNT count] [BLOCK ms] STREAMS key... id...", "The entries after an id, of several streams")
+        .typed("xread xread_block", COST),
+    Command::write("xreadgroup", -7, xreadgroup)
+        .about("GROUP group consumer [COUNT count] [BLOCK ms] [CLAIM min-idle] [NOACK] STREAMS key... id...", "Read as a consumer of a group")
+        .typed("xreadgroup xreadgroup_block", COST),
+    Command::read("xrevrange", -4, |db, args| range(db, args, true))
+        .about("key end start [COUNT count]", "The entries between two ids, newest first")
+        .typed("xrevrange", COST),
+];
+
+fn range(db: &Reader, args: &mut Args, reverse: bool) -> Result<Answer> {
+    let (key, first, second, mut count) = (args.word()?, args.word()?, args.word()?, None);
+    let ids = if reverse { start(second)?..=end(first)? } else { start(first)?..=end(second)? };
+    while args.option("count", 1) {
+        count = Some(args.int()?.max(0) as u64);
+    }
+    args.end()?;
+    let entries = if reverse { db.xrevrange(key, ids, count) } else { db.xrange(key, ids, count) }?;
+    Ok(if count == Some(0) && db.exists(key)? { Answer::NilArray } else { entries.into() })
+}
+
+#[derive(Default)]
+struct Request<'a> {
+    /// The group and the consumer.
+    names: Option<[&'a [u8]; 2]>,
+    options: XReadGroupOptions,
+    timeout: Duration,
+    keys: Words<'a>,
+    ids: Words<'a>,
+}
+
+fn request<'a>(db: &Reader, args: &mut Args<'a>) -> Result<Request<'a>> {
+    let (mut request, command) = (Request::default(), args.command);
+    let for_groups = |option| match command {
+        "xread" => Err(Error::invalid(format!(
+            "The {option} option is only supported by XREADGROUP. You called XREAD instead."
+        ))),
+        _ => Ok(()),
+    };
+    while !args.option("streams", 1) {
+        if args.option("block", 1) {
+            request.timeout = args.timeout_in_millis(db)?;
+        } else if args.option("count", 1) {
+            request.options.count = args.int()?.try_into().ok().filter(|&count| count > 0);
+        } else if args.option("claim", 1) {
+            for_groups("CLAIM")?;
+            let millis = args.int_or("min-idle-time is not an integer or out of range")?;
+            require(millis >= 0, "min-idle-time must be a positive integer")?;
+            request.options.claim = Some(Duration::from_millis(millis as u64));
+        } else if args.option("group", 2) {
+            request.names = Some(for_groups("GROUP").and(Ok([args.word()?, args.word()?]))?);
+        } else if args.flag("noack") {
+            request.options.no_ack = for_groups("NOACK").map(|()| true)?;
+        } else {
+            return Err(syntax_error());
+        }
+    }
+    if !args.len().is_multiple_of(2) {
+        let forms = if command == "xread" { ", '+', or '$'" } else { " or '>'" };
+        let cause = format!(
+            "Unbalanced '{command}' list of streams: for each stream key an ID{forms} must be specified."
+        );
+        return Err(Error::invalid(cause));
+    }
+    (request.keys, request.ids) = (args.words(args.len() / 2)?, args.rest());
+    Ok(request)
+}
+
+fn reply<T: Into<Answer>>(found: impl IntoIterator<Item = (Bytes, Vec<T>)>) -> Answer {
+    let streams =
+        Vec::from_iter(found.into_iter().map(|(key, entries)| (key.into(), entries.into())));
+    if streams.is_empty() { Answer::NilArray } else { Answer::Keyed(streams) }
+}
+
+fn xread(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let request = request(db, args)?;
+    let stream = |(&key, &from): (&_, &&[u8])| {
+        db.xlen(key)?;
+        Ok((
+            key,
+            match from {
+                b"$" => StreamRead::New,
+                b"+" => StreamRead::Last,
+                b">" => Err(Error::invalid(
+                    "The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.",
+                ))?,
+                _ => StreamRead::After(id(from)?),
+            },
+        ))
+    };
+    let streams =
+        request.keys.iter().zip(request.ids).map(stream).collect::<Result<Vec<(&[u8], _)>>>()?;
+    Ok(reply(db.await_entries(streams, request.options.count, request.timeout)?))
+}
+
+fn xreadgroup(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let request = request(db, args)?;
+    let names =
+        request.names.ok_or_else(|| Error::invalid("Missing GROUP option for XREADGROUP"))?;
+    let stream = |(&key, &from): (&_, &&[u8])| {
+        db.require_group(key, names[0], crate::api::IN_XREADGROUP)?;
+        Ok((
+            key,
+            match from {
+                b">" => GroupRead::New,
+                &[sign @ (b'$' | b'+')] => Err(Error::invalid(format!(
+                    "The {0} ID is meaningless in the context of XREADGROUP: you want to read the history of \
+                 this consumer by specifying a proper ID, or use the > ID to get new messages. The {0} ID \
+                 would just return an empty result set.",
+                    char::from(sign)
+                )))?,
+                _ => GroupRead::PendingAfter(id(from)?),
+            },
+        ))
+    };
+    let streams =
+        request.keys.iter().zip(request.ids).map(stream).collect::<Result<Vec<(&[u8], _)>>>()?;
+    let found =
+        db.await_deliveries(streams.iter().copied(), names, &request.options, request.timeout)?;
+    // Only what is read with `>` tells how it was claimed.
+    let mut asked = streams.iter();
+    Ok(reply(found.into_iter().map(|(key, deliveries)| {
+        let is_new =
+            asked.find(|(asked, _)| key == *asked).is_some_and(|(_, from)| *from == GroupRead::New);
+        let answer = |Delivery { entry, idle, deliveries }| {
+            let history = [(idle.as_millis() as u64).into(), deliveries.into()];
+            let history = history.into_iter().filter(|_| is_new && request.options.claim.is_some());
+            Answer::array(parts(entry).into_iter().chain(history))
+        };
+        (key, deliveries.into_iter().map(answer).collect())
+    })))
+}

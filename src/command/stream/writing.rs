@@ -1,0 +1,212 @@
+//! Adding, trimming and deleting entries.
+
+use super::{EACH, id, ids};
+use crate::command::answer::Answer;
+use crate::command::args::{Args, Words, at_least, require, syntax_error};
+use crate::command::spec::Command;
+use crate::db::Writer;
+use crate::error::{Error, Result};
+use crate::types::{
+    EntryDeleted, NewId, References, StreamId, Threshold, Trim, XAddOptions, XSetIdOptions,
+};
+
+const REFERENCES: [(&str, References); 3] =
+    [("keepref", References::Keep), ("delref", References::Remove), ("acked", References::Respect)];
+/// How many entries a trim with `~` removes at most, unless it has a LIMIT.
+const DEFAULT_LIMIT: u64 = 10_000;
+
+pub(super) const COMMANDS: &[Command] = &[
+    Command::write("xackdel", -6, xackdel)
+        .about("key group [KEEPREF|DELREF|ACKED] IDS count id...", "Acknowledge and delete entries")
+        .typed("xackdel", EACH),
+    Command::write("xadd", -5, xadd)
+        .about(
+            "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMPAUTO producer|IDMP producer token] \
+             [MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id (field value)...",
+            "Add an entry",
+        )
+        .typed("xadd xadd_with", "O(1), plus the entries trimmed"),
+    Command::write("xdel", -3, xdel).about("key id...", "Delete entries").typed("xdel", EACH),
+    Command::write("xdelex", -5, xdelex)
+        .about("key [KEEPREF|DELREF|ACKED] IDS count id...", "Delete entries, minding groups")
+        .typed("xdelex", EACH),
+    Command::write("xsetid", -3, xsetid)
+        .about("key id [ENTRIESADDED count] [MAXDELETEDID id]", "Set a stream's last id")
+        .typed("xsetid", "O(1)"),
+    Command::write("xtrim", -4, xtrim)
+        .about(
+            "key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]",
+            "Remove the oldest entries",
+        )
+        .typed("xtrim", EACH),
+];
+
+#[derive(Default)]
+struct Trimming {
+    threshold: Option<Threshold>,
+    is_approximate: bool,
+    limit: Option<u64>,
+    references: Option<References>,
+}
+
+impl Trimming {
+    /// Takes the next option if it is about trimming.
+    fn option(&mut self, args: &mut Args) -> Result<bool> {
+        let by_len = args.option("maxlen", 1);
+        if by_len || args.option("minid", 1) {
+            require(
+                self.threshold.is_none(),
+                "syntax error, MAXLEN and MINID options at the same time are not compatible",
+            )?;
+            self.is_approximate = !args.option("=", 1) && args.option("~", 1);
+            self.threshold = Some(match by_len {
+                true => Threshold::MaxLen(args.natural("The MAXLEN argument must be >= 0.")?),
+                false => Threshold::MinId(id(args.word()?)?),
+            });
+        } else if args.option("limit", 1) {
+            self.limit = Some(args.natural("The LIMIT argument must be >= 0.")?);
+        } else if self.references.is_none() {
+            self.references = args.choice(&REFERENCES);
+            return Ok(self.references.is_some());
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn finish(self, is_required: bool) -> Result<Option<Trim>> {
+        let has_threshold = self.threshold.is_some();
+        require(
+            has_threshold || self.limit.unwrap_or(0) == 0,
+            "syntax error, LIMIT cannot be used without specifying a trimming strategy",
+        )?;
+        require(
+            has_threshold || !is_required,
+            "syntax error, XTRIM must be called with a trimming strategy",
+        )?;
+        require(
+            self.is_approximate || self.limit.is_none(),
+            "syntax error, LIMIT cannot be used without the special ~ option",
+        )?;
+        let limit =
+            self.limit.or(self.is_approximate.then_some(DEFAULT_LIMIT)).filter(|&limit| limit > 0);
+        let (limit, references) = (limit.unwrap_or(u64::MAX), self.references.unwrap_or_default());
+        Ok(self.threshold.map(|threshold| Trim { threshold, limit, references }))
+    }
+}
+
+fn xadd(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, mut options, mut trimming) = (args.word()?, XAddOptions::new(), Trimming::default());
+    while !args.is_empty() && !args.flag("*") {
+        let has_token = args.option("idmp", 2);
+        if has_token || args.option("idmpauto", 1) {
+            require(
+                matches!(options.id, NewId::Now),
+                "syntax error, IDMP/IDMPAUTO specified multiple times",
+            )?;
+            options.id = NewId::Once(
+                args.word()?.into(),
+                has_token.then(|| args.word()).transpose()?.map(Into::into),
+            );
+            options.id.check()?;
+        } else if args.flag("nomkstream") {
+            options.if_present = true;
+        } else if !trimming.option(args)? {
+            let given = match args.word()? {
+                [ms @ .., b'-', b'*'] => NewId::In(id(&[ms, b"-0"].concat())?.ms),
+                word => NewId::Exactly(id(word)?),
+            };
+            require(
+                matches!(options.id, NewId::Now),
+                "syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs",
+            )?;
+            options.id = given;
+            break;
+        }
+    }
+    options.trim = trimming.finish(false)?;
+    if args.is_empty() {
+        return Err(args.wrong_count());
+    }
+    Ok(db.xadd_with(key, args.pairs()?, &options)?.into())
+}
+
+fn xtrim(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, mut trimming) = (args.word()?, Trimming::default());
+    while !args.is_empty() {
+        require(trimming.option(args)?, "syntax error")?;
+    }
+    Ok(db.xtrim(key, trimming.finish(true)?.ok_or_else(syntax_error)?)?.into())
+}
+
+/// The ids. Where none of them could be found, Redis does not read them.
+fn ids_if(matters: bool, words: Words) -> Result<Vec<StreamId>> {
+    if matters { ids(words) } else { Ok(vec![StreamId::MIN; words.len()]) }
+}
+
+fn xdel(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let key = args.word()?;
+    Ok(db.xdel(key, ids_if(db.xlen(key).and(db.exists(key))?, args.rest())?)?.into())
+}
+
+/// `[KEEPREF|DELREF|ACKED] IDS count id...`, in any order.
+fn deletion<'a>(args: &mut Args<'a>) -> Result<(Words<'a>, References)> {
+    let (mut words, mut references) = (None, None);
+    while !args.is_empty() {
+        if args.option("ids", 1) {
+            let count = at_least(args.word()?, 1, "Number of IDs must be a positive integer")?;
+            require(
+                count <= args.len() as u64,
+                "The `numids` parameter must match the number of arguments",
+            )?;
+            words = Some(args.words(count as usize)?);
+        } else {
+            references = Some(
+                args.choice(&REFERENCES)
+                    .filter(|_| references.is_none())
+                    .ok_or_else(syntax_error)?,
+            );
+        }
+    }
+    Ok((
+        words.ok_or_else(|| Error::invalid("IDS option is required"))?,
+        references.unwrap_or_default(),
+    ))
+}
+
+fn codes(fates: Vec<EntryDeleted>) -> Answer {
+    Answer::array(fates.into_iter().map(|fate| match fate {
+        EntryDeleted::Missing => -1i64,
+        EntryDeleted::Deleted => 1,
+        EntryDeleted::Referenced => 2,
+    }))
+}
+
+fn xdelex(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let key = args.word()?;
+    let (exists, (words, references)) = (db.xlen(key).and(db.exists(key))?, deletion(args)?);
+    Ok(codes(db.xdelex(key, ids_if(exists, words)?, references)?))
+}
+
+fn xackdel(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, group) = (args.word()?, args.word()?);
+    let (exists, (words, references)) = (db.has_group(key, group)?, deletion(args)?);
+    Ok(codes(db.xackdel(key, group, ids_if(exists, words)?, references)?))
+}
+
+fn xsetid(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let (key, last, mut options) = (args.word()?, id(args.word()?)?, XSetIdOptions::new());
+    while !args.is_empty() {
+        if args.option("entriesadded", 1) {
+            options.entries_added = Some(args.natural("entries_added must be positive")?);
+        } else {
+            require(args.option("maxdeletedid", 1), "syntax error")?;
+            options.max_deleted = id(args.word()?)?;
+            if last < options.max_deleted {
+                // Refused before any later option is read.
+                break;
+            }
+        }
+    }
+    Ok(db.xsetid(key, last, &options)?.into())
+}

@@ -1,0 +1,66 @@
+//! Publishing and subscribing.
+
+use super::subscription::Topic;
+use super::{Db, Subscription};
+use crate::error::Result;
+use crate::types::Event;
+
+/// # Messages and notifications
+///
+/// These reach the clones of this `Db`, and no other handle or process. Nothing is stored.
+impl Db {
+    /// Sends `payload` to the subscribers of `channel`, and returns how many they are.
+    ///
+    /// ```
+    /// use rungdb::Event;
+    /// # let db = rungdb::Db::in_memory()?;
+    /// let mut news = db.psubscribe(["news:*"])?;
+    /// assert_eq!(db.publish("news:sport", "ada wins")?, 1);
+    /// assert!(matches!(news.next(), Some(Event::Message { payload, .. }) if payload == "ada wins"));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn publish(&self, channel: impl AsRef<[u8]>, payload: impl AsRef<[u8]>) -> Result<u64> {
+        let (channel, payload) = (channel.as_ref().into(), payload.as_ref().into());
+        self.owner.subscribers.deliver(&Event::Message { channel, payload })
+    }
+
+    /// Listens to `channels`.
+    pub fn subscribe(
+        &self,
+        channels: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Subscription> {
+        let names = channels.into_iter().map(|name| name.as_ref().into());
+        self.owner.subscribers.add(Topic::Channels(names.collect()))
+    }
+
+    /// Listens to the channels that match any of these [globs](crate::Scan::pattern).
+    pub fn psubscribe(
+        &self,
+        patterns: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Subscription> {
+        let patterns = patterns.into_iter().map(|pattern| pattern.as_ref().into());
+        self.owner.subscribers.add(Topic::ChannelPatterns(patterns.collect()))
+    }
+
+    /// Listens for changes to the keys that match a [glob](crate::Scan::pattern).
+    ///
+    /// Events come in the order of the commits, once those are as durable as the mode promises,
+    /// and one for each key that a commit changed. A key that expires is announced when a later
+    /// write removes it. A read-only handle cannot tell which keys changed, so a
+    /// [`refresh`](Self::refresh) that finds any gives [`Event::Missed`].
+    ///
+    /// ```
+    /// use rungdb::Event;
+    /// # let db = rungdb::Db::in_memory()?;
+    /// let mut boards = db.changes("board:*")?;
+    /// db.zincrby("board:week", "ada", 3.0)?;
+    /// assert_eq!(boards.next(), Some(Event::Written("board:week".into())));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn changes(&self, pattern: impl AsRef<[u8]>) -> Result<Subscription> {
+        let topic = Topic::Keys(pattern.as_ref().into(), self.owner.engine.listen());
+        // Waits out a transaction that began without noting its changes.
+        self.read(|_| Ok(()))?;
+        self.owner.subscribers.add(topic)
+    }
+}

@@ -1,0 +1,99 @@
+//! What the clones of a `Db` share: the engine, and those who wait to hear of its commits.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::subscription::Subscribers;
+use super::waiting::{Served, Waiters, Wanted};
+use super::{Tx, Writer};
+use crate::error::{Error, Result};
+use crate::storage::{Engine, Txn};
+
+/// Closes the engine when the last handle goes. Its own threads hold it too, so it cannot tell.
+pub(super) struct Owner {
+    pub engine: Arc<Engine>,
+    waiters: Waiters,
+    pub subscribers: Subscribers,
+}
+
+/// Why a transaction did not commit.
+enum Stop<E> {
+    Body(E),
+    Engine(Error),
+}
+
+impl<E> From<Error> for Stop<E> {
+    fn from(error: Error) -> Self {
+        Self::Engine(error)
+    }
+}
+
+impl Owner {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { engine, waiters: Waiters::default(), subscribers: Subscribers::default() }
+    }
+
+    /// Runs `body` as a transaction, serves blocked commands in it, and announces its changes.
+    #[inline]
+    pub fn write<T, E: From<Error>>(
+        &self,
+        body: impl FnOnce(&mut Txn) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (engine, mut served) = (&*self.engine, Served::default());
+        let outcome = engine.write(|mut txn| {
+            let value = body(&mut txn).map_err(Stop::Body)?;
+            if !txn.events().is_empty() {
+                self.waiters.serve(engine, &mut txn, &mut served)?;
+            }
+            Ok(value)
+        });
+        match outcome {
+            Ok(value) => {
+                served.is_committed = true;
+                engine.announce(|event| _ = self.subscribers.deliver(event));
+                Ok(value)
+            }
+            Err(Stop::Body(error)) => Err(error),
+            Err(Stop::Engine(error)) => Err(served.failure.insert(error).clone().into()),
+        }
+    }
+
+    /// Runs `attempt` until it has a result: now, and after each change of what is `wanted`.
+    pub fn wait_for<T: Send + 'static>(
+        &self,
+        wanted: Wanted,
+        timeout: Duration,
+        mut attempt: impl FnMut(&Writer) -> Result<Option<T>> + Send + 'static,
+    ) -> Result<Option<T>> {
+        let (limit, result) = (Instant::now().checked_add(timeout), Arc::new(Mutex::new(None)));
+        let kept = result.clone();
+        let mut attempt =
+            move |db: &Writer| Ok(attempt(db)?.map(|value| *kept.lock() = Some(value)).is_some());
+        let (_listening, mut waiter) = (self.engine.listen(), None);
+        let begun = self.write(|txn| {
+            if !attempt(&Tx::within(&self.engine, txn.nested()))? {
+                waiter = Some(self.waiters.join(wanted, Box::new(attempt))?);
+            }
+            Ok(())
+        });
+        let limit = if begun.is_ok() { limit } else { Some(Instant::now()) };
+        let waited = waiter.map_or(Ok(()), |waiter| self.waiters.wait(&waiter, limit));
+        begun.and(waited).map(|()| result.lock().take())
+    }
+
+    pub fn close(&self) -> Result<()> {
+        self.waiters.close();
+        let closed = self.engine.close();
+        self.engine.announce(|event| _ = self.subscribers.deliver(event));
+        self.subscribers.close();
+        closed
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        _ = self.close();
+    }
+}

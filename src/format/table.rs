@@ -1,0 +1,77 @@
+//! Hashes and sets. A set is a table whose fields have neither values nor deadlines.
+
+use serde::{Deserialize, Serialize};
+
+use super::codec;
+use super::row::Id;
+use crate::error::Result;
+use crate::types::Bytes;
+
+/// No field has a later deadline, as in Redis.
+pub(crate) const LATEST_DEADLINE: i64 = (1 << 46) - 1;
+/// In place of a deadline.
+pub(crate) const NEVER: i64 = i64::MAX;
+
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+pub(crate) struct Table {
+    pub body: Body,
+    /// When the last field expires, and the key with it.
+    #[serde(with = "or_never")]
+    pub until: i64,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+pub(crate) enum Body {
+    /// A run of [`Field`]s, in the order in which they were added.
+    Packed(#[serde(with = "codec::bytes")] Bytes),
+    Rows(Rows),
+}
+
+/// A table with a [`Slotted`] row for each field, a row from each slot to its field's name, and a
+/// row for each deadline. Slots are dense, as a sorted set's are.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Rows {
+    pub id: Id,
+    /// Expired fields count until they are removed.
+    pub len: u32,
+    /// How many have a deadline.
+    pub timed: u32,
+    /// No deadline is before this.
+    #[serde(with = "or_never")]
+    pub soonest: i64,
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Field<'a> {
+    #[serde(with = "serde_bytes")]
+    pub name: &'a [u8],
+    #[serde(with = "serde_bytes")]
+    pub value: &'a [u8],
+    pub deadline: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Slotted<'a> {
+    pub slot: u32,
+    pub deadline: Option<i64>,
+    #[serde(with = "serde_bytes")]
+    pub value: &'a [u8],
+}
+
+/// The fields of a packed table.
+pub(crate) fn unpack(packed: &[u8]) -> impl Iterator<Item = Result<Field<'_>>> {
+    codec::run(packed)
+}
+
+/// Stored as an optional number, which is shorter.
+mod or_never {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(time: &i64, to: S) -> Result<S::Ok, S::Error> {
+        Some(*time).filter(|&time| time != super::NEVER).serialize(to)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<i64, D::Error> {
+        Option::deserialize(from).map(|time| time.unwrap_or(super::NEVER))
+    }
+}
