@@ -17,7 +17,7 @@ pub static COMMANDS: LazyLock<Vec<Vec<rungdb::Bytes>>> = LazyLock::new(|| {
 /// A file with keys of every kind: closed, and as a crash leaves it with more of them in its log.
 pub static SPECIMENS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let fill = |db: &Db| run_all(db, include_str!("specimen.txt"), "");
+    let fill = |db: &Db| run_all(db, include_str!("specimen.txt"), [b'x'; 1100]);
     let db = options().open(&file).unwrap();
     fill(&db);
     db.compact().and(db.close()).unwrap();

@@ -1,4 +1,4 @@
-//! Commands from the transcripts, with words replaced, inside and outside transactions that roll
+//! Commands from the transcripts, with words replaced, in transactions that commit or roll
 //! back. The database must stay sound.
 #![no_main]
 
@@ -37,7 +37,14 @@ libfuzzer_sys::fuzz_target!(|batches: Vec<(bool, Vec<Recipe>)>| {
             });
             assert!(undone.is_err() && db.keys("*").unwrap() == keys);
         } else {
-            recipes.iter().for_each(|recipe| run(&db, recipe));
+            // Outside a transaction a blocking command would wait.
+            let run_one = |recipe| {
+                db.transaction(|tx| {
+                    run(tx, recipe);
+                    Ok(())
+                })
+            };
+            recipes.iter().try_for_each(run_one).unwrap();
         }
     }
     assert_eq!(db.check().unwrap().problems, []);

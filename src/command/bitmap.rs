@@ -117,7 +117,13 @@ fn steps(args: &mut Args) -> Result<Vec<BitfieldOp>> {
         if args.option("get", 2) {
             steps.push(BitfieldOp::Get(field(args)?));
         } else if args.option("set", 3) {
-            steps.push(BitfieldOp::Set(field(args)?, args.int()?, overflow));
+            let (field, value) = (field(args)?, args.int()?);
+            // Redis takes a number for too high if its distance from the highest overflows.
+            let wraps = field.is_signed
+                && field.bits < 64
+                && (i64::MAX >> (64 - field.bits)).checked_sub(value).is_none();
+            let value = if wraps && overflow == Overflow::Saturate { i64::MAX } else { value };
+            steps.push(BitfieldOp::Set(field, value, overflow));
         } else if args.option("incrby", 3) {
             steps.push(BitfieldOp::IncrBy(field(args)?, args.int()?, overflow));
         } else {

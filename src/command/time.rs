@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::args::{Args, float, int, require};
+use super::args::{Args, int, require};
+use crate::algo::decimal::Decimal;
 use crate::db::Reader;
 use crate::error::{Error, Result};
 use crate::types::Expiry;
@@ -66,8 +67,9 @@ impl<'a> Args<'a> {
 
     /// How long a command waits, given in seconds. Zero is for good.
     pub fn timeout(&mut self) -> Result<Duration> {
-        let seconds = float(self.word()?)
-            .map_err(|_| Error::invalid("timeout is not a float or out of range"))?;
+        let seconds = Decimal::parse(self.word()?).map(Decimal::to_f64);
+        let seconds =
+            seconds.ok_or_else(|| Error::invalid("timeout is not a float or out of range"))?;
         require(seconds * 1000.0 < i64::MAX as f64, "timeout is out of range")?;
         waiting((seconds * 1000.0).ceil() as i64)
     }

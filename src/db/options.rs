@@ -50,7 +50,8 @@ impl Options {
     }
 
     /// Opening verifies every checksum of a store up to this size, by default 128 MiB. In a larger
-    /// one, rows are checked as they are read.
+    /// one, each page is checked when it is first read. Once one fails, whatever the handle has not
+    /// cached fails too, and so do writes: [`recover`](crate::Upkeep::recover) the file.
     pub fn verify_up_to(self, bytes: u64) -> Self {
         Self(Config { verify_up_to: bytes, ..self.0 })
     }

@@ -103,3 +103,49 @@ fn a_sorted_set_has_these_rows() {
         assert_bytes(value, expected.1);
     }
 }
+
+#[test]
+fn the_other_types_have_these_rows() {
+    let db = crate::Db::options()
+        .clock(|| std::time::UNIX_EPOCH + std::time::Duration::from_millis(9))
+        .in_memory()
+        .unwrap();
+    let script = "HSETEX h PXAT 64 FIELDS 1 f v;SADD s m;HSET H big %;HSETEX H PXAT 64 FIELDS 1 f v;HDEL H big;SADD S % m;SREM S %;\
+        LPUSH l i;XADD x IDMP p t * f v;XGROUP CREATE x g 0;XREADGROUP GROUP g c STREAMS x >";
+    script
+        .replace('%', &"x".repeat(2000))
+        .split(';')
+        .for_each(|line| _ = db.execute(line.split(' ')).unwrap());
+    let id = "0000000000000009 0000000000000000";
+    let (group, consumer) = ("0000000000000000", "0000000000000001");
+    let expected = [
+        ("65 00 03 66".into(), "00 0180 0176".into()),
+        ("65 00 05 00000000".into(), "66".into()),
+        ("65 00 06 8000000000000040 66".into(), String::new()),
+        ("65 0101 04 6d".into(), "00 00 00".into()),
+        ("65 0101 05 00000000".into(), "6d".into()),
+        ("65 0102 07 7fffffffffffffff".into(), "69".into()),
+        ("65 0103 08".into(), "01 0900 0900 0000 01 01 02 01 00".into()),
+        (format!("65 0103 09 {id}"), "0166 0176".into()),
+        ("65 0103 0a 67".into(), "00 0900 0101 01 01 01".into()),
+        (format!("65 0103 0b {group} 63"), "01 12 0112 01".into()),
+        (format!("65 0103 0c {group} {id}"), "01 0163 12 00 01".into()),
+        (format!("65 0103 0d {consumer} {id}"), String::new()),
+        (format!("65 0103 0e {group} 8000000000000009 0000000000000000"), id.to_owned()),
+        ("65 0103 0f 70".into(), "0174 0900 12".into()),
+        ("6b 48".into(), "00 03 01 00 01 01 0180 0180".into()),
+        ("6b 53".into(), "00 04 01 01 01 00 00 00".into()),
+        ("6b 68".into(), "00 03 00 06 0166 0176 0180 0180".into()),
+        ("6b 6c".into(), "00 05 02 01 01".into()),
+        ("6b 73".into(), "00 04 00 04 016d 00 00 00".into()),
+        ("6b 78".into(), "00 06 03".into()),
+    ];
+    let rows = db
+        .look(|view| view.rows("e".into().."l".into(), false).collect::<crate::Result<Vec<_>>>())
+        .unwrap();
+    assert_eq!(rows.len(), expected.len());
+    for ((row, value), expected) in rows.iter().zip(expected) {
+        assert_bytes(row, &expected.0);
+        assert_bytes(value, &expected.1);
+    }
+}

@@ -5,7 +5,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 
-const MAGIC: &[u8; 8] = b"rungdb\x1a\n";
+pub(crate) const MAGIC: &[u8; 8] = b"rungdb\x1a\n";
 const VERSION: u32 = 1;
 
 pub(crate) const PAGE: u64 = 4096;

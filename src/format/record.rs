@@ -84,21 +84,34 @@ impl<'a> Records<'a> {
     /// Checks that the log ends here because of a torn write, or none, and not because of damage:
     /// no record further on may say that this position had been synced.
     pub fn check_end(&self) -> Result<()> {
-        // Chance matches of a tag are few. Many would make this quadratic.
-        let mut false_tags = 0;
-        let mut position = self.position;
-        while let Some(tagged) = self.next_tag(position) {
-            let record = self.record_at(tagged);
-            false_tags +=
-                usize::from(record.is_none()) * self.claimed_len(tagged).min(self.ring.len());
-            let was_synced = record.as_ref().is_some_and(|(stamp, _)| stamp.synced > self.position);
-            if was_synced || false_tags > 16 * self.ring.len() {
-                let at = self.position;
-                return Err(Error::corrupt(format_args!("the log is broken at position {at}")));
-            }
-            position = tagged + record.map_or(ALIGN as u64, |(_, bytes)| padded(bytes.len()));
+        if self.strays().all(|stray| stray.is_some_and(|(stamp, _)| stamp.synced <= self.position))
+        {
+            return Ok(());
         }
-        Ok(())
+        Err(Error::corrupt(format_args!("the log is broken at position {}", self.position)))
+    }
+
+    /// The valid records past the place where the log ends.
+    pub fn beyond_end(&self) -> impl Iterator<Item = Cow<'a, [u8]>> {
+        self.strays().map_while(|stray| Some(stray?.1))
+    }
+
+    /// The same with their stamps; or `None` where the search has become too costly to go on.
+    fn strays(&self) -> impl Iterator<Item = Option<(Stamp, Cow<'a, [u8]>)>> {
+        // Chance matches of a tag are few. Many would make this quadratic.
+        let (mut position, mut false_tags) = (self.position, 0);
+        std::iter::from_fn(move || {
+            while false_tags <= 16 * self.ring.len() {
+                let tagged = self.next_tag(position)?;
+                if let Some((stamp, record)) = self.record_at(tagged) {
+                    position = tagged + padded(record.len());
+                    return Some(Some((stamp, record)));
+                }
+                false_tags += self.claimed_len(tagged).min(self.ring.len());
+                position = tagged + ALIGN as u64;
+            }
+            Some(None)
+        })
     }
 
     /// The first position, `from` or later, that has the right tag for a record to start there.

@@ -7,7 +7,8 @@ use fastrand::Rng;
 
 use super::disk::{File, Trouble};
 use super::life::{Expected, Life, small};
-use super::model::{Model, Op};
+use super::model::Model;
+use super::ops::{Op, Verb};
 use super::scale;
 use super::workload::Step;
 use crate::storage::Config;
@@ -32,10 +33,10 @@ fn specimen(closed: bool, rng: &mut Rng) -> (Vec<u8>, Expected) {
     let mut earlier = Vec::new();
     for number in 0..400 {
         let value = format!("{number:0100}").into();
-        life.take(&db, Step::Command(Op::Set(format!("k{}", rng.u8(..150)), value))).unwrap();
+        life.take(&db, Step::Command(Op(format!("k{}", rng.u8(..150)), Verb::Set(value)))).unwrap();
         earlier.extend(life.expected().states.pop().filter(|_| number >= 400 - PAGE / 100));
     }
-    life.take(&db, Step::Command(Op::Set("last".into(), b"write".into()))).unwrap();
+    life.take(&db, Step::Command(Op("last".into(), Verb::Set(b"write".into())))).unwrap();
     let mut expected = life.expected();
     if closed {
         life.close(&db).unwrap();

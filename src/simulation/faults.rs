@@ -5,11 +5,15 @@ use std::io;
 use fastrand::Rng;
 
 use super::crashes::Wreck;
-use super::disk::{File, Trouble};
+use super::disk::{Call, File, Trouble};
 use super::life::{Expected, Life};
 use super::scale;
 use crate::ErrorKind;
 use crate::testing::seed;
+
+fn has_failed_sync(life: &Life) -> bool {
+    life.disk.machine.lock().calls.contains(&Call::FailedSync)
+}
 
 /// Runs the workload of `seed` on a disk that has `trouble`, and checks how the handle takes that.
 fn suffer(start: &Wreck, seed: u64, trouble: Trouble) -> Life {
@@ -24,13 +28,25 @@ fn suffer(start: &Wreck, seed: u64, trouble: Trouble) -> Life {
             life.expected().find(&db).expect("reads go on");
             assert_eq!(db.set("refused", "").unwrap_err().kind(), kind);
             assert_eq!(db.flush().unwrap_err().kind(), kind);
+            if !has_failed_sync(&life) {
+                life.note_synced();
+            }
             assert_eq!(db.close().unwrap_err().kind(), kind);
         }
         worked.and_then(|()| life.close(&db))
     });
-    let failed_at = life.disk.machine.lock().failed_at;
+    let (life_calls, failed_at) = (life.calls(), life.disk.machine.lock().failed_at);
+    let later =
+        life.disk.machine.lock().calls[failed_at.unwrap_or(usize::MAX).min(life_calls)..].to_vec();
     // A checkpoint's write may be on its way when a commit beside it fails.
-    assert!(failed_at.is_none_or(|calls| life.calls() <= calls + 1), "it went on writing");
+    assert!(
+        later.iter().filter(|call| !matches!(call, Call::Sync(_))).count() <= 1,
+        "it went on writing"
+    );
+    assert!(
+        !has_failed_sync(&life) || !later.iter().any(|call| matches!(call, Call::Sync(_))),
+        "it synced again"
+    );
     if let Err(error) = outcome {
         assert!(failed_at.is_some() && error.kind() == kind, "{error:?}");
         assert!(error.to_string().contains("simulated: cannot "), "{error}");
@@ -42,6 +58,7 @@ fn suffer(start: &Wreck, seed: u64, trouble: Trouble) -> Life {
 fn carry_on(life: &Life, rng: &mut Rng) {
     let wreck = Wreck { file: life.file(), expected: life.expected() };
     wreck.inspect(rng);
+    Wreck::new(life, &life.file(), life.calls(), None, rng).inspect(rng);
     let life = wreck.life(Trouble::default(), rng);
     let db = life.open().unwrap();
     life.work(&db, 4, rng).unwrap();

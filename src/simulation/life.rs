@@ -11,7 +11,8 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 
 use super::disk::{File, SimDisk, Trouble};
-use super::model::{Model, Op};
+use super::model::Model;
+use super::ops::{Op, Verb};
 use super::workload::{self, End, Step};
 use crate::storage::{Config, Engine};
 use crate::{Db, Durability, Error, ErrorKind, Result, Writer};
@@ -141,6 +142,11 @@ impl Life {
         });
     }
 
+    /// All that was acknowledged is now durable.
+    pub fn note_synced(&self) {
+        self.promise(|promise| promise.durable = promise.acknowledged);
+    }
+
     pub fn open_as(&self, read_only: bool) -> Result<Db> {
         let config = Config { read_only, ..self.config.clone() };
         Engine::open(Arc::new(self.disk.clone()), Path::new("simulated"), config).map(Db::new)
@@ -183,7 +189,7 @@ impl Life {
     /// The state after `ops`, and which of them succeed.
     fn predict(&self, ops: &[Op]) -> (Model, Vec<bool>) {
         let mut model = self.history.lock().states.last().expect("never empty").clone();
-        let ok = ops.iter().map(|op| model.apply(op, self.now.load(Relaxed)).is_some()).collect();
+        let ok = ops.iter().map(|op| model.apply(op, self.now.load(Relaxed))).collect();
         (model, ok)
     }
 
@@ -218,7 +224,10 @@ impl Life {
 
     fn checkpoint(&self, db: &Db) -> Result<()> {
         let pulse = |life: &Self, db: &Db| {
-            life.take(db, Step::Command(Op::Set("pulse".into(), life.calls().to_string().into())))
+            life.take(
+                db,
+                Step::Command(Op("pulse".into(), Verb::Set(life.calls().to_string().into()))),
+            )
         };
         // This leaves the next ones nothing to read from the store, whose locks this thread holds.
         pulse(self, db)?;
@@ -237,9 +246,11 @@ impl Life {
 
 /// Runs a command that the model says is, or is not, `ok`. Only a failure of the disk is an error.
 fn run(db: &Writer, op: &Op, ok: bool) -> Result<()> {
-    use ErrorKind::{NotFound, WrongType};
+    use ErrorKind::{AlreadyExists, NotFound, WrongType};
     match db.execute(op.words()) {
-        Err(error) if !matches!(error.kind(), WrongType | NotFound) => return Err(error),
+        Err(error) if !matches!(error.kind(), WrongType | NotFound | AlreadyExists) => {
+            return Err(error);
+        }
         reply => assert_eq!(reply.is_ok(), ok, "{reply:?}"),
     }
     Ok(())

@@ -10,6 +10,7 @@ mod disk;
 mod faults;
 mod life;
 mod model;
+mod ops;
 mod reopens;
 mod workload;
 

@@ -1,14 +1,32 @@
 //! What the database should hold, kept the plainest way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::{Bytes, Reply, Result, Writer};
+use crate::types::unix_millis;
+use crate::{Bytes, FieldDeadline, KeyType, Result, Writer, XPendingOptions};
+
+type Name = Vec<u8>;
 
 #[derive(Clone, PartialEq, Debug)]
 pub(super) enum Value {
+    /// Bitmaps and HyperLogLogs are strings, and places a sorted set.
     String(Vec<u8>),
-    SortedSet(BTreeMap<Vec<u8>, i64>),
+    SortedSet(BTreeMap<Name, i64>),
+    /// Values with their deadlines.
+    Hash(BTreeMap<Name, (Vec<u8>, Option<i64>)>),
+    Set(BTreeSet<Name>),
+    List(Vec<Vec<u8>>),
+    Stream(Stream),
+}
+
+/// Its ids are `1-n`, and it has one group or none.
+#[derive(Clone, PartialEq, Debug, Default)]
+pub(super) struct Stream {
+    pub entries: BTreeMap<u64, Vec<u8>>,
+    pub added: u64,
+    /// The number of the next entry to deliver, and who has each pending one.
+    pub group: Option<(u64, BTreeMap<u64, String>)>,
 }
 
 #[derive(Clone, PartialEq, Debug)]
@@ -20,105 +38,40 @@ pub(super) struct Held {
 #[derive(Clone, PartialEq, Debug, Default)]
 pub(super) struct Model(pub BTreeMap<String, Held>);
 
-#[derive(Clone, Debug)]
-pub(super) enum Op {
-    Set(String, Vec<u8>),
-    SetRange(String, usize, Vec<u8>),
-    Del(String),
-    Rename(String, String),
-    ExpireAt(String, i64),
-    FlushAll,
-    ZAdd(String, Vec<(Vec<u8>, i64)>),
-    ZIncrBy(String, Vec<u8>, i64),
-    ZRem(String, Vec<Vec<u8>>),
-}
-
-impl Op {
-    pub fn words(&self) -> Vec<Vec<u8>> {
-        let number = |number: &dyn ToString| number.to_string().into_bytes();
-        let (name, key, rest) = match self.clone() {
-            Self::Set(key, value) => ("SET", key, vec![value]),
-            Self::SetRange(key, at, part) => ("SETRANGE", key, vec![number(&at), part]),
-            Self::Del(key) => ("DEL", key, vec![]),
-            Self::Rename(key, new) => ("RENAME", key, vec![new.into()]),
-            Self::ExpireAt(key, at) => ("PEXPIREAT", key, vec![number(&at)]),
-            Self::FlushAll => return vec!["FLUSHALL".into()],
-            Self::ZAdd(key, members) => {
-                let pairs = members.into_iter().flat_map(|(name, score)| [number(&score), name]);
-                ("ZADD", key, pairs.collect())
-            }
-            Self::ZIncrBy(key, name, by) => ("ZINCRBY", key, vec![number(&by), name]),
-            Self::ZRem(key, names) => ("ZREM", key, names),
-        };
-        [name.into(), key.into()].into_iter().chain(rest).collect()
+impl Value {
+    fn is_gone(&self) -> bool {
+        match self {
+            Self::String(_) | Self::Stream(_) => false,
+            Self::SortedSet(members) => members.is_empty(),
+            Self::Hash(fields) => fields.is_empty(),
+            Self::Set(members) => members.is_empty(),
+            Self::List(items) => items.is_empty(),
+        }
     }
 }
 
 impl Model {
-    /// Without the keys that have expired by `now`.
+    /// Without what has expired by `now`, and without empty collections.
     pub fn at(&self, now: i64) -> Self {
-        let mut model = self.clone();
-        model.0.retain(|_, held| held.deadline.is_none_or(|deadline| deadline >= now));
+        let (mut model, is_live) = (self.clone(), |at: Option<i64>| at.is_none_or(|at| at >= now));
+        for held in model.0.values_mut() {
+            if matches!(&*held.value, Value::Hash(fields) if !fields.values().all(|field| is_live(field.1)))
+                && let Value::Hash(fields) = Arc::make_mut(&mut held.value)
+            {
+                fields.retain(|_, field| is_live(field.1));
+            }
+        }
+        model.0.retain(|_, held| is_live(held.deadline) && !held.value.is_gone());
         model
-    }
-
-    /// `None` if the command must fail, having changed nothing.
-    pub fn apply(&mut self, op: &Op, now: i64) -> Option<()> {
-        *self = self.at(now);
-        match op.clone() {
-            Op::Set(key, value) => {
-                self.0.insert(key, Held { value: Value::String(value).into(), deadline: None });
-            }
-            Op::SetRange(key, at, part) => {
-                let Value::String(value) = self.value(key, Value::String(Vec::new())) else {
-                    return None;
-                };
-                value.resize(value.len().max(at + part.len()), 0);
-                value[at..][..part.len()].copy_from_slice(&part);
-            }
-            Op::Del(key) => _ = self.0.remove(&key),
-            Op::Rename(key, new) => {
-                let held = self.0.remove(&key)?;
-                self.0.insert(new, held);
-            }
-            Op::ExpireAt(key, at) if at <= now => _ = self.0.remove(&key),
-            Op::ExpireAt(key, at) => {
-                _ = self.0.entry(key).and_modify(|held| held.deadline = Some(at))
-            }
-            Op::FlushAll => self.0.clear(),
-            Op::ZAdd(key, members) => self.set(key)?.extend(members),
-            Op::ZIncrBy(key, name, by) => *self.set(key)?.entry(name).or_default() += by,
-            Op::ZRem(key, names) => {
-                let set = self.set(key.clone())?;
-                names.iter().for_each(|name| _ = set.remove(name));
-                if set.is_empty() {
-                    self.0.remove(&key);
-                }
-            }
-        }
-        Some(())
-    }
-
-    fn value(&mut self, key: String, empty: Value) -> &mut Value {
-        Arc::make_mut(
-            &mut self.0.entry(key).or_insert(Held { value: empty.into(), deadline: None }).value,
-        )
-    }
-
-    fn set(&mut self, key: String) -> Option<&mut BTreeMap<Vec<u8>, i64>> {
-        match self.value(key, Value::SortedSet(BTreeMap::new())) {
-            Value::SortedSet(set) => Some(set),
-            Value::String(_) => None,
-        }
     }
 
     /// All that `db` holds.
     pub fn of(db: &Writer) -> Result<Self> {
-        let Reply::Array(keys) = db.execute(["KEYS", "*"])? else { panic!("KEYS gives an array") };
+        let keys = db.keys("*")?;
         assert_eq!(db.dbsize()?, keys.len() as u64);
-        let read = |key: Reply| {
-            let Reply::Bulk(key) = key else { panic!("a key is a string") };
-            Ok((key.to_string(), Held::of(db, &key.to_string())?.expect("KEYS listed it")))
+        let read = |key: Bytes| {
+            let deadline = db.expiretime(&key)?.map(unix_millis);
+            Ok((key.to_string(), Held { value: read(db, &key)?.into(), deadline }))
         };
         keys.into_iter().map(read).collect::<Result<_>>().map(Self)
     }
@@ -130,36 +83,87 @@ impl Model {
     }
 }
 
-impl Held {
-    pub fn is_part_of(&self, whole: &Self) -> bool {
-        let has_elements = match (&*self.value, &*whole.value) {
-            (Value::SortedSet(part), Value::SortedSet(whole)) => {
-                part.iter().all(|(name, score)| whole.get(name) == Some(score))
+fn read(db: &Writer, key: &Bytes) -> Result<Value> {
+    Ok(match db.key_type(key)?.expect("KEYS listed it") {
+        KeyType::String => Value::String(db.get(key)?.expect("it has a type").into()),
+        KeyType::SortedSet => {
+            let (count, members) = (db.zcard(key)?, db.zrevrange(key, 0, -1)?);
+            assert_eq!(members.len() as u64, count);
+            assert!(members.is_sorted_by(|a, b| (a.1, &a.0) > (b.1, &b.0)));
+            assert_eq!(db.zrevrank(key, &members[members.len() / 3].0)?, Some(count / 3));
+            Value::SortedSet(
+                members.into_iter().map(|(name, score)| (name.into(), score as i64)).collect(),
+            )
+        }
+        KeyType::Hash => {
+            let fields = db.hgetall(key)?;
+            assert_eq!(fields.len() as u64, db.hlen(key)?);
+            let drawn = db.hrandfield(key, -3)?;
+            assert!(drawn.len() == 3 && drawn.iter().all(|field| fields.contains(field)));
+            let deadlines = db.hexpiretime(key, fields.iter().map(|field| &field.0))?.into_iter();
+            let deadlines = deadlines.map(|at| {
+                if let FieldDeadline::At(at) = at { Some(unix_millis(at)) } else { None }
+            });
+            Value::Hash(
+                fields
+                    .into_iter()
+                    .zip(deadlines)
+                    .map(|((name, value), at)| (name.into(), (value.into(), at)))
+                    .collect(),
+            )
+        }
+        KeyType::Set => {
+            let members = db
+                .sscan_iter(key, "*")
+                .map(|name| name.map(Vec::from))
+                .collect::<Result<BTreeSet<_>>>()?;
+            assert_eq!(members.len() as u64, db.scard(key)?);
+            Value::Set(members)
+        }
+        KeyType::List => Value::List(db.lrange(key, 0, -1)?.into_iter().map(Vec::from).collect()),
+        KeyType::Stream => {
+            let entries = db
+                .xrange(key, .., None)?
+                .into_iter()
+                .map(|entry| (entry.id.seq, entry.fields[0].1.to_vec()));
+            let mut stream = Stream {
+                entries: entries.collect(),
+                added: db.xinfo_stream(key)?.entries_added,
+                group: None,
+            };
+            assert_eq!(stream.entries.len() as u64, db.xlen(key)?);
+            for group in db.xinfo_groups(key)? {
+                let pending = db
+                    .xpending_with(key, &group.name, &XPendingOptions::new(u64::MAX))?
+                    .into_iter();
+                let pending =
+                    pending.map(|entry| (entry.id.seq, entry.holder.expect("held").0.to_string()));
+                stream.group =
+                    Some((group.last_delivered.ms + group.last_delivered.seq, pending.collect()));
             }
+            Value::Stream(stream)
+        }
+    })
+}
+
+impl Held {
+    /// Whether this could be what is left of `whole` after damage.
+    pub fn is_part_of(&self, whole: &Self) -> bool {
+        fn is_within<T: PartialEq>(
+            part: impl IntoIterator<Item = T>,
+            whole: impl IntoIterator<Item = T>,
+        ) -> bool {
+            let mut rest = whole.into_iter();
+            part.into_iter().all(|element| rest.any(|other| other == element))
+        }
+        let has_elements = match (&*self.value, &*whole.value) {
+            (Value::SortedSet(part), Value::SortedSet(whole)) => is_within(part, whole),
+            (Value::Hash(part), Value::Hash(whole)) => is_within(part, whole),
+            (Value::Set(part), Value::Set(whole)) => is_within(part, whole),
+            (Value::List(part), Value::List(whole)) => is_within(part, whole),
+            (Value::Stream(part), Value::Stream(whole)) => is_within(&part.entries, &whole.entries),
             _ => false,
         };
         has_elements && self.deadline == whole.deadline
-    }
-
-    pub fn of(db: &Writer, key: &str) -> Result<Option<Self>> {
-        let deadline = match db.execute(["PEXPIRETIME", key])? {
-            Reply::Integer(-2) => return Ok(None),
-            Reply::Integer(deadline) => Some(deadline).filter(|&deadline| deadline != -1),
-            other => panic!("PEXPIRETIME gave {other}"),
-        };
-        let value = if db.execute(["TYPE", key])? == Reply::Status("string".into()) {
-            Value::String(db.get(key)?.expect("it has a type").into())
-        } else {
-            let count = db.zcard(key)?;
-            let members = db.zrevrange(key, 0, -1)?;
-            assert_eq!(members.len() as u64, count);
-            assert!(members.is_sorted_by(|a, b| (a.1, &a.0) > (b.1, &b.0)));
-            if let Some((name, _)) = members.get(members.len() / 3) {
-                assert_eq!(db.zrevrank(key, name)?, Some(count / 3));
-            }
-            let member = |(name, score): (Bytes, f64)| (name.into(), score as i64);
-            Value::SortedSet(members.into_iter().map(member).collect())
-        };
-        Ok(Some(Self { value: value.into(), deadline }))
     }
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::model::Op;
+use super::ops::{Op, Verb};
 
 #[derive(Clone, Debug)]
 pub(super) enum Step {
@@ -43,14 +43,6 @@ pub(super) fn step(rng: &mut Rng, now: i64) -> Step {
 
 /// `scale` bounds the number of members, and a twentieth of the length of a string.
 fn op(rng: &mut Rng, now: i64, scale: usize) -> Op {
-    // Now and then a key of the other kind, so that types collide.
-    let key = |rng: &mut Rng, kind| {
-        format!(
-            "{}{}",
-            if rng.u8(..12) == 0 { ["s", "z"][rng.usize(..2)] } else { kind },
-            rng.u8(..5)
-        )
-    };
     let name = |rng: &mut Rng| {
         let number = rng.usize(..1200);
         format!("{number:0width$}", width = number % 24).into_bytes()
@@ -59,18 +51,42 @@ fn op(rng: &mut Rng, now: i64, scale: usize) -> Op {
         let len = if rng.bool() { rng.usize(1..30) } else { rng.usize(1..scale * 20) };
         std::iter::repeat_with(|| rng.u8(..)).take(len).collect()
     };
-    let (any, count) = (["s", "z"][rng.usize(..2)], rng.usize(1..scale));
-    match rng.u8(..200) {
-        0..35 => Op::Set(key(rng, "s"), text(rng)),
-        35..55 => Op::SetRange(key(rng, "s"), rng.usize(..scale * 20), text(rng)),
-        55..63 => Op::Del(key(rng, any)),
-        63..71 => Op::Rename(key(rng, any), key(rng, any)),
-        71..87 => Op::ExpireAt(key(rng, any), now + rng.i64(-5..150)),
-        87 => Op::FlushAll,
-        88..135 => {
-            Op::ZAdd(key(rng, "z"), (0..count).map(|_| (name(rng), rng.i64(-9..9))).collect())
+    let (any, count) = (char::from(b"szhtlx"[rng.usize(..6)]), rng.usize(1..scale));
+    // An element of these types is a row or more.
+    let few = count / 4 + 1;
+    let names = |rng: &mut Rng, count| Vec::from_iter((0..count).map(|_| name(rng)));
+    let (kind, verb) = match rng.u16(..300) {
+        0..30 => ('s', Verb::Set(text(rng))),
+        30..48 => ('s', Verb::SetRange(rng.usize(..scale * 20), text(rng))),
+        48..58 => (any, Verb::Del),
+        58..68 => (any, Verb::Rename(format!("{any}{}", rng.u8(..3)))),
+        68..87 => (any, Verb::ExpireAt(now + rng.i64(-5..150))),
+        87 => (any, Verb::FlushAll),
+        88..120 => ('z', Verb::ZAdd((0..count).map(|_| (name(rng), rng.i64(-9..9))).collect())),
+        120..145 => ('z', Verb::ZIncrBy(name(rng), rng.i64(-9..9))),
+        145..162 => ('z', Verb::ZRem(names(rng, count))),
+        162..190 => {
+            let deadline = (rng.u8(..3) > 0).then(|| now + rng.i64(1..100));
+            (
+                'h',
+                Verb::HSet((0..few).map(|_| (name(rng), name(rng).repeat(3))).collect(), deadline),
+            )
         }
-        135..175 => Op::ZIncrBy(key(rng, "z"), name(rng), rng.i64(-9..9)),
-        _ => Op::ZRem(key(rng, "z"), (0..count).map(|_| name(rng)).collect()),
-    }
+        190..198 => ('h', Verb::HDel(names(rng, count))),
+        198..215 => ('t', Verb::SAdd(names(rng, 2 * few))),
+        215..223 => ('t', Verb::SRem(names(rng, count))),
+        223..240 => (
+            'l',
+            Verb::RPush((0..few).map(|_| name(rng).into_iter().rev().take(2).collect()).collect()),
+        ),
+        240..247 => ('l', Verb::LPop(few)),
+        247..252 => ('l', Verb::LRem(format!("{:02}", rng.u8(..100)).into())),
+        252..276 => ('x', Verb::XAdd(text(rng), rng.usize(2..30))),
+        276..282 => ('x', Verb::XGroupCreate),
+        282..294 => ('x', Verb::XReadGroup(rng.u8(..2).to_string(), rng.usize(1..5))),
+        _ => ('x', Verb::XAck((0..4).map(|_| rng.u64(..10)).collect())),
+    };
+    // Now and then a key of another kind, so that types collide.
+    let (kind, number) = (if rng.u8(..16) == 0 { any } else { kind }, rng.u8(..3));
+    Op(format!("{kind}{}", if "sz".contains(kind) { number } else { number / 2 }), verb)
 }

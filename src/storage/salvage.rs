@@ -2,6 +2,7 @@
 //!
 //! It works beside a writer, and changes nothing.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,9 +16,9 @@ use super::volume::{lock_failed, read_failed, read_header};
 use crate::error::{ErrorKind, Result};
 use crate::format::codec;
 use crate::format::effect::Effect;
-use crate::format::header::{Header, STORE_START};
+use crate::format::header::{Header, MAGIC, SLOT_OFFSETS, STORE_START};
 use crate::format::record::{HEAD_LEN, Records};
-use crate::format::row::{self, Meta};
+use crate::format::row::{self, Id, Meta};
 use crate::types::Bytes;
 
 #[derive(Default)]
@@ -26,9 +27,28 @@ pub(crate) struct Damage {
     pub lost: Vec<Range<Bytes>>,
     /// What else is wrong.
     pub faults: Vec<String>,
+    /// The keys and collections that were written by records beyond a break in the log.
+    pub outdated_keys: BTreeSet<Bytes>,
+    pub outdated_ids: BTreeSet<Id>,
 }
 
 impl Damage {
+    fn note_unreplayed(&mut self, effect: Effect) {
+        match effect {
+            Effect::Put { row, .. } | Effect::Delete { row } | Effect::Patch { row, .. } => {
+                match row {
+                    [row::KEY, key @ ..] => _ = self.outdated_keys.insert(key.into()),
+                    [row::ELEMENT, ..] => {
+                        self.outdated_ids.extend(row::parse_id(row).map(|found| found.0))
+                    }
+                    _ => {}
+                }
+            }
+            Effect::EditSet(id, _) => _ = self.outdated_ids.insert(id),
+            _ => {}
+        }
+    }
+
     pub fn touches(&self, rows: &Range<Bytes>) -> bool {
         self.lost.iter().any(|lost| lost.start < rows.end && rows.start < lost.end)
     }
@@ -94,30 +114,32 @@ impl Look {
             return Ok(None);
         }
         if let Err(error) = copied.map_err(read_failed).and(recovery::check_len(len, &header)) {
-            faults.push(error.to_string());
+            let loss = if present < ring.len() {
+                "; any writes in the rest of the log are lost"
+            } else {
+                ""
+            };
+            faults.push(format!("{error}{loss}"));
+        }
+        if header.checkpoint > 0 && !has_both_headers(&*disk) {
+            faults.push(
+                "one of the two copies of the header is lost; writing the file restores it".into(),
+            );
         }
         Ok(Some(Self { disk, header, store_header, ring, len, faults }))
     }
 
-    fn walk(&self, previous: bool, progress: &mut dyn FnMut(u64, u64)) -> (Remains, Option<Meta>) {
+    fn salvage(mut self, config: &Config, progress: &mut dyn FnMut(u64, u64)) -> (State, Damage) {
         let len = self.len.saturating_sub(STORE_START);
         let progress = &mut |done| progress(done, len);
-        let store = Remains::walk(self.disk.clone(), len, &self.store_header, previous, progress);
-        let meta = row::META.iter().find_map(|row| store.meta_at(row).ok());
-        (store, meta)
-    }
-
-    fn salvage(mut self, config: &Config, progress: &mut dyn FnMut(u64, u64)) -> (State, Damage) {
+        let meta_of = |store: &Remains| row::META.iter().find_map(|row| store.meta_at(row).ok());
         let is_current =
             |meta: Option<Meta>| meta.map(|meta| meta.checkpoint >= self.header.checkpoint);
-        let (mut store, mut meta) = self.walk(false, progress);
-        // The commit before may be of the same checkpoint; and if not, it is better than nothing.
-        if store.is_empty() || is_current(meta) == Some(false) {
-            let (other, other_meta) = self.walk(true, progress);
-            if other_meta.is_some() && is_current(other_meta) > is_current(meta) {
-                (store, meta) = (other, other_meta);
-            }
+        let mut store = Remains::walk(self.disk.clone(), len, &self.store_header, progress);
+        if store.is_empty() || is_current(meta_of(&store)) == Some(false) {
+            store = Remains::search(self.disk.clone(), len, progress).unwrap_or(store);
         }
+        let meta = meta_of(&store);
         let start = match meta {
             Some(meta) if is_current(Some(meta)) == Some(true) => Some((meta.position, meta.epoch)),
             // With no store to apply it to twice, the log is safe to replay from any checkpoint.
@@ -130,7 +152,11 @@ impl Look {
         if start.is_none() && (meta.is_some() || self.header.ring.is_some()) {
             self.faults.push("the last checkpoint is lost, and with it the latest writes".into());
         }
-        let mut damage = Damage { lost: std::mem::take(&mut store.lost), faults: self.faults };
+        let mut damage = Damage {
+            lost: std::mem::take(&mut store.lost),
+            faults: self.faults,
+            ..Damage::default()
+        };
         let counters = meta.unwrap_or_default().counters;
         let mut state = State::new(Arc::new(store), counters, config.memory_budget);
         if let Some((position, epoch)) = start {
@@ -141,6 +167,12 @@ impl Look {
         }
         (state, damage)
     }
+}
+
+/// A crash can tear a slot, but leaves its magic.
+fn has_both_headers(disk: &dyn Disk) -> bool {
+    let mut start = [0; MAGIC.len()];
+    SLOT_OFFSETS.iter().all(|&offset| disk.read(offset, &mut start).is_ok() && start == *MAGIC)
 }
 
 fn replay(mut records: Records, state: &mut State, damage: &mut Damage) -> Result<()> {
@@ -155,5 +187,15 @@ fn replay(mut records: Records, state: &mut State, damage: &mut Damage) -> Resul
             }
         }
     }
-    records.check_end()
+    records.check_end().map_err(|error| {
+        let later = records.beyond_end().inspect(|record| {
+            codec::run(&record[HEAD_LEN..])
+                .flatten()
+                .for_each(|effect| damage.note_unreplayed(effect));
+        });
+        error.noting(&format!(
+            "{} later commits are intact, but build on what is lost",
+            later.count()
+        ))
+    })
 }

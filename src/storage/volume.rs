@@ -2,7 +2,8 @@
 //!
 //! After a failed write or sync nobody knows what the disk holds, and a second sync could report
 //! success for pages that the system has dropped. So the first failure is final: nothing more
-//! reaches the disk, which leaves the file as a crash at that moment would.
+//! is written, which leaves the file as a crash at that moment would. Unless it was a sync that
+//! failed, the log can still be synced, as its writes were acknowledged.
 
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -16,8 +17,9 @@ use crate::format::header::{Found, Header, SLOT_LEN, SLOT_OFFSETS, STORE_START};
 pub(crate) struct Volume {
     pub disk: Arc<dyn Disk>,
     failure: OnceLock<Error>,
-    /// Syncs take turns: the system reports a lost write to only one of several at once.
-    syncing: Mutex<()>,
+    /// Syncs take turns: the system reports a lost write to only one of several at once. It holds
+    /// whether one has failed.
+    syncing: Mutex<bool>,
     header: Mutex<Header>,
     /// The slot that the header was read from, which is overwritten last.
     trusted_slot: usize,
@@ -43,7 +45,7 @@ pub(crate) fn read_header(disk: &dyn Disk) -> Result<Found> {
 impl Volume {
     fn new(disk: Arc<dyn Disk>, header: Header, trusted_slot: usize) -> Self {
         let header = Mutex::new(header);
-        Self { disk, failure: OnceLock::new(), syncing: Mutex::new(()), header, trusted_slot }
+        Self { disk, failure: OnceLock::new(), syncing: Mutex::new(false), header, trusted_slot }
     }
 
     /// Makes the header that was found durable, or else a first one, before anything relies on it.
@@ -94,9 +96,21 @@ impl Volume {
 
     #[track_caller]
     pub fn sync(&self) -> Result<()> {
-        let _turn = self.syncing.lock();
         self.check()?;
-        self.disk.sync().map_err(|source| self.fail(Error::io("sync the file", source)))
+        self.sync_anyway()?;
+        self.check()
+    }
+
+    /// Syncs after any failure but that of a sync.
+    #[track_caller]
+    pub fn sync_anyway(&self) -> Result<()> {
+        let mut has_failed = self.syncing.lock();
+        if *has_failed {
+            return self.check();
+        }
+        let synced = self.disk.sync();
+        *has_failed = synced.is_err();
+        synced.map_err(|source| self.fail(Error::io("sync the file", source)))
     }
 
     pub fn sync_name(&self) -> Result<()> {

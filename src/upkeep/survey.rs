@@ -16,6 +16,8 @@ use crate::types::Bytes;
 /// Starts the names of values that cannot be given their own.
 const LOST_AND_FOUND: &[u8] = b"lost+found:";
 
+const OUTDATED: &str = "a later write to it is lost";
+
 /// Calls `each` for every row in `rows`, in a read of its own so that loaded sets can be evicted.
 pub(super) fn each_row(
     engine: &Engine,
@@ -62,6 +64,7 @@ impl<'a, 'b> Survey<'a, 'b> {
         let mut survey = Self { source, damage, target, report, owned, found: 0 };
         damage.faults.iter().for_each(|fault| survey.report.add(None, fault));
         let stated = source.read(|view| Ok(view.counters().keys))?;
+        damage.outdated_keys.iter().for_each(|key| survey.report.add(Some(key), OUTDATED));
         let outcome = each_row(source, row::starting_with(&[row::KEY]), |view, row, entry| {
             listener(Progress { step, done: survey.found, total: Some(stated) });
             survey.found += 1;
@@ -83,6 +86,9 @@ impl<'a, 'b> Survey<'a, 'b> {
     fn key(&mut self, view: View, key: &[u8], entry: &[u8]) -> Result<()> {
         let mut entry: Entry = codec::decode(entry)?;
         if let Some(id) = entry.value.id() {
+            if self.damage.outdated_ids.contains(&id) && !self.damage.outdated_keys.contains(key) {
+                self.report.add(Some(key), OUTDATED);
+            }
             let is_dropped = view.row(&row::with_id(row::GARBAGE, id, &[]))?.is_some();
             let is_unissued = id.0 >= view.counters().next_id && self.damage.lost.is_empty();
             if !self.owned.insert(id) || is_dropped || is_unissued {

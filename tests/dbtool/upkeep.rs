@@ -19,6 +19,8 @@ fn a_sound_file_is_checked_copied_and_compacted() {
         assert!(here.fails(call).contains("c.db: cannot open the file"), "{call}");
     }
     assert_eq!(here.files(), ["a.db", "b.db"]);
+    fs::write(here.path("b.db"), "").unwrap();
+    assert!(here.fails("compact b.db").contains("holds no rungdb database"));
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! The engine through the public API, on real files.
 
+mod blocking;
+mod collections;
+mod events;
 mod full_disk;
 mod inspection;
 mod opening;

@@ -146,3 +146,54 @@ fn one_bad_page_costs_only_what_was_in_it() {
     assert!(lost.iter().any(|problem| problem.description.contains("saved as \"lost+found:0\"")));
     assert!(db.zcard("lost+found:0").unwrap() >= 19_500);
 }
+
+#[test]
+fn losing_the_way_to_the_rows_or_a_copy_of_the_header_loses_no_key() {
+    let (folder, path) = scratch();
+    let (db, out) = (Db::open(&path).unwrap(), folder.path().join("out.db"));
+    db.mset((0..5000).map(|n| (format!("key:{n}"), [7; 50])))
+        .and(db.compact())
+        .and(db.close())
+        .unwrap();
+    let whole = fs::read(&path).unwrap();
+    let directories =
+        (0..whole.len() / 4096).filter(|page| whole[page * 4096..][..16].ends_with(b"rows"));
+    let zeroed =
+        |page: usize| [&whole[..page * 4096], &[0; 4096], &whole[(page + 1) * 4096..]].concat();
+    let mut cases = vec![whole[..whole.len() - 1].to_vec(), zeroed(0), zeroed(2), zeroed(2)];
+    directories.for_each(|page| cases[3][page * 4096] = 0);
+    for bytes in cases {
+        fs::write(&path, bytes).unwrap();
+        let report = Upkeep::new().overwrite(true).recover(&path, &out).unwrap();
+        assert_eq!((report.keys, report.problems.len()), (5000, 1), "{report:?}");
+    }
+}
+
+#[test]
+fn a_break_in_the_log_is_reported_with_the_keys_written_after_it() {
+    let (folder, path) = scratch();
+    let (db, copy) = (Db::open(&path).unwrap(), folder.path().join("crashed.db"));
+    db.zadd("board", "ada", 1.0).and(db.set("broken", "here")).unwrap();
+    db.set("later", "v").and(db.zadd("board", "ada", 2.0)).unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    let at = bytes.windows(6).position(|window| window == b"broken").unwrap();
+    bytes[at] ^= 1;
+    fs::write(&copy, bytes).unwrap();
+    let problems = Upkeep::new().check(&copy).unwrap().problems;
+    assert!(problems[0].description.contains("2 later commits are intact"), "{problems:?}");
+    assert_eq!(
+        Vec::from_iter(problems.into_iter().filter_map(|problem| problem.key)),
+        ["later", "board"]
+    );
+}
+
+#[test]
+fn a_handle_never_takes_another_file_of_the_same_name_for_its_own() {
+    let (folder, path) = scratch();
+    let (db, out) = (Db::open(&path).unwrap(), folder.path().join("out.db"));
+    db.backup(&out).unwrap();
+    let reader = read_only().open(&out).unwrap();
+    Upkeep::new().overwrite(true).backup(&db, &out).unwrap();
+    assert_eq!(reader.refresh().unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(reader.check().unwrap_err().kind(), ErrorKind::NotFound);
+}

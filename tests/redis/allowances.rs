@@ -38,6 +38,9 @@ fn is_unfit(name: &str, words: &[Bytes]) -> bool {
         // Redis counts a field that has expired until it removes it.
         "HPEXPIRE" => is_brief(words.get(2..).unwrap_or_default()),
         "HGETEX" | "HSETEX" => follows("PX", &is_brief),
+        // Redis takes only the low 32 bits of this index, and takes the highest id for `>`.
+        "LSET" => i32::try_from(number(words.get(2))).is_err(),
+        "XREADGROUP" => has(words, &rungdb::StreamId::MAX.to_string()),
         // Half a gigabyte to compare.
         "SETBIT" | "BITFIELD" => has(words, "2147483648"),
         "XADD" | "XTRIM" => follows("~", &|threshold| threshold[0] != "100000"),
@@ -150,8 +153,9 @@ fn without_cached_count(reply: &Reply) -> Reply {
 
 pub fn without_radix_tree(reply: &Reply) -> Reply {
     let Reply::Array(fields) = reply else { return reply.clone() };
-    let is_kept =
-        |pair: &&[Reply]| !matches!(&pair[0], Reply::Bulk(name) if name.starts_with(b"radix-tree"));
+    // An XADD that fails because the ids have run out leaves its producer behind in Redis.
+    let is_full = fields.contains(&Reply::Bulk(rungdb::StreamId::MAX.to_string().into()));
+    let is_kept = |pair: &&[Reply]| !matches!(&pair[0], Reply::Bulk(name) if name.starts_with(b"radix-tree") || is_full && name == "pids-tracked");
     Reply::Array(fields.chunks(2).filter(is_kept).flatten().cloned().collect())
 }
 

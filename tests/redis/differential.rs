@@ -52,8 +52,13 @@ impl Pair {
                 let mut before: Vec<_> = related.rev().take(4).map(|words| line(words)).collect();
                 before.reverse();
                 let (before, command) = (before.join("\n  "), line(&words));
-                let [ours, theirs] =
-                    [&ours, theirs].map(|it| Vec::from_iter(show(it).split_whitespace()).join(" "));
+                let [ours, theirs] = [&ours, theirs].map(|it| {
+                    Vec::from_iter(
+                        show(&it.clone().map(|it| allowances::without_radix_tree(&it)))
+                            .split_whitespace(),
+                    )
+                    .join(" ")
+                });
                 let same = ours.chars().zip(theirs.chars()).take_while(|(a, b)| a == b).count();
                 let [ours, theirs] = [ours, theirs].map(|it| {
                     String::from_iter(it.chars().skip(same.saturating_sub(150)).take(300))

@@ -1,6 +1,6 @@
 //! SORT.
 
-use crate::algo::number::parse_bound;
+use crate::algo::number::parse_float;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Bytes, KeyType, SortOptions};
@@ -40,10 +40,10 @@ fn ordered(db: &Reader, key: &[u8], options: &SortOptions, stores: bool) -> Resu
     if is_sorted {
         let weigh = |element: Bytes| {
             let text = look_up(db, options.by.as_deref().unwrap_or(b"#"), &element)?;
-            let number = text.as_deref().filter(|_| !options.alpha).map_or(Some(0.0), parse_bound);
+            let weight = text.as_deref().filter(|_| !options.alpha).map_or(Some(0.0), parse_float);
             let refusal =
                 || Error::invalid("One or more scores can't be converted into double").at_key(key);
-            Ok((number.ok_or_else(refusal)? + 0.0, text.filter(|_| options.alpha), element))
+            Ok((weight.ok_or_else(refusal)? + 0.0, text.filter(|_| options.alpha), element))
         };
         let mut weighed = elements.into_iter().map(weigh).collect::<Result<Vec<_>>>()?;
         weighed.sort_unstable_by(|a, b| {

@@ -55,8 +55,7 @@ pub fn words_last(arguments: Vec<OsString>) -> Vec<OsString> {
 /// The database, opened no further than the commands so far have needed.
 enum Handle {
     Unopened,
-    /// The file does not exist. An empty database answers, in case a later line creates it.
-    Missing(Db, rungdb::Error),
+    /// If the file does not exist, an empty database answers, in case a later line creates it.
     Reading(Db),
     Writing(Db),
 }
@@ -65,12 +64,14 @@ struct Run {
     file: PathBuf,
     flags: Flags,
     handle: Handle,
+    /// Why the last try found no file.
+    absence: Option<rungdb::Error>,
 }
 
 impl Exec {
     /// Tells whether every command succeeded.
     pub fn run(self, flags: Flags) -> Result<bool> {
-        let mut run = Run { file: self.file, flags, handle: Handle::Unopened };
+        let mut run = Run { file: self.file, flags, handle: Handle::Unopened, absence: None };
         let words = Vec::from_iter(self.words.iter().map(|word| word.as_encoded_bytes().into()));
         let succeeded = if words.is_empty() {
             run.script()?
@@ -90,17 +91,16 @@ impl Exec {
 
 impl Run {
     fn require_file(&self) -> Result<()> {
-        if let Handle::Missing(_, error) = &self.handle {
-            Err(error.clone().into())
-        } else {
-            Ok(())
-        }
+        self.absence.clone().map_or(Ok(()), |error| Err(error.into()))
     }
 
     fn script(&mut self) -> Result<bool> {
         let (mut input, mut line, mut succeeded) = (BufReader::new(io::stdin()), Vec::new(), true);
         for number in 1u64.. {
-            let has_waited = input.buffer().is_empty();
+            // While it waits it must neither fall behind, nor keep a writer from reusing space.
+            if input.buffer().is_empty() && !matches!(self.handle, Handle::Writing(_)) {
+                self.handle = Handle::Unopened;
+            }
             line.clear();
             let len = input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)?;
             ensure!((len as u64) < LONGEST_LINE, "line {number} is over {LONGEST_LINE} bytes");
@@ -110,9 +110,6 @@ impl Run {
             let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
             if text.is_empty() || text.starts_with(b"#") {
                 continue;
-            }
-            if let (Handle::Reading(db), true) = (&self.handle, has_waited) {
-                db.refresh()?;
             }
             let reply = match split_command(text) {
                 Ok(words) => self.execute(&words)?,
@@ -141,16 +138,18 @@ impl Run {
                     // A reader that stayed would keep the writer from reusing space.
                     self.handle = Handle::Unopened;
                     let db = open::for_writing(&self.file, self.flags.durability)?;
-                    self.handle = Handle::Writing(db);
+                    (self.handle, self.absence) = (Handle::Writing(db), None);
                 }
-                Handle::Reading(db) | Handle::Missing(db, _) => return reply(db, words),
+                Handle::Reading(db) => return reply(db, words),
                 Handle::Unopened => {
-                    self.handle = match open::for_reading(&self.file) {
-                        Err(error) if error.kind() == ErrorKind::NotFound => {
-                            Handle::Missing(Db::in_memory()?, error)
-                        }
-                        opened => Handle::Reading(opened?),
-                    }
+                    let opened = open::for_reading(&self.file);
+                    self.absence =
+                        opened.clone().err().filter(|error| error.kind() == ErrorKind::NotFound);
+                    self.handle = Handle::Reading(if self.absence.is_some() {
+                        Db::in_memory()
+                    } else {
+                        opened
+                    }?);
                 }
             }
         }

@@ -63,7 +63,7 @@ fn main() -> ExitCode {
         Job::Import(import) => import.run(flags).map(|()| true),
         Job::Check(check) => check.run(flags),
         Job::Backup(copy) => copy.backup(flags).map(|()| true),
-        Job::Recover(copy) => copy.recover(flags).map(|()| true),
+        Job::Recover(copy) => copy.recover(flags),
         Job::Compact(compact) => compact.run(flags).map(|()| true),
     };
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;

@@ -107,12 +107,13 @@ impl Copy {
         print(flags, json!({ "bytes": bytes }), format!("wrote {out} ({})", HumanBytes(bytes)))
     }
 
-    /// Succeeds once the new file is written, whatever was lost.
-    pub fn recover(self, flags: Flags) -> Result<()> {
+    /// Tells whether there was nothing to lose, or some key is intact.
+    pub fn recover(self, flags: Flags) -> Result<bool> {
         let report =
             upkeep().overwrite(self.overwrite).recover(&self.file, &self.out).map_err(hinted)?;
         let ((keys, problems), out) = (tally(&report), self.out.display());
-        print_report(flags, &report, &format!("wrote {out}: {keys} intact, {problems}")).map(drop)
+        print_report(flags, &report, &format!("wrote {out}: {keys} intact, {problems}"))
+            .map(|is_sound| is_sound || report.keys > 0)
     }
 }
 

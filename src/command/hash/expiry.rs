@@ -101,7 +101,7 @@ fn fields_among<'a>(
                 0 | 1 if is_expire => {
                     Err(Error::invalid("FIELDS requires at least numfields and one field argument"))
                 }
-                0 | 1 => Err(args.wrong_count()),
+                0 => Err(args.wrong_count()),
                 _ if is_expire => {
                     at_least(args.word()?, 1, "Parameter `numFields` should be greater than 0")
                 }

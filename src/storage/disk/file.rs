@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
+use same_file::Handle;
 
 use super::{Disk, Lock, LockRange, Mapped, WRITER_LOCK};
 use crate::error::{Error, Result};
@@ -83,7 +84,12 @@ impl Disk for FileDisk {
     }
 
     fn reopen(&self) -> io::Result<Arc<dyn Disk>> {
-        Ok(Arc::new(Self::open(&self.path, false, false)?))
+        let again = Self::open(&self.path, false, false)?;
+        if Handle::from_file(again.file.try_clone()?)? != Handle::from_file(self.file.try_clone()?)?
+        {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "another has taken its name"));
+        }
+        Ok(Arc::new(again))
     }
 
     fn try_lock(&self, (start, end): LockRange, lock: Lock) -> io::Result<bool> {

@@ -112,8 +112,7 @@ impl Engine {
     pub fn flush(&self) -> Result<()> {
         self.read(|_| Ok(()))?;
         let Role::Writer(checkpoints) = &self.role else { return Ok(()) };
-        checkpoints.log.volume.check()?;
-        checkpoints.log.sync_to(checkpoints.log.head())
+        checkpoints.log.sync_to(checkpoints.log.head()).and(checkpoints.log.volume.check())
     }
 
     /// Brings a read-only handle up to date, and tells whether anything had changed.
@@ -150,6 +149,7 @@ impl Engine {
         let saved = checkpoints.map_or(Ok(()), |checkpoints| self.empty_log(checkpoints));
         *self.shared.state.write() = Err(Error::closed());
         let Some(Checkpoints { log, store, .. }) = checkpoints else { return saved };
+        let saved = saved.inspect_err(|_| _ = log.sync_to(log.head()));
         let saved = saved.and_then(|()| log.resize(0)).map_err(|error| log.volume.fail(error));
         let closed = store.close();
         saved.and(closed).and(log.volume.disk.unlock_all().map_err(lock_failed))

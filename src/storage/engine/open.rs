@@ -74,6 +74,7 @@ fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
             let recovered = recovery::as_writer(&disk, &header, config)?;
             resume(Volume::open(disk, found)?, recovered)?
         }
+        found if !config.create => return Err(recovery::complete(&found).expect_err("not created")),
         found => create(Volume::open(disk, found)?, config)?,
     };
     if log.size() == 0 {

@@ -99,7 +99,7 @@ impl Log {
         }
         self.group.share(is_done, || {
             let head = self.head();
-            self.volume.sync()?;
+            self.volume.sync_anyway()?;
             self.synced.fetch_max(head, Release);
             Ok(())
         })

@@ -15,9 +15,28 @@ pub(crate) struct Layer {
     pub rows: BTreeMap<Bytes, Option<Bytes>>,
     /// Everything beneath this layer is deleted.
     pub cleared: bool,
+    /// Roughly, in memory.
+    pub bytes: usize,
 }
 
 impl Layer {
+    /// Puts a change, or its absence, in place, and returns what was there.
+    #[inline]
+    pub fn replace(&mut self, row: Bytes, change: Option<Option<Bytes>>) -> Option<Option<Bytes>> {
+        // A B-tree is about two thirds full.
+        let overhead = 3 * size_of::<Bytes>() + row.heap_size();
+        let size = |change: &Option<Option<Bytes>>| {
+            change.as_ref().map_or(0, |value| overhead + value.as_ref().map_or(0, Bytes::heap_size))
+        };
+        self.bytes += size(&change);
+        let old = match change {
+            Some(value) => self.rows.insert(row, value),
+            None => self.rows.remove(&row),
+        };
+        self.bytes -= size(&old);
+        old
+    }
+
     /// `None` if the layer leaves the row to those beneath it.
     #[inline]
     pub fn get(&self, row: &[u8]) -> Option<Option<&Bytes>> {

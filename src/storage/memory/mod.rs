@@ -145,17 +145,14 @@ impl State {
     ) -> Option<Option<Bytes>> {
         self.admit_rows();
         self.cache.insert(row.clone(), content);
-        self.active.rows.insert(row, value)
+        self.active.replace(row, Some(value))
     }
 
     /// Puts a row of the active layer, or its absence, in place without caching it.
     pub fn restore_row(&mut self, row: Bytes, change: Option<Option<Bytes>>) {
         self.admit_rows();
         self.cache.remove(&row);
-        match change {
-            Some(value) => self.active.rows.insert(row, value),
-            None => self.active.rows.remove(&row),
-        };
+        self.active.replace(row, change);
     }
 
     pub fn replace_layer(&mut self, layer: Layer) -> Layer {
@@ -242,7 +239,15 @@ impl State {
     /// Whether only a checkpoint would bring memory back within the budget.
     #[inline]
     pub fn is_crowded(&self) -> bool {
-        self.sets.is_crowded(self.set_budget())
+        self.sets.is_crowded(self.set_budget()) || self.bloat() >= 1
+    }
+
+    /// How many times over the changed rows have used up their room. A small record in the log can
+    /// leave a large row here.
+    #[inline]
+    pub fn bloat(&self) -> usize {
+        let room = (self.budget / 4).max(2 << 20);
+        if self.active.bytes < room { 0 } else { self.active.bytes / room }
     }
 
     /// Whether a batch is out, so that another cannot be taken.

@@ -84,6 +84,16 @@ impl Link {
 
     /// `None` if `bytes` are not the page that was linked to.
     pub fn open(self, bytes: &[u8]) -> Option<Page<'_>> {
+        self.parse(bytes).filter(|(_, checksum)| *checksum == self.checksum).map(|(page, _)| page)
+    }
+
+    /// A link that takes the smallest page at `offset`, whose contents are `bytes`, on trust.
+    pub fn guess(offset: u64, bytes: &[u8]) -> Option<Self> {
+        let link = Self { number: offset / PAGE - 1, checksum: 0, shape: Shape::default() };
+        link.parse(bytes).map(|(_, checksum)| Self { checksum, ..link })
+    }
+
+    fn parse(self, bytes: &[u8]) -> Option<(Page<'_>, u64)> {
         let count = number::<2>(bytes, 2)? as usize;
         let listed = |width: Option<u16>| if width.is_some() { 0 } else { 4 * count };
         let Shape { key, value, .. } = self.shape;
@@ -106,7 +116,7 @@ impl Link {
             }
             _ => return None,
         };
-        (xxh3_128(bytes.get(..end)?) as u64 == self.checksum).then_some(page)
+        Some((page, xxh3_128(bytes.get(..end)?) as u64))
     }
 
     /// The pages that `page`, which this opened, links to.
@@ -152,6 +162,10 @@ impl Header<'_> {
     /// Whether the current commit was whole on the disk before the header named it.
     pub fn is_settled(&self) -> bool {
         self.0[9] & 4 != 0
+    }
+
+    pub fn current_commit(&self) -> Option<Commit> {
+        self.commits()[0]
     }
 
     /// The current commit and the other one, if their slots are intact.

@@ -1,13 +1,15 @@
 //! The rows of a store that may be damaged, read without redb: all that intact pages lead to.
 
+use std::cmp::Reverse;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use super::page::{Commit, HEADER_LEN, Header, Link, Page};
 use super::source::{Source, Visitor};
 use crate::error::{Error, Result};
-use crate::format::header::STORE_START;
-use crate::format::row;
+use crate::format::codec;
+use crate::format::header::{PAGE, STORE_START};
+use crate::format::row::{self, Meta};
 use crate::storage::disk::Disk;
 use crate::types::Bytes;
 
@@ -33,18 +35,20 @@ fn everything() -> Range<Bytes> {
 }
 
 impl Remains {
-    /// Walks the store's current commit, or with `previous` the one before it. `header` must have
-    /// been read under a pin. `progress` hears of the bytes walked.
+    fn new(disk: Arc<dyn Disk>, len: u64, is_flawed: bool) -> Self {
+        Self { disk, len, leaves: Vec::new(), lost: Vec::new(), is_flawed, walked: 0 }
+    }
+
+    /// Walks the store's current commit. `header` must have been read under a pin. `progress` hears
+    /// of the bytes walked.
     pub fn walk(
         disk: Arc<dyn Disk>,
         len: u64,
         header: &[u8; HEADER_LEN],
-        previous: bool,
         progress: &mut dyn FnMut(u64),
     ) -> Self {
-        let (leaves, lost, is_flawed) = (Vec::new(), Vec::new(), previous);
-        let mut remains = Self { disk, len, leaves, lost, is_flawed, walked: 0 };
-        match Header(header).commits()[usize::from(previous)] {
+        let mut remains = Self::new(disk, len, false);
+        match Header(header).current_commit() {
             Some(Commit { user: Some(user), system }) => {
                 remains.descend(user, Some(everything()), 0, progress);
                 system.inspect(|&system| remains.descend(system, None, 0, progress));
@@ -54,15 +58,75 @@ impl Remains {
         remains
     }
 
+    /// For when the way to the rows is lost: looks at every page, and takes the largest tree of the
+    /// latest checkpoint. A tree is known by the checkpoint's row at either end of it.
+    pub fn search(disk: Arc<dyn Disk>, len: u64, progress: &mut dyn FnMut(u64)) -> Option<Self> {
+        const MOST_TRIED: usize = 32;
+        let (probe, mut roots) = (Self::new(disk.clone(), len, true), Vec::new());
+        for offset in (PAGE..len).step_by(PAGE as usize) {
+            progress(offset);
+            let root = Link::guess(offset, &probe.read(offset, PAGE));
+            roots.extend(root.and_then(|root| Some((probe.checkpoint_of(root)?, root))));
+        }
+        roots.sort_by_key(|(checkpoint, _)| Reverse(*checkpoint));
+        let trees = roots.into_iter().take(MOST_TRIED).map(|(checkpoint, root)| {
+            let mut tree = Self::new(disk.clone(), len, true);
+            tree.descend(root, Some(everything()), 0, progress);
+            tree.note_missing_ends();
+            (tree, checkpoint)
+        });
+        let trees = Vec::from_iter(trees);
+        // A fragment of the latest is worth less than most of an earlier one.
+        let most = trees.iter().map(|(tree, _)| tree.leaves.len()).max()?;
+        let large = trees.into_iter().filter(|(tree, _)| tree.leaves.len() * 2 > most);
+        large
+            .max_by_key(|(tree, checkpoint)| (*checkpoint, tree.leaves.len()))
+            .map(|(tree, _)| tree)
+    }
+
+    fn checkpoint_of(&self, root: Link) -> Option<u64> {
+        (0..2).find_map(|end| {
+            let mut link = root;
+            for _ in 0..DEEPEST {
+                let bytes = self.read(link.offset(), link.len());
+                let pick = |count: usize| count.saturating_sub(1) * end;
+                match link.open(&bytes)? {
+                    Page::Branch { children, .. } => link = children[pick(children.len())],
+                    Page::Leaf { values, .. } => {
+                        let value =
+                            row::unseal(row::META[end], values.get(pick(values.len()))?).ok()?;
+                        return codec::decode::<Meta>(value).ok().map(|meta| meta.checkpoint);
+                    }
+                }
+            }
+            None
+        })
+    }
+
+    /// A tree that was found by searching may be only a part of the whole.
+    fn note_missing_ends(&mut self) {
+        let Range { start, end } = everything();
+        let mut first = end.clone();
+        _ = self.scan(&everything(), false, &mut |row, _| {
+            first = row.into();
+            Ok(ControlFlow::Break(()))
+        });
+        let last = self.leaves.last().map_or(start.clone(), |(last, _)| last.clone());
+        self.lost.extend((first != row::META[0]).then_some(start..first));
+        self.lost.extend((last != row::META[1]).then(|| row::after(&last)..end));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.leaves.is_empty()
     }
 
-    /// A page that cannot be read counts as damaged.
-    fn read(&self, link: Link) -> Vec<u8> {
-        let fits = link.offset() + link.len() <= self.len;
-        let mut bytes = vec![0; if fits { link.len() as usize } else { 0 }];
-        self.disk.read(STORE_START + link.offset(), &mut bytes).map_or(Vec::new(), |()| bytes)
+    /// What is past the end of the file reads as zeros, and what cannot be read as nothing.
+    fn read(&self, offset: u64, len: u64) -> Vec<u8> {
+        let present = self.len.saturating_sub(offset).min(len) as usize;
+        let mut bytes = vec![0; if present > 0 && len <= 2 * self.len { len as usize } else { 0 }];
+        let read =
+            bytes.get_mut(..present).map(|bytes| self.disk.read(STORE_START + offset, bytes));
+        if matches!(read, Some(Ok(()))) { bytes } else { Vec::new() }
     }
 
     /// `rows` are those that can lie under `link`, if it leads to the table of rows.
@@ -73,8 +137,8 @@ impl Remains {
         depth: usize,
         progress: &mut dyn FnMut(u64),
     ) {
-        let is_sane = depth < DEEPEST && self.walked <= self.len;
-        let bytes = if is_sane { self.read(link) } else { Vec::new() };
+        let is_sane = depth < DEEPEST && self.walked <= 2 * self.len;
+        let bytes = if is_sane { self.read(link.offset(), link.len()) } else { Vec::new() };
         self.walked += bytes.len() as u64;
         progress(self.walked);
         match (link.open(&bytes), rows) {
@@ -115,7 +179,7 @@ impl Source for Remains {
         let mut leaves = leaf_of(&rows.start)..self.leaves.len().min(leaf_of(&rows.end) + 1);
         while let Some(leaf) = if reverse { leaves.next_back() } else { leaves.next() } {
             let link = self.leaves[leaf].1;
-            let bytes = self.read(link);
+            let bytes = self.read(link.offset(), link.len());
             let Some(Page::Leaf { keys, values }) = link.open(&bytes) else {
                 return Err(Error::corrupt("a page reads differently each time"));
             };

@@ -88,6 +88,9 @@ impl<'a> Writing<'a> {
             }
         }
         let mut guard = shared.state.write();
+        if guard.as_ref().is_ok_and(|state| state.bloat() >= 2) {
+            RwLockWriteGuard::unlocked(&mut guard, || shared.finish_checkpoint(checkpoints))?;
+        }
         let state = guard.as_mut().map_err(|error| error.clone())?;
         log.volume.check()?;
         journal.events.clear();

@@ -64,7 +64,9 @@ impl Txn<'_> {
     /// Runs one of several commands in a transaction. If it fails, it has changed nothing.
     pub fn command<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.checkpoints.log.volume.check()?;
-        if !self.is_nested && self.journal.record.len() as u64 > self.config.ring_limit() / 2 {
+        let is_large = self.journal.record.len() as u64 > self.config.ring_limit() / 2
+            || self.state.bloat() >= 3;
+        if is_large && !self.is_nested {
             self.spill()?;
         }
         let mark = self.journal.mark(self.state);
