@@ -25,6 +25,14 @@
 //! [`Db::transaction`] makes one of several, and [`Db::read`] gives a consistent view. Clone a `Db`
 //! for other threads: reads run side by side, and writes take turns.
 //!
+//! # Waiting, listening and iterating
+//!
+//! [`Db::blpop`] and its kin wait for a commit, without polling. [`Db::changes`] tells of the keys
+//! that commits change, and [`Db::subscribe`] of [published](Db::publish) messages.
+//! [`scan_iter`](Reader::scan_iter) and its kin go through keys and big collections a few at a time.
+//! Your own types become values with [`Bytes::from_bincode`] or, with the `json` feature,
+//! `Bytes::from_json`.
+//!
 //! # Durability
 //!
 //! A write that has returned survives a killed process and, by default, power loss.
@@ -32,7 +40,7 @@
 //! Other threads can see a commit a moment before it is synced; its own caller waits for the sync.
 //!
 //! One handle at a time can write a file. Any number of [read-only](Options::read_only) ones can
-//! look at it meanwhile, from any process.
+//! look at it meanwhile, from any process. [`Upkeep`] checks, backs up and recovers files.
 //!
 //! # Errors
 //!

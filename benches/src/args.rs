@@ -22,6 +22,10 @@ pub struct Args {
     #[arg(value_parser = PossibleValuesParser::new(jobs::ALL.iter().map(|job| job.id)))]
     only: Vec<String>,
 
+    /// In place of the speed table, compare collections of 1,000 and 10,000,000 elements
+    #[arg(long)]
+    pub scaling: bool,
+
     /// The peers to run beside rungdb
     #[arg(long, value_name = "PEER,...", value_delimiter = ',')]
     #[arg(value_parser = ["sqlite", "redis", "kevy", "none"], default_value = "sqlite,redis,kevy")]

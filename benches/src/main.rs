@@ -12,6 +12,7 @@ mod measure;
 mod model;
 mod process;
 mod report;
+mod scaling;
 mod workload;
 
 use anyhow::{Context, Result};
@@ -26,6 +27,10 @@ fn main() -> Result<()> {
     interrupt::install()?;
     if let Some(task) = &args.child {
         return task.run(args.members);
+    }
+
+    if args.scaling {
+        return scaling::run(&args, Bench::new(&args)?.folder());
     }
 
     // Asking first finds a missing Redis before any time is spent.

@@ -127,15 +127,15 @@ impl Row<'_> {
     }
 }
 
-struct Spread {
-    low: f64,
-    median: f64,
-    high: f64,
+pub struct Spread {
+    pub low: f64,
+    pub median: f64,
+    pub high: f64,
 }
 
 impl Spread {
     /// There must be at least one value.
-    fn of(mut values: Vec<f64>) -> Self {
+    pub fn of(mut values: Vec<f64>) -> Self {
         values.sort_by(f64::total_cmp);
         let last = values.len() - 1;
         let median = values[last / 2].midpoint(values[last.div_ceil(2)]);
@@ -143,7 +143,7 @@ impl Spread {
     }
 }
 
-fn time(seconds: f64) -> String {
+pub fn time(seconds: f64) -> String {
     let (scale, unit) = match seconds {
         ..1e-6 => (1e9, "ns"),
         ..1e-3 => (1e6, "µs"),
@@ -154,7 +154,7 @@ fn time(seconds: f64) -> String {
 }
 
 /// Three digits, or more if the whole part needs them.
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     let decimals = match value {
         ..10.0 => 2,
         ..100.0 => 1,

@@ -3,7 +3,10 @@
 
 use rungdb_fuzz::{SPECIMENS, exercise};
 
-libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u8, u16, Vec<u8>)>, Option<u32>)| {
+/// A page, an offset in it, and the bytes to write there.
+type Patch = (u8, u16, Vec<u8>);
+
+libfuzzer_sys::fuzz_target!(|input: (u8, Vec<Patch>, Option<u32>)| {
     let (flags, changes, cut) = input;
     let mut bytes = SPECIMENS[usize::from(flags & 1)].clone();
     for (page, offset, new) in changes {

@@ -1,0 +1,160 @@
+//! What a command costs on a collection of 10,000,000 elements, over what it costs on 1,000.
+//!
+//! Each type gets a small and a large file, which take turns. Commands that add are paired with ones
+//! that remove, so that the sizes stay as they are.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use rungdb::{Db, Durability, Trim, XAddOptions};
+use tempfile::TempDir;
+
+use crate::args::Args;
+use crate::report::{Spread, number, time};
+use crate::workload::{MAX_MEMBERS, Pick, Picks};
+use crate::{interrupt, process};
+
+const SIZES: [u32; 2] = [1000, MAX_MEMBERS];
+const KEY: &str = "k";
+
+/// One step on a collection of the size given, for an element picked at random.
+type Step = fn(&Db, &Pick, u32) -> rungdb::Result<()>;
+
+struct Collection {
+    name: &'static str,
+    add: fn(&rungdb::Tx, &Pick) -> rungdb::Result<()>,
+    len: fn(&Db) -> rungdb::Result<u64>,
+    steps: &'static [(&'static str, Step)],
+}
+
+fn used<T>(answer: rungdb::Result<T>) -> rungdb::Result<()> {
+    answer.map(|answer| drop(black_box(answer)))
+}
+
+const COLLECTIONS: &[Collection] = &[
+    Collection {
+        name: "list",
+        add: |db, pick| used(db.rpush(KEY, pick.name)),
+        len: |db| db.llen(KEY),
+        steps: &[
+            ("LINDEX", |db, pick, _| used(db.lindex(KEY, pick.index.into()))),
+            ("LRANGE of 10", |db, pick, _| {
+                used(db.lrange(KEY, pick.index.into(), i64::from(pick.index) + 9))
+            }),
+            ("LPUSH, RPOP", |db, pick, _| db.lpush(KEY, pick.name).and(used(db.rpop(KEY)))),
+        ],
+    },
+    Collection {
+        name: "hash",
+        add: |db, pick| used(db.hset(KEY, pick.name, "0")),
+        len: |db| db.hlen(KEY),
+        steps: &[("HSET", |db, pick, _| used(db.hset(KEY, pick.name, &pick.value()[..8])))],
+    },
+    Collection {
+        name: "set",
+        add: |db, pick| used(db.sadd(KEY, pick.name)),
+        len: |db| db.scard(KEY),
+        steps: &[
+            ("SRANDMEMBER", |db, _, _| used(db.srandmember(KEY, 1))),
+            ("SPOP, SADD", |db, _, _| used(db.sadd_many(KEY, db.spop(KEY, 1)?))),
+        ],
+    },
+    Collection {
+        name: "sorted set",
+        add: |db, pick| used(db.zadd(KEY, pick.name, pick.score().into())),
+        len: |db| db.zcard(KEY),
+        steps: &[("ZPOPMIN, ZADD", |db, pick, _| {
+            used(db.zadd(KEY, &db.zpopmin(KEY, 1)?[0].0, pick.score().into()))
+        })],
+    },
+    Collection {
+        name: "stream",
+        add: |db, pick| used(db.xadd(KEY, [("player", pick.name)])),
+        len: |db| db.xlen(KEY),
+        steps: &[("XADD MAXLEN", |db, pick, size| {
+            let capped = XAddOptions::new().trim(Trim::max_len(size.into()));
+            used(db.xadd_with(KEY, [("player", pick.name)], &capped))
+        })],
+    },
+    Collection {
+        name: "bitmap",
+        add: |db, pick| match pick.index % 8 {
+            0 => used(db.append(KEY, &pick.value()[..1])),
+            _ => Ok(()),
+        },
+        len: |db| Ok(db.strlen(KEY)? * 8),
+        steps: &[("SETBIT", |db, pick, _| {
+            used(db.setbit(KEY, pick.index.into(), pick.score() % 2 == 0))
+        })],
+    },
+];
+
+/// Prints the table.
+pub fn run(args: &Args, parent: &Path) -> Result<()> {
+    println!(
+        "| type | commands | at {} | at {} | ratio |\n|---|---|---|---|---|",
+        SIZES[0], SIZES[1]
+    );
+    for collection in COLLECTIONS {
+        let folder = TempDir::new_in(parent)?;
+        let [small, large] = SIZES.map(|size| filled(collection, size, folder.path()));
+        let dbs = [small?, large?];
+        let row = |title: &str, rounds: u32, cost: &dyn Fn(&Db, u32, u32) -> Result<f64>| {
+            let mut costs = [Vec::new(), Vec::new()];
+            for round in 0..rounds {
+                for turn in [round as usize % 2, 1 - round as usize % 2] {
+                    costs[turn].push(cost(&dbs[turn], SIZES[turn], round)?);
+                    dbs[turn].flush()?;
+                    process::wait_until_idle(std::process::id())?;
+                }
+            }
+            let ratio = Spread::of(costs[0].iter().zip(&costs[1]).map(|(a, b)| b / a).collect());
+            let [small, large] = costs.map(|costs| time(Spread::of(costs).median));
+            let ratio = [ratio.median, ratio.low, ratio.high].map(number);
+            let (name, [median, low, high]) = (collection.name, ratio);
+            println!("| {name} | {title} | {small} | {large} | **{median}** ({low} to {high}) |");
+            anyhow::Ok(())
+        };
+        let sustained = |title, step: &dyn Fn(&Db, &Pick, u32) -> rungdb::Result<()>| {
+            row(title, args.rounds, &|db, size, round| {
+                let (mut picks, mut steps) = (Picks::new(round.into(), size), 0);
+                let start = Instant::now();
+                while start.elapsed() < args.round_length {
+                    interrupt::check()?;
+                    picks.batch(100).iter().try_for_each(|pick| step(db, pick, size))?;
+                    steps += 100;
+                }
+                let cost = start.elapsed().as_secs_f64() / f64::from(steps);
+                ensure!((collection.len)(db)? == u64::from(size), "{title} changed the size");
+                Ok(cost)
+            })
+        };
+        collection.steps.iter().try_for_each(|(title, step)| sustained(*title, step))?;
+        sustained("Length", &|db, _, _| used((collection.len)(db)))?;
+        sustained("RENAME, and back", &|db, _, _| db.rename(KEY, "b").and(db.rename("b", KEY)))?;
+        row("DEL, once", 1, &|db, _, _| {
+            let start = Instant::now();
+            ensure!(db.del(KEY)?, "the key was missing");
+            Ok(start.elapsed().as_secs_f64())
+        })?;
+    }
+    Ok(())
+}
+
+/// Written, closed and reopened, so that nothing is left over from filling it.
+fn filled(collection: &Collection, size: u32, folder: &Path) -> Result<Db> {
+    let open =
+        || Db::options().durability(Durability::Periodic).open(folder.join(size.to_string()));
+    let db = open()?;
+    for first in (0..size).step_by(1000) {
+        interrupt::check()?;
+        let mut picks = (first..first + 1000).map(Pick::initial);
+        db.transaction(|tx| picks.try_for_each(|pick| (collection.add)(tx, &pick)))?;
+    }
+    db.close()?;
+    let db = open()?;
+    (collection.steps[0].1)(&db, &Pick::initial(0), size)?;
+    Ok(db)
+}
