@@ -19,11 +19,14 @@
 //! members are any bytes, and come back as [`Bytes`]. What is missing is `None` or empty.
 //! [`execute`](Writer::execute) takes a command as text, and replies as Redis would.
 //!
+//! A [`Leaderboard`] is a finished one, with ties, periods and standings, and [`patterns`] has a
+//! lock, rate limiters, a job queue and a history. Both are made of ordinary keys.
+//!
 //! # Transactions and threads
 //!
 //! Each command is a transaction of its own, and one that fails changes nothing.
-//! [`Db::transaction`] makes one of several, and [`Db::read`] gives a consistent view. Clone a `Db`
-//! for other threads: reads run side by side, and writes take turns.
+//! [`transaction`](Writer::transaction) makes one of several, and [`read`](Reader::read) gives a
+//! consistent view. Clone a `Db` for other threads: reads run side by side, and writes take turns.
 //!
 //! # Waiting, listening and iterating
 //!
@@ -54,6 +57,8 @@ mod command;
 mod db;
 mod error;
 mod format;
+pub mod leaderboard;
+pub mod patterns;
 #[cfg(test)]
 mod simulation;
 mod storage;
@@ -66,9 +71,14 @@ pub use api::Iter;
 pub use command::{Command, Reply, split_command};
 pub use db::{Db, Options, Reader, Subscription, Tx, Writer};
 pub use error::{Error, ErrorKind, Result};
+pub use leaderboard::Leaderboard;
 pub use types::*;
 pub use upkeep::{Problem, Progress, Report, Upkeep};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/leaderboards.md")]
+struct Leaderboards;

@@ -22,9 +22,9 @@ pub struct Args {
     #[arg(value_parser = PossibleValuesParser::new(jobs::ALL.iter().map(|job| job.id)))]
     only: Vec<String>,
 
-    /// In place of the speed table, compare collections of 1,000 and 10,000,000 elements
-    #[arg(long)]
-    pub scaling: bool,
+    /// What to measure
+    #[arg(long, value_enum, default_value_t)]
+    pub table: Table,
 
     /// The peers to run beside rungdb
     #[arg(long, value_name = "PEER,...", value_delimiter = ',')]
@@ -50,6 +50,17 @@ pub struct Args {
 
     #[command(subcommand)]
     pub child: Option<ChildTask>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Default)]
+pub enum Table {
+    /// rungdb beside its peers
+    #[default]
+    Speed,
+    /// Collections of 10,000,000 elements beside those of 1,000
+    Scaling,
+    /// A Leaderboard beside a bare sorted set
+    Leaderboard,
 }
 
 impl Args {

@@ -10,15 +10,15 @@ mod interrupt;
 mod jobs;
 mod measure;
 mod model;
+mod own;
 mod process;
 mod report;
-mod scaling;
 mod workload;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::args::Args;
+use crate::args::{Args, Table};
 use crate::contenders::Contender;
 use crate::measure::{Bench, Floor};
 
@@ -29,8 +29,10 @@ fn main() -> Result<()> {
         return task.run(args.members);
     }
 
-    if args.scaling {
-        return scaling::run(&args, Bench::new(&args)?.folder());
+    match args.table {
+        Table::Speed => {}
+        Table::Scaling => return own::scaling::run(&args, Bench::new(&args)?.folder()),
+        Table::Leaderboard => return own::leaderboard::run(&args, Bench::new(&args)?.folder()),
     }
 
     // Asking first finds a missing Redis before any time is spent.

@@ -1,11 +1,12 @@
 //! The types that carry the commands, and how a command on each reaches the data.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::ReentrantMutex;
 
 use super::owner::Owner;
 use super::{Wanted, nesting};
@@ -15,7 +16,7 @@ use crate::storage::{Engine, Txn, View};
 /// The commands that only read.
 ///
 /// [`Db`](crate::Db), [`Tx`] and [`Writer`] all deref to it, so a function that takes a `&Reader`
-/// works on any of them, and inside [`Db::read`](crate::Db::read).
+/// works on any of them, and inside [`read`](Self::read).
 pub struct Reader<'a>(Via<'a>);
 
 /// The commands that write. It derefs to [`Reader`] for the others.
@@ -24,20 +25,26 @@ pub struct Reader<'a>(Via<'a>);
 /// transaction and outside. A command that fails changes nothing.
 pub struct Writer<'a>(Reader<'a>);
 
-/// A transaction: see [`Db::transaction`](crate::Db::transaction). It derefs to [`Writer`], and
+/// A transaction: see [`Writer::transaction`]. It derefs to [`Writer`], and
 /// its reads see its own writes.
 pub struct Tx<'a>(Writer<'a>);
 
-enum Via<'a> {
+pub(super) enum Via<'a> {
     /// Each command locks for itself, and is a transaction of its own.
     Db(Arc<Owner>),
     Read(&'a Engine, View<'a>),
-    Transaction(&'a Engine, Mutex<Txn<'a>>),
+    /// It is borrowed while a part of it runs, so that using it then is an error and no deadlock.
+    Transaction(&'a Engine, ReentrantMutex<RefCell<Txn<'a>>>),
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn within(engine: &'a Engine, view: View<'a>) -> Self {
         Self(Via::Read(engine, view))
+    }
+
+    #[inline]
+    pub(super) fn via(&self) -> &Via<'a> {
+        &self.0
     }
 
     #[inline]
@@ -54,7 +61,10 @@ impl<'a> Reader<'a> {
         match &self.0 {
             Via::Db(owner) => nesting::check(&owner.engine).and_then(|()| owner.engine.read(body)),
             Via::Read(_, view) => body(*view),
-            Via::Transaction(_, txn) => body(txn.lock().view()),
+            Via::Transaction(_, txn) => txn
+                .lock()
+                .try_borrow()
+                .map_or_else(|_| Err(nesting::reentered()), |txn| body(txn.view())),
         }
         .map_err(|error| self.engine().name(error))
     }
@@ -78,7 +88,10 @@ impl Writer<'_> {
     pub(crate) fn change<T>(&self, body: impl FnOnce(&mut Txn) -> Result<T>) -> Result<T> {
         match &self.0.0 {
             Via::Db(owner) => nesting::check(&owner.engine).and_then(|()| owner.write(body)),
-            Via::Transaction(_, txn) => txn.lock().command(body),
+            Via::Transaction(_, txn) => txn
+                .lock()
+                .try_borrow_mut()
+                .map_or_else(|_| Err(nesting::reentered()), |mut txn| txn.command(body)),
             Via::Read(..) => unreachable!("a read hands out no Writer"),
         }
         .map_err(|error| self.engine().name(error))
@@ -114,7 +127,7 @@ impl Writer<'_> {
 
 impl<'a> Tx<'a> {
     pub(super) fn within(engine: &'a Engine, txn: Txn<'a>) -> Self {
-        Self(Writer(Reader(Via::Transaction(engine, Mutex::new(txn)))))
+        Self(Writer(Reader(Via::Transaction(engine, ReentrantMutex::new(RefCell::new(txn))))))
     }
 }
 

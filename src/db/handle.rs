@@ -1,20 +1,21 @@
-//! The database handle: opening, transactions, flushing and closing.
+//! The database handle: opening, flushing and closing.
 
 use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::nesting::{self, Inside};
+use super::nesting;
 use super::owner::Owner;
-use super::{Options, Reader, Tx, Writer};
-use crate::error::{Error, Result};
+use super::{Options, Writer};
+use crate::error::Result;
 use crate::storage::Engine;
 use crate::types::Event;
 
 /// An open database. Clones are cheap, share it, and can go to other threads.
 ///
-/// It derefs to [`Writer`] and on to [`Reader`], which have the commands. Each command called on
+/// It derefs to [`Writer`] and on to [`Reader`](crate::Reader), which have the commands,
+/// [`transaction`](Writer::transaction) and [`read`](crate::Reader::read). Each command called on
 /// a `Db` is a transaction of its own. Dropping the last clone closes the database.
 pub struct Db {
     writer: Writer<'static>,
@@ -46,64 +47,6 @@ impl Db {
         Options::default()
     }
 
-    /// Runs `body` as one transaction: after a crash too, all of its writes are there or none.
-    ///
-    /// It is rolled back if `body` returns an error or panics. Other threads neither read nor write
-    /// while `body` runs, and the clock stands still for it. Using this `Db` in `body`, in place of
-    /// the [`Tx`], is an [error](crate::ErrorKind::Reentrant).
-    ///
-    /// ```
-    /// # let db = rungdb::Db::in_memory()?;
-    /// let votes = db.transaction(|tx| {
-    ///     tx.set("voted:ada", "bo")?;
-    ///     tx.zincrby("votes", "bo", 1.0)
-    /// })?;
-    /// assert_eq!(votes, 1.0);
-    /// # Ok::<(), rungdb::Error>(())
-    /// ```
-    pub fn transaction<T>(&self, body: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        self.try_transaction(body)
-    }
-
-    /// Like [`transaction`](Self::transaction), with an error type of your own.
-    ///
-    /// ```
-    /// # let db = rungdb::Db::in_memory()?;
-    /// let result: Result<(), Box<dyn std::error::Error>> = db.try_transaction(|tx| {
-    ///     if tx.zincrby("coins", "ada", -5.0)? < 0.0 {
-    ///         return Err("not enough coins".into());
-    ///     }
-    ///     Ok(())
-    /// });
-    /// assert!(result.is_err());
-    /// assert_eq!(db.zscore("coins", "ada")?, None);
-    /// # Ok::<(), rungdb::Error>(())
-    /// ```
-    pub fn try_transaction<T, E: From<Error>>(
-        &self,
-        body: impl FnOnce(&Tx<'_>) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let engine = self.engine();
-        let _inside = Inside::enter(engine)?;
-        self.owner.write(|txn| body(&Tx::within(engine, txn.reborrow())))
-    }
-
-    /// Runs `body` on one consistent view. Writers wait until it returns, so keep it short.
-    ///
-    /// ```
-    /// # let db = rungdb::Db::in_memory()?;
-    /// # db.zadd("board", "bo", 7.0)?;
-    /// let (rank, of) = db.read(|r| Ok((r.zrevrank("board", "bo")?, r.zcard("board")?)))?;
-    /// assert_eq!((rank, of), (Some(0), 1));
-    /// # Ok::<(), rungdb::Error>(())
-    /// ```
-    pub fn read<T>(&self, body: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
-        let engine = self.engine();
-        let _inside = Inside::enter(engine)?;
-        let result = engine.read(|view| Ok(body(&Reader::within(engine, view))));
-        result.map_err(|error| engine.name(error))?
-    }
-
     /// Makes every write so far survive power loss. Only [`Periodic`](crate::Durability::Periodic)
     /// durability needs it.
     pub fn flush(&self) -> Result<()> {
@@ -123,8 +66,8 @@ impl Db {
     /// Closes the database for all clones, and reports what dropping it would have to ignore.
     ///
     /// The log goes into the store, its space is given back, and the file is unlocked. After an
-    /// error the file is unlocked too, and is as a crash would have left it. Waiting and later commands fail as
-    /// [`Closed`](crate::ErrorKind::Closed); closing again does nothing.
+    /// error the file is unlocked too, and is as a crash would have left it. Waiting and later
+    /// commands fail as [`Closed`](crate::ErrorKind::Closed); closing again does nothing.
     pub fn close(&self) -> Result<()> {
         self.with_engine(|_| self.owner.close())
     }

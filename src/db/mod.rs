@@ -6,6 +6,7 @@ mod handle;
 mod nesting;
 mod options;
 mod owner;
+mod scope;
 mod subscription;
 mod waiting;
 

@@ -14,12 +14,13 @@ thread_local! {
 pub(super) fn check(engine: &Engine) -> Result<()> {
     let is_inside =
         ENTERED.try_with(|entered| entered.borrow().contains(&std::ptr::from_ref(engine)));
-    if is_inside != Ok(true) {
-        return Ok(());
-    }
+    if is_inside == Ok(true) { Err(engine.name(reentered())) } else { Ok(()) }
+}
+
+pub(super) fn reentered() -> Error {
     let cause = "the database was used inside its own transaction or read; use the closure's \
                  argument instead";
-    Err(engine.name(Error::new(ErrorKind::Reentrant, cause)))
+    Error::new(ErrorKind::Reentrant, cause)
 }
 
 /// Marks the thread as inside `engine` until dropped.

@@ -5,11 +5,15 @@ mod collections;
 mod events;
 mod full_disk;
 mod inspection;
+mod leaderboard;
 mod opening;
+mod patterns;
 mod transactions;
 mod upkeep;
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use rungdb::{Db, Durability, Options};
 use tempfile::TempDir;
@@ -27,4 +31,55 @@ fn periodic() -> Options {
 
 fn read_only() -> Options {
     Db::options().read_only(true)
+}
+
+/// Goes on in a copy of the open file, which is what a kill would leave.
+fn crash(path: &mut PathBuf) -> PathBuf {
+    let copy = tempfile::NamedTempFile::new_in(path.parent().unwrap()).unwrap().keep().unwrap().1;
+    // A checkpoint may be under way, so it is copied until it stands still.
+    let read = || std::fs::read(&*path).unwrap();
+    let bytes = std::iter::repeat_with(read).find(|bytes| *bytes == read()).unwrap();
+    std::fs::write(&copy, bytes).unwrap();
+    *path = copy.clone();
+    copy
+}
+
+/// From `RUNGDB_SEED` or afresh. A failed test shows the seed.
+fn seeded() -> fastrand::Rng {
+    let seed = std::env::var("RUNGDB_SEED").map_or(fastrand::u64(..), |seed| seed.parse().unwrap());
+    println!("RUNGDB_SEED={seed}");
+    fastrand::Rng::with_seed(seed)
+}
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+fn time(text: &str) -> SystemTime {
+    text.parse::<jiff::Timestamp>().unwrap().try_into().unwrap()
+}
+
+/// It moves only when the test says so.
+#[derive(Clone)]
+struct Clock(Arc<Mutex<SystemTime>>);
+
+impl Clock {
+    fn at(text: &str) -> Self {
+        Self(Arc::new(Mutex::new(time(text))))
+    }
+
+    fn now(&self) -> SystemTime {
+        *self.0.lock().unwrap()
+    }
+
+    fn set(&self, time: SystemTime) {
+        *self.0.lock().unwrap() = time;
+    }
+
+    fn advance(&self, by: Duration) {
+        self.set(self.now() + by);
+    }
+
+    fn options(&self) -> Options {
+        let clock = self.clone();
+        periodic().clock(move || clock.now())
+    }
 }

@@ -110,3 +110,21 @@ fn a_transaction_far_larger_than_the_log_commits_or_rolls_back_whole() {
     std::fs::copy(&path, &crashed).unwrap();
     assert_eq!(contents(&Db::open(crashed).unwrap()).unwrap(), (30_001, Some(30_001.0)));
 }
+
+#[test]
+fn a_part_of_a_transaction_is_undone_alone() {
+    let db = Db::in_memory().unwrap();
+    db.transaction(|tx| {
+        tx.transaction(|part| part.rpush("log", "kept"))?;
+        let failed = tx.transaction(|part| part.rpush("log", "failed").and(part.incr("log")));
+        assert_eq!(failed.unwrap_err().kind(), ErrorKind::WrongType);
+        let panicking = || tx.transaction::<()>(|part| panic!("{:?}", part.rpush("log", "panic")));
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(panicking)).is_err());
+        for misuse in [tx.transaction(|_| tx.llen("log")), tx.read(|_| tx.rpush("log", "x"))] {
+            assert_eq!(misuse.unwrap_err().kind(), ErrorKind::Reentrant);
+        }
+        tx.rpush("log", "last")
+    })
+    .unwrap();
+    assert_eq!(db.lrange("log", 0, -1).unwrap(), ["kept", "last"]);
+}

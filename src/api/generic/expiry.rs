@@ -44,6 +44,11 @@ impl Reader<'_> {
         })
     }
 
+    /// The time by the database's [clock](crate::Options::clock), to the millisecond.
+    pub fn time(&self) -> Result<SystemTime> {
+        system_time(self.now()?)
+    }
+
     /// Milliseconds since the epoch, by the database's clock.
     pub(crate) fn now(&self) -> Result<i64> {
         self.look(|view| Ok(view.now()))

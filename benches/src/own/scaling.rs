@@ -11,10 +11,10 @@ use anyhow::{Result, ensure};
 use rungdb::{Db, Durability, Trim, XAddOptions};
 use tempfile::TempDir;
 
+use super::{heading, print_row, rounds, sustain};
 use crate::args::Args;
-use crate::report::{Spread, number, time};
+use crate::interrupt;
 use crate::workload::{MAX_MEMBERS, Pick, Picks};
-use crate::{interrupt, process};
 
 const SIZES: [u32; 2] = [1000, MAX_MEMBERS];
 const KEY: &str = "k";
@@ -93,52 +93,36 @@ const COLLECTIONS: &[Collection] = &[
 
 /// Prints the table.
 pub fn run(args: &Args, parent: &Path) -> Result<()> {
-    println!(
-        "| type | commands | at {} | at {} | ratio |\n|---|---|---|---|---|",
-        SIZES[0], SIZES[1]
-    );
+    heading(["at 1,000", "at 10,000,000"]);
     for collection in COLLECTIONS {
-        let folder = TempDir::new_in(parent)?;
+        let (folder, name) = (TempDir::new_in(parent)?, collection.name);
         let [small, large] = SIZES.map(|size| filled(collection, size, folder.path()));
         let dbs = [small?, large?];
-        let row = |title: &str, rounds: u32, cost: &dyn Fn(&Db, u32, u32) -> Result<f64>| {
-            let mut costs = [Vec::new(), Vec::new()];
-            for round in 0..rounds {
-                for turn in [round as usize % 2, 1 - round as usize % 2] {
-                    costs[turn].push(cost(&dbs[turn], SIZES[turn], round)?);
-                    dbs[turn].flush()?;
-                    process::wait_until_idle(std::process::id())?;
-                }
+        let row =
+            |title: &str, among: u32, step: &dyn Fn(&Db, &Pick, u32) -> rungdb::Result<()>| {
+                let costs = rounds(args, |side, round| {
+                    let (db, size) = (&dbs[side], SIZES[side]);
+                    let cost = sustain(args, db, Picks::new(round, size.min(among)), |pick| {
+                        step(db, pick, size)
+                    })?;
+                    ensure!((collection.len)(db)? == u64::from(size), "{title} changed the size");
+                    Ok(cost)
+                });
+                costs.map(|costs| print_row(&format!("{name}: {title}"), costs))
+            };
+        for &(title, step) in collection.steps {
+            row(title, u32::MAX, &step)?;
+            if ["LINDEX", "HSET"].contains(&title) {
+                row(&format!("{title} of the same 1,000"), SIZES[0], &step)?;
             }
-            let ratio = Spread::of(costs[0].iter().zip(&costs[1]).map(|(a, b)| b / a).collect());
-            let [small, large] = costs.map(|costs| time(Spread::of(costs).median));
-            let ratio = [ratio.median, ratio.low, ratio.high].map(number);
-            let (name, [median, low, high]) = (collection.name, ratio);
-            println!("| {name} | {title} | {small} | {large} | **{median}** ({low} to {high}) |");
-            anyhow::Ok(())
-        };
-        let sustained = |title, step: &dyn Fn(&Db, &Pick, u32) -> rungdb::Result<()>| {
-            row(title, args.rounds, &|db, size, round| {
-                let (mut picks, mut steps) = (Picks::new(round.into(), size), 0);
-                let start = Instant::now();
-                while start.elapsed() < args.round_length {
-                    interrupt::check()?;
-                    picks.batch(100).iter().try_for_each(|pick| step(db, pick, size))?;
-                    steps += 100;
-                }
-                let cost = start.elapsed().as_secs_f64() / f64::from(steps);
-                ensure!((collection.len)(db)? == u64::from(size), "{title} changed the size");
-                Ok(cost)
-            })
-        };
-        collection.steps.iter().try_for_each(|(title, step)| sustained(*title, step))?;
-        sustained("Length", &|db, _, _| used((collection.len)(db)))?;
-        sustained("RENAME, and back", &|db, _, _| db.rename(KEY, "b").and(db.rename("b", KEY)))?;
-        row("DEL, once", 1, &|db, _, _| {
+        }
+        let rename = |db: &Db| db.rename(KEY, "b").and(db.rename("b", KEY));
+        row("length, RENAME and back", 1, &|db, _, _| (collection.len)(db).and(rename(db)))?;
+        let [small, large] = dbs.each_ref().map(|db| {
             let start = Instant::now();
-            ensure!(db.del(KEY)?, "the key was missing");
-            Ok(start.elapsed().as_secs_f64())
-        })?;
+            db.del(KEY).map(|_| vec![start.elapsed().as_secs_f64()])
+        });
+        print_row(&format!("{name}: DEL, once"), [small?, large?]);
     }
     Ok(())
 }
@@ -154,7 +138,5 @@ fn filled(collection: &Collection, size: u32, folder: &Path) -> Result<Db> {
         db.transaction(|tx| picks.try_for_each(|pick| (collection.add)(tx, &pick)))?;
     }
     db.close()?;
-    let db = open()?;
-    (collection.steps[0].1)(&db, &Pick::initial(0), size)?;
-    Ok(db)
+    Ok(open()?)
 }

@@ -1,0 +1,59 @@
+//! A `Leaderboard` beside a bare sorted set: all-time, summing, with the default ties.
+
+use std::hint::black_box;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use rungdb::leaderboard::{Keep, SubmitOptions};
+use rungdb::{Db, Durability, Leaderboard};
+
+use super::{heading, print_row, rounds, sustain};
+use crate::args::Args;
+use crate::workload::{BOARD, Pick, Picks};
+
+/// Prints the table.
+pub fn run(args: &Args, folder: &Path) -> Result<()> {
+    heading(["sorted set", "`Leaderboard`"]);
+    for (title, divisor) in [("", 1), (", all tied", u32::MAX)] {
+        let open = |name| {
+            Db::options()
+                .durability(Durability::Periodic)
+                .open(folder.join(format!("{name}{divisor}")))
+        };
+        let dbs = [open("set")?, open("board")?];
+        let (set, board) = (&dbs[0], Leaderboard::settings().keep(Keep::Sum).open(&dbs[1], "b")?);
+        for first in (0..args.members).step_by(1000) {
+            let picks = || (first..args.members.min(first + 1000)).map(Pick::initial);
+            set.zadd_many(BOARD, picks().map(|pick| (pick.name, (pick.score() / divisor).into())))?;
+            dbs[1].transaction(|tx| {
+                let submit = |pick: Pick| {
+                    board.submit_in(tx, pick.name, pick.score() / divisor, &SubmitOptions::new())
+                };
+                picks().try_for_each(|pick| submit(pick).map(drop))
+            })?;
+        }
+        let sample = Pick::initial(args.members / 2).name;
+        ensure!(board.standing(sample)?.map(|found| found.score) == set.zscore(BOARD, sample)?);
+
+        let row = |job, steps: [&dyn Fn(&Pick) -> rungdb::Result<()>; 2]| {
+            let picks = |seed| Picks::new(seed, args.members);
+            let costs =
+                rounds(args, |side, seed| sustain(args, &dbs[side], picks(seed), steps[side]));
+            costs.map(|costs| print_row(&format!("{job}{title}"), costs))
+        };
+        row(
+            "ZREVRANK, standing",
+            [&|pick| set.zrevrank(BOARD, pick.name).map(|rank| _ = black_box(rank)), &|pick| {
+                board.standing(pick.name).map(|standing| _ = black_box(standing))
+            }],
+        )?;
+        let by = |pick: &Pick| (pick.increment() / divisor).max(1);
+        row(
+            "ZINCRBY, submit",
+            [&|pick| set.zincrby(BOARD, pick.name, by(pick).into()).map(drop), &|pick| {
+                board.submit(pick.name, by(pick)).map(drop)
+            }],
+        )?;
+    }
+    Ok(())
+}

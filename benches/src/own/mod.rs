@@ -1,0 +1,58 @@
+//! Tables that compare rungdb with itself. Two sides take turns, after a round to warm up.
+
+pub mod leaderboard;
+pub mod scaling;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use rungdb::Db;
+
+use crate::args::Args;
+use crate::report::{Spread, number, time};
+use crate::workload::{Pick, Picks};
+use crate::{interrupt, process};
+
+/// The costs of each side, by round.
+type Costs = [Vec<f64>; 2];
+
+/// `cost` is given the side, and a seed.
+fn rounds(args: &Args, mut cost: impl FnMut(usize, u64) -> Result<f64>) -> Result<Costs> {
+    let mut costs = Costs::default();
+    for round in 0..=args.rounds as usize {
+        for side in [round % 2, 1 - round % 2] {
+            costs[side].extend(Some(cost(side, round as u64)?).filter(|_| round > 0));
+        }
+    }
+    Ok(costs)
+}
+
+/// Seconds a step, over a round. It returns once `db` is idle again.
+fn sustain(
+    args: &Args,
+    db: &Db,
+    mut picks: Picks,
+    step: impl Fn(&Pick) -> rungdb::Result<()>,
+) -> Result<f64> {
+    let (start, mut steps, mut batch) = (Instant::now(), 0, Vec::new());
+    while start.elapsed() < args.round_length {
+        interrupt::check()?;
+        picks.refill(&mut batch, 100);
+        batch.iter().try_for_each(&step)?;
+        steps += 100;
+    }
+    let cost = start.elapsed().as_secs_f64() / f64::from(steps);
+    db.flush()?;
+    process::wait_until_idle(std::process::id()).map(|()| cost)
+}
+
+fn heading([first, second]: [&str; 2]) {
+    println!("| job | {first} | {second} | ratio of costs |\n|---|---|---|---|");
+}
+
+fn print_row(title: &str, costs: Costs) {
+    let ratio = Spread::of(costs[0].iter().zip(&costs[1]).map(|(a, b)| b / a).collect());
+    let [first, second] = costs.map(|costs| time(Spread::of(costs).median));
+    let [median, low, high] = [ratio.median, ratio.low, ratio.high].map(number);
+    println!("| {title} | {first} | {second} | **{median}** ({low} to {high}) |");
+}

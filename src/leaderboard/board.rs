@@ -1,0 +1,317 @@
+//! Opening a board, and writing to it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::layout::{self, ALL_SETTINGS, Instance, Layout};
+use super::period::Period;
+use super::ranking::Ranking;
+use super::results::{Outcome, Submitted};
+use super::score::{self, Score};
+use super::settings::{Keep, Settings};
+use super::table::{Spot, Table};
+use super::window::Bucket;
+use crate::db::{Db, Reader, Writer};
+use crate::error::{Error, Result};
+use crate::types::{Bytes, ExpireIf, ZRange, unix_millis};
+
+/// A leaderboard. Clones are cheap, and can go to other threads.
+///
+/// It derefs to the [`Ranking`] of its first period, which has the reads.
+///
+/// ```
+/// # let db = rungdb::Db::in_memory()?;
+/// let board = rungdb::Leaderboard::open(&db, "arcade")?;
+/// board.submit("ada", 120)?;
+/// let bo = board.submit("bo", 150)?;
+/// assert_eq!((bo.rank, bo.is_new_best), (Some(1), true));
+/// for entry in board.top(10)? {
+///     println!("{}. {} {}", entry.rank, entry.member, entry.score);
+/// }
+/// # Ok::<(), rungdb::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Leaderboard(Ranking<'static>);
+
+/// What goes with a [submission](Leaderboard::submit_with).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SubmitOptions {
+    metadata: Option<Bytes>,
+}
+
+impl SubmitOptions {
+    /// Nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Any bytes, such as a replay's name. Each submission that counts replaces the entry's
+    /// metadata with its own, or with none; where the best is kept, only a better one counts.
+    pub fn metadata(self, metadata: impl AsRef<[u8]>) -> Self {
+        Self { metadata: Some(metadata.as_ref().into()) }
+    }
+}
+
+impl Settings {
+    /// Opens the board of this name, which may be any bytes, creating it if need be.
+    ///
+    /// The settings are stored with it. It is an error if it has other ones, or if they make no
+    /// sense, as an unknown time zone does not.
+    pub fn open(&self, db: &Db, name: impl AsRef<[u8]>) -> Result<Leaderboard> {
+        let board = Leaderboard::new(db, Layout::new(name.as_ref(), self)?);
+        if !board.0.layout.exists(db)? {
+            db.transaction(|tx| board.establish(tx))?;
+        }
+        Ok(board)
+    }
+}
+
+impl Leaderboard {
+    fn new(db: &Db, layout: Layout) -> Self {
+        Self(Ranking::new(Arc::new(layout), db.clone(), 0))
+    }
+
+    /// [Opens](Settings::open) a board with the default settings: all-time, where the highest of
+    /// each member's scores counts, and ties go to whoever got there first.
+    pub fn open(db: &Db, name: impl AsRef<[u8]>) -> Result<Self> {
+        Self::settings().open(db, name)
+    }
+
+    /// The default settings, to change and then open a board with.
+    pub fn settings() -> Settings {
+        Settings::default()
+    }
+
+    /// The board of this name with whatever settings it has, or `None` if there is none.
+    pub fn find(db: &Db, name: impl AsRef<[u8]>) -> Result<Option<Self>> {
+        let (name, key) = (name.as_ref(), layout::settings_key(name.as_ref()));
+        let Some(text) = db.get(&key)? else { return Ok(None) };
+        let layout = Settings::parse(&text).and_then(|settings| Layout::new(name, &settings));
+        Ok(Some(Self::new(db, layout.map_err(|error| error.at_key(&key))?)))
+    }
+
+    /// The names of all boards.
+    pub fn names(db: &Reader) -> Result<Vec<Bytes>> {
+        Ok(db.keys(ALL_SETTINGS)?.iter().filter_map(|key| layout::name_in(key)).collect())
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &Bytes {
+        &self.0.layout.name
+    }
+
+    /// Its settings.
+    pub fn stored_settings(&self) -> &Settings {
+        &self.0.layout.settings
+    }
+
+    /// Its periods.
+    pub fn periods(&self) -> &[Period] {
+        &self.0.layout.settings.periods
+    }
+
+    /// The name of its time zone.
+    pub fn time_zone(&self) -> &str {
+        &self.0.layout.settings.time_zone
+    }
+
+    /// A glob that matches its keys and no others, for [`Db::changes`].
+    pub fn key_pattern(&self) -> Bytes {
+        [&self.0.layout.prefix[..], b"*"].concat().into()
+    }
+
+    /// The ranking of one of its periods. Any other is an error.
+    pub fn period(&self, period: Period) -> Result<Ranking<'static>> {
+        let Some(number) = self.periods().iter().position(|&own| own == period) else {
+            let own = Vec::from_iter(self.periods().iter().map(Period::to_string)).join(", ");
+            let name = self.name();
+            return Err(Error::invalid(format!(
+                "the leaderboard {name:?} has no period {period}, only {own}"
+            )));
+        };
+        Ok(Ranking::new(self.0.layout.clone(), self.0.db.clone(), number))
+    }
+
+    /// Submits a score to all periods in one commit, and tells what came of it.
+    ///
+    /// A [`Score`] or a sum beyond 2^53 is an error, and changes nothing.
+    pub fn submit(&self, member: impl AsRef<[u8]>, score: impl Score) -> Result<Submitted> {
+        self.submit_with(member, score, &SubmitOptions::new())
+    }
+
+    /// Like [`submit`](Self::submit), with metadata.
+    pub fn submit_with(
+        &self,
+        member: impl AsRef<[u8]>,
+        score: impl Score,
+        options: &SubmitOptions,
+    ) -> Result<Submitted> {
+        self.submit_in(&self.0.db, member, score, options)
+    }
+
+    /// Like [`submit_with`](Self::submit_with), as part of a transaction on the board's database.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// # let board = rungdb::Leaderboard::open(&db, "arcade")?;
+    /// db.transaction(|tx| {
+    ///     tx.decr("credits:ada")?;
+    ///     board.submit_in(tx, "ada", 120, &Default::default())
+    /// })?;
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn submit_in(
+        &self,
+        tx: &Writer,
+        member: impl AsRef<[u8]>,
+        score: impl Score,
+        options: &SubmitOptions,
+    ) -> Result<Submitted> {
+        let (layout, member) = (&*self.0.layout, member.as_ref());
+        let cost = score::checked(score)? * layout.settings.sign() + 0.0;
+        tx.transaction(|tx| {
+            self.establish(tx)?;
+            let outcomes = self.periods().iter().enumerate().map(|(number, &period)| {
+                let instance = layout.instance(number, || tx.time(), 0)?;
+                self.enter(tx, (period, &instance), member, cost, options.metadata.as_ref())
+            });
+            outcomes.collect::<Result<_>>().map(Submitted)
+        })
+    }
+
+    /// Removes `member` from all periods, past ones too, and tells whether they were in any.
+    pub fn remove(&self, member: impl AsRef<[u8]>) -> Result<bool> {
+        self.remove_in(&self.0.db, member)
+    }
+
+    /// Like [`remove`](Self::remove), as part of a transaction on the board's database.
+    pub fn remove_in(&self, tx: &Writer, member: impl AsRef<[u8]>) -> Result<bool> {
+        let (layout, member) = (&*self.0.layout, member.as_ref());
+        tx.transaction(|tx| {
+            layout.exists(tx)?;
+            for number in 0..self.periods().len() {
+                self.roll(tx, &layout.instance(number, || tx.time(), 0)?)?;
+            }
+            let mut was_there = false;
+            for (label, _) in tx.zrange(&layout.index, 0, -1)? {
+                let table = Table { keys: &layout.keys(&label), settings: &layout.settings };
+                let mut state = table.state(tx)?;
+                if table.forget(tx, &mut state, member)? {
+                    (was_there, state.turn) = (true, state.turn + 1);
+                    table.save(tx, &state)?;
+                }
+            }
+            Ok(was_there)
+        })
+    }
+
+    /// Removes the board: all of its periods, and its settings. A later submission makes it anew.
+    pub fn delete(&self) -> Result<()> {
+        let layout = &*self.0.layout;
+        self.0.db.transaction(|tx| {
+            layout.exists(tx)?;
+            for (label, _) in tx.zrange(&layout.index, 0, -1)? {
+                tx.del_many(layout.keys(&label).all())?;
+            }
+            tx.del_many([&layout.index, &layout.settings_key]).map(drop)
+        })
+    }
+
+    fn establish(&self, db: &Writer) -> Result<()> {
+        let layout = &self.0.layout;
+        if layout.exists(db)? { Ok(()) } else { db.set(&layout.settings_key, &layout.text) }
+    }
+
+    /// The table of `instance`, which is first moved on if it is a window.
+    fn roll<'a>(&'a self, db: &Writer, instance: &'a Instance) -> Result<Table<'a>> {
+        let table = Table { keys: &instance.keys, settings: &self.0.layout.settings };
+        instance.buckets.iter().try_for_each(|buckets| table.roll(db, *buckets.start()))?;
+        Ok(table)
+    }
+
+    /// Notes a new ranking in the index, and drops those that have expired.
+    fn list(&self, db: &Writer, instance: &Instance) -> Result<()> {
+        let (index, now) = (&self.0.layout.index, unix_millis(db.time()?) as f64);
+        let expiry = instance.expiry.map_or(f64::INFINITY, |time| unix_millis(time) as f64);
+        db.zadd(index, &instance.keys.label, expiry)?;
+        db.zremrange(index, &ZRange::by_score(..now)).map(drop)
+    }
+
+    /// Submits to one period.
+    fn enter(
+        &self,
+        db: &Writer,
+        (period, instance): (Period, &Instance),
+        member: &[u8],
+        cost: f64,
+        metadata: Option<&Bytes>,
+    ) -> Result<Outcome> {
+        let table = self.roll(db, instance)?;
+        let Settings { keep, cap, .. } = *table.settings;
+        let old = table.find(db, member)?;
+        let old_rank = old.map(|old| table.rank_of(db, member, old)).transpose()?;
+        let old_cost = old.map(|old| old.cost);
+        old_cost
+            .filter(|_| keep == Keep::Sum)
+            .map(|old| score::check_sum(old, cost))
+            .transpose()?;
+        let new_cost = keep.combine(old_cost, cost);
+        let mut outcome = Outcome {
+            period,
+            old_rank,
+            rank: old_rank,
+            old_score: old_cost.map(|cost| table.score(cost)),
+            score: table.score(new_cost.or(old_cost).unwrap_or(cost)),
+            is_new_best: false,
+        };
+        // In a window, a score that is not the best may become so.
+        if new_cost.is_none() && instance.buckets.is_none() {
+            return Ok(outcome);
+        }
+
+        let mut state = table.state(db)?;
+        if state.turn == 0 {
+            self.list(db, instance)?;
+        }
+        state.turn += 1;
+        let turn = state.turn;
+        if let Some(buckets) = &instance.buckets {
+            let (number, spot, metadata) = (*buckets.end(), Spot { cost, turn }, metadata.cloned());
+            table.record(db, member, Bucket { number, spot, has_moved: false, metadata })?;
+        }
+        if new_cost.is_some() {
+            table.describe(db, member, metadata)?;
+        }
+        if let Some(cost) = new_cost.filter(|_| new_cost != old_cost) {
+            let mut new = Some(Spot { cost, turn });
+            table.shift(db, &mut state, member, (old, new))?;
+            outcome.is_new_best = match old_cost {
+                Some(old) if instance.buckets.is_none() => {
+                    table.note_peak(db, member, old, cost)?
+                }
+                _ => old_cost.is_none_or(|old| cost < old),
+            };
+            for (last, _) in cap.map_or(Ok(Vec::new()), |cap| table.run(db, cap, u64::MAX))? {
+                table.forget(db, &mut state, &last)?;
+                new.take_if(|_| last == member);
+            }
+            outcome.rank = new.map(|new| table.rank_of(db, member, new)).transpose()?;
+        }
+        table.save(db, &state)?;
+        if let Some(expiry) = instance.expiry {
+            for key in instance.keys.all() {
+                db.expire_with(key, expiry, ExpireIf::NoDeadline)?;
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+impl Deref for Leaderboard {
+    type Target = Ranking<'static>;
+
+    fn deref(&self) -> &Ranking<'static> {
+        &self.0
+    }
+}

@@ -1,0 +1,90 @@
+//! Which day, week, month, year or bucket a time falls in. Times are milliseconds since the epoch.
+
+use std::ops::{Range, RangeInclusive};
+use std::time::Duration;
+
+use jiff::civil::{Date, Weekday, date};
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+
+use super::period::{DAY_MILLIS, Period};
+use super::settings::WeekStart;
+use crate::error::{Error, Result};
+
+const EPOCH: Date = date(1970, 1, 1);
+
+pub(super) struct Calendar {
+    zone: TimeZone,
+    week_start: Weekday,
+}
+
+fn beyond(error: jiff::Error) -> Error {
+    Error::invalid(format!("the time is beyond the calendar: {error}"))
+}
+
+impl Calendar {
+    pub fn new(zone: &str, week_start: WeekStart) -> Result<Self> {
+        let zone = TimeZone::get(zone).map_err(|why| Error::invalid(why.to_string()))?;
+        let week_start = match week_start {
+            WeekStart::Monday => Weekday::Monday,
+            WeekStart::Saturday => Weekday::Saturday,
+            WeekStart::Sunday => Weekday::Sunday,
+        };
+        Ok(Self { zone, week_start })
+    }
+
+    /// In its usual letter case.
+    pub fn zone_name(&self) -> &str {
+        self.zone.iana_name().unwrap_or("UTC")
+    }
+
+    /// Where a clock is set back over midnight, the new day does not give way to the old again.
+    fn date(&self, time: i64) -> Result<Date> {
+        let shown = self.zone.to_datetime(Timestamp::from_millisecond(time).map_err(beyond)?);
+        let next = shown.date().tomorrow().map_err(beyond)?;
+        Ok(if shown.hour() >= 21 && self.start_of(next)? <= time { next } else { shown.date() })
+    }
+
+    /// If a clock skips midnight, the first moment after that.
+    fn start_of(&self, date: Date) -> Result<i64> {
+        Ok(self.zone.to_timestamp(date.into()).map_err(beyond)?.as_millisecond())
+    }
+
+    /// The first day and the times of the calendar `period` that is `ago` before the one at `time`.
+    pub fn span(&self, period: Period, time: i64, ago: u32) -> Result<(Date, Range<i64>)> {
+        let (day, span) = (self.date(time)?, Span::new());
+        let into_week = span.days(day.weekday().since(self.week_start));
+        let (first, length) = match period {
+            Period::Week => (day.checked_sub(into_week).map_err(beyond)?, span.weeks(1)),
+            Period::Month => (day.first_of_month(), span.months(1)),
+            Period::Year => (day.first_of_year(), span.years(1)),
+            _ => (day, span.days(1)),
+        };
+        let first = length.checked_mul(ago.into()).and_then(|back| first.checked_sub(back));
+        let first = first.map_err(beyond)?;
+        let next = first.checked_add(length).map_err(beyond)?;
+        Ok((first, self.start_of(first)?..self.start_of(next)?))
+    }
+
+    /// The numbers of the buckets that a window has at `time`, and the times that they cover.
+    pub fn buckets(
+        &self,
+        (window, bucket): (Duration, Duration),
+        time: i64,
+    ) -> Result<(RangeInclusive<i64>, Range<i64>)> {
+        let [window, bucket, day] =
+            [window.as_millis() as i64, bucket.as_millis() as i64, DAY_MILLIS as i64];
+        let (today, in_days) = (self.date(time)?, bucket % day == 0);
+        let local = if in_days { today.duration_since(EPOCH).as_millis() as i64 } else { time };
+        let start = |number: i64| match in_days {
+            true => {
+                let since = jiff::SignedDuration::from_millis(number * bucket);
+                self.start_of(EPOCH.checked_add(since).map_err(beyond)?)
+            }
+            false => Ok(number * bucket),
+        };
+        let last = local.div_euclid(bucket);
+        let first = last + 1 - window / bucket;
+        Ok((first..=last, start(first)?..start(last + 1)?))
+    }
+}

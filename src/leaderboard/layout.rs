@@ -1,0 +1,185 @@
+//! Where a board keeps what. `docs/leaderboards.md` fixes these names: they are part of the format.
+
+use std::borrow::Cow;
+use std::ops::{Range, RangeInclusive};
+use std::time::SystemTime;
+
+use super::calendar::Calendar;
+use super::period::Period;
+use super::settings::Settings;
+use crate::db::Reader;
+use crate::error::{Error, Result};
+use crate::types::{Bytes, system_time, unix_millis};
+
+/// Matches the keys that hold settings.
+pub(super) const ALL_SETTINGS: &str = "{lb:*}:settings";
+/// What would end the hash tag, or have a meaning in a glob; and the escape itself.
+const ESCAPED: &[u8] = b"{}*?[]\\%";
+
+fn prefix(name: &[u8]) -> Vec<u8> {
+    let escape = |byte: &u8| match ESCAPED.contains(byte) {
+        true => format!("%{byte:02X}").into_bytes(),
+        false => vec![*byte],
+    };
+    [b"{lb:".to_vec(), name.iter().flat_map(escape).collect(), b"}:".to_vec()].concat()
+}
+
+fn join(parts: &[&[u8]]) -> Bytes {
+    parts.concat().into()
+}
+
+pub(super) fn settings_key(name: &[u8]) -> Bytes {
+    join(&[&prefix(name), b"settings"])
+}
+
+/// The reverse of [`settings_key`].
+pub(super) fn name_in(key: &[u8]) -> Option<Bytes> {
+    let mut pieces =
+        key.strip_prefix(b"{lb:")?.strip_suffix(b"}:settings")?.split(|&byte| byte == b'%');
+    let mut name = pieces.next()?.to_vec();
+    for piece in pieces {
+        let (digits, rest) = piece.split_at_checked(2)?;
+        name.push(u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?);
+        name.extend(rest);
+    }
+    (settings_key(&name) == *key).then(|| name.into())
+}
+
+/// The error for a key that something else has written.
+pub(super) fn foreign(key: &[u8]) -> Error {
+    Error::invalid("it is not as its leaderboard left it").at_key(key)
+}
+
+/// The keys of one ranking. Their scores are negated if the highest wins.
+#[derive(Clone)]
+pub(super) struct Keys {
+    /// What all of them have after the board's prefix.
+    pub label: Bytes,
+    /// A string: the last turn, and the total of the scores.
+    pub state: Bytes,
+    /// A sorted set of turn and member, by score.
+    pub order: Bytes,
+    /// A sorted set of the members, by turn.
+    pub turns: Bytes,
+    /// A sorted set of the different scores, for dense ranks.
+    pub levels: Bytes,
+    /// A sorted set of the members whose score has been better, by that score.
+    pub peaks: Bytes,
+    /// A hash from member to metadata.
+    pub metadata: Bytes,
+    /// In a rolling window, a hash from member to buckets.
+    pub buckets: Bytes,
+    /// And a sorted set of the members, by their oldest bucket.
+    pub oldest: Bytes,
+}
+
+impl Keys {
+    fn new(prefix: &[u8], label: &[u8]) -> Self {
+        let key = |part: &str| join(&[prefix, label, b":", part.as_bytes()]);
+        let parts = ["state", "order", "turns", "levels", "peaks", "metadata", "buckets", "oldest"];
+        let [state, order, turns, levels, peaks, metadata, buckets, oldest] = parts.map(key);
+        Self { label: label.into(), state, order, turns, levels, peaks, metadata, buckets, oldest }
+    }
+
+    pub fn all(&self) -> [&Bytes; 8] {
+        let Self { state, order, turns, levels, peaks, metadata, buckets, oldest, .. } = self;
+        [state, order, turns, levels, peaks, metadata, buckets, oldest]
+    }
+}
+
+/// One period at one time.
+pub(super) struct Instance<'a> {
+    pub keys: Cow<'a, Keys>,
+    /// Unless it is all-time.
+    pub times: Option<Range<i64>>,
+    /// Those that count, if it is rolling.
+    pub buckets: Option<RangeInclusive<i64>>,
+    /// When its keys go.
+    pub expiry: Option<SystemTime>,
+}
+
+/// All that is fixed about a board.
+pub(super) struct Layout {
+    pub name: Bytes,
+    pub settings: Settings,
+    pub settings_key: Bytes,
+    /// The settings as they are stored.
+    pub text: Bytes,
+    /// A sorted set of the labels of the rankings that exist, by their expiry.
+    pub index: Bytes,
+    pub prefix: Vec<u8>,
+    /// For each period, the keys that it has unless it follows the calendar.
+    lasting: Vec<Keys>,
+    calendar: Calendar,
+}
+
+impl Layout {
+    pub fn new(name: &[u8], settings: &Settings) -> Result<Self> {
+        settings.check()?;
+        let calendar = Calendar::new(&settings.time_zone, settings.week_start)?;
+        let (settings, prefix) = (settings.clone().time_zone(calendar.zone_name()), prefix(name));
+        let keys = |period: &Period| Keys::new(&prefix, period.to_string().as_bytes());
+        Ok(Self {
+            name: name.into(),
+            settings_key: settings_key(name),
+            text: settings.to_string().into(),
+            index: join(&[&prefix, b"rankings"]),
+            lasting: settings.periods.iter().map(keys).collect(),
+            settings,
+            prefix,
+            calendar,
+        })
+    }
+
+    /// Whether the board exists. It is an error if it does with other settings.
+    #[inline]
+    pub fn exists(&self, db: &Reader) -> Result<bool> {
+        match db.get(&self.settings_key)? {
+            Some(stored) if stored != self.text => Err(self.conflict(&stored)),
+            stored => Ok(stored.is_some()),
+        }
+    }
+
+    #[cold]
+    fn conflict(&self, stored: &[u8]) -> Error {
+        let (theirs, ours) = match Settings::parse(stored) {
+            Ok(settings) => (settings.to_string(), self.text.to_string()),
+            Err(error) => return error.at_key(&self.settings_key),
+        };
+        let differences = theirs.split(' ').zip(ours.split(' ')).filter(|(a, b)| a != b);
+        let (theirs, ours): (Vec<_>, Vec<_>) = differences.unzip();
+        let (name, theirs, ours) = (&self.name, theirs.join(" "), ours.join(" "));
+        Error::invalid(format!("the leaderboard {name:?} has {theirs}, and not {ours}"))
+    }
+
+    pub fn keys(&self, label: &[u8]) -> Keys {
+        Keys::new(&self.prefix, label)
+    }
+
+    /// The period of this number, `ago` before the one at `time`, which is asked for if it matters.
+    #[inline]
+    pub fn instance(
+        &self,
+        number: usize,
+        time: impl FnOnce() -> Result<SystemTime>,
+        ago: u32,
+    ) -> Result<Instance<'_>> {
+        let (period, keys) = (self.settings.periods[number], Cow::Borrowed(&self.lasting[number]));
+        let lasting = Instance { keys, times: None, buckets: None, expiry: None };
+        match period {
+            Period::AllTime => Ok(lasting),
+            Period::Rolling { window, bucket } => {
+                let (buckets, times) =
+                    self.calendar.buckets((window, bucket), unix_millis(time()?))?;
+                Ok(Instance { times: Some(times), buckets: Some(buckets), ..lasting })
+            }
+            _ => {
+                let (first, times) = self.calendar.span(period, unix_millis(time()?), ago)?;
+                let keys = Cow::Owned(self.keys(format!("{period}:{first}").as_bytes()));
+                let end = system_time(times.end)?;
+                let expiry = self.settings.retention(period).and_then(|kept| end.checked_add(kept));
+                Ok(Instance { keys, times: Some(times), buckets: None, expiry })
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Leaderboards with exact ties, periods and standings.
+//!
+//! ```
+//! use rungdb::leaderboard::{Keep, Leaderboard, Period};
+//! # let db = rungdb::Db::in_memory()?;
+//! let steps = Leaderboard::settings()
+//!     .keep(Keep::Sum)
+//!     .periods([Period::Week, Period::AllTime])
+//!     .open(&db, "steps")?;
+//! steps.submit("ada", 7000)?;
+//! steps.submit("bo", 9000)?;
+//! assert_eq!(steps.submit("ada", 2000)?.rank, Some(2)); // bo got to 9,000 first
+//!
+//! let this_week = steps.top(10)?;
+//! let ever = steps.period(Period::AllTime)?.top(10)?;
+//! assert_eq!(this_week, ever);
+//! # Ok::<(), rungdb::Error>(())
+//! ```
+//!
+//! A board is made of ordinary keys that start with `{lb:NAME}:`, which only it should write.
+
+mod board;
+mod calendar;
+mod layout;
+mod period;
+mod ranking;
+mod results;
+mod score;
+mod settings;
+mod table;
+mod window;
+
+pub use board::{Leaderboard, SubmitOptions};
+pub use period::Period;
+pub use ranking::Ranking;
+pub use results::{Entry, Outcome, Standing, Submitted};
+pub use score::Score;
+pub use settings::{Keep, Settings, Ties, WeekStart, Wins};

@@ -1,0 +1,265 @@
+//! Reading one period of a board.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::layout::{Instance, Layout};
+use super::period::Period;
+use super::results::{Entry, Standing};
+use super::settings::Ties;
+use super::table::Table;
+use crate::db::{Db, Reader};
+use crate::error::{Error, Result};
+use crate::types::system_time;
+
+/// One period of a board, from [`Leaderboard::period`](super::Leaderboard::period).
+///
+/// It follows the clock: that of [`Period::Day`] is always today's. Each read is consistent, and
+/// takes O(log n) for each entry that it returns. One that nobody has submitted to, or that is past
+/// its retention, is empty.
+#[derive(Clone)]
+pub struct Ranking<'a> {
+    pub(super) layout: Arc<Layout>,
+    pub(super) db: Db,
+    within: Option<&'a dyn Source>,
+    /// Among the board's periods.
+    number: usize,
+    time: Option<SystemTime>,
+    ago: u32,
+}
+
+/// Hides the lifetime of a [`Reader`], which cannot be shortened.
+trait Source: Sync {
+    fn lend(&self, to: &mut dyn FnMut(&Reader) -> Result<()>) -> Result<()>;
+}
+
+impl Source for Reader<'_> {
+    fn lend(&self, to: &mut dyn FnMut(&Reader) -> Result<()>) -> Result<()> {
+        self.read(to)
+    }
+}
+
+impl<'a> Ranking<'a> {
+    pub(super) fn new(layout: Arc<Layout>, db: Db, number: usize) -> Self {
+        Self { layout, db, within: None, number, time: None, ago: 0 }
+    }
+
+    fn kind(&self) -> Period {
+        self.layout.settings.periods[self.number]
+    }
+
+    fn in_calendar(&self, time: Option<SystemTime>, ago: u32) -> Result<Self> {
+        match self.kind() {
+            period if period == Period::AllTime || period.is_rolling() => Err(Error::invalid(
+                format!("only a day, week, month or year has past rankings, and {period} has none"),
+            )),
+            _ => Ok(Self { time, ago, ..self.clone() }),
+        }
+    }
+
+    /// The day, week, month or year that is `periods` before this one: 1 for yesterday's. Other
+    /// periods have no past, which is an error.
+    pub fn ago(&self, periods: u32) -> Result<Self> {
+        self.in_calendar(self.time, self.ago.saturating_add(periods))
+    }
+
+    /// The day, week, month or year that `time` is in.
+    pub fn at(&self, time: SystemTime) -> Result<Self> {
+        self.in_calendar(Some(time), 0)
+    }
+
+    /// The same ranking as a transaction or a [`read`](Reader::read) sees it.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// # let board = rungdb::Leaderboard::open(&db, "arcade")?;
+    /// let (best, mine) = db.read(|r| Ok((board.within(r).top(3)?, board.within(r).standing("ada")?)))?;
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn within<'b>(&self, db: &'b Reader<'_>) -> Ranking<'b> {
+        let Self { layout, db: own, number, time, ago, .. } = self.clone();
+        Ranking { layout, db: own, within: Some(db), number, time, ago }
+    }
+
+    #[inline]
+    fn instance(&self, db: &Reader) -> Result<Instance<'_>> {
+        self.layout.exists(db)?;
+        self.layout.instance(self.number, || self.time.map_or_else(|| db.time(), Ok), self.ago)
+    }
+
+    #[inline]
+    fn look<T>(&self, body: impl Fn(&Reader) -> Result<T>) -> Result<T> {
+        let Some(source) = self.within else { return self.db.read(body) };
+        let mut found = None;
+        source.lend(&mut |db| body(db).map(|value| found = Some(value)))?;
+        Ok(found.expect("it was lent"))
+    }
+
+    /// Runs `body` on the ranking as it is now.
+    #[inline]
+    fn read<T>(&self, body: impl Fn(&Reader, Table) -> Result<T>) -> Result<T> {
+        if self.kind().is_rolling() && self.within.is_none() {
+            self.catch_up()?;
+        }
+        self.look(|db| {
+            let instance = self.instance(db)?;
+            let table = Table { keys: &instance.keys, settings: &self.layout.settings };
+            match instance.buckets.as_ref().map(|buckets| *buckets.start()) {
+                Some(first) if table.is_behind(db, first)? => {
+                    table.rolled_copy(db, first)?.read(|copy| body(copy, table))
+                }
+                _ => body(db, table),
+            }
+        })
+    }
+
+    /// Moves a window on, so that reads need no copy. A handle that cannot write does without.
+    fn catch_up(&self) -> Result<()> {
+        let instance = self.instance(&self.db)?;
+        let table = Table { keys: &instance.keys, settings: &self.layout.settings };
+        let first = instance.buckets.as_ref().map_or(i64::MIN, |buckets| *buckets.start());
+        if table.is_behind(&self.db, first)? {
+            _ = self.db.transaction(|tx| table.roll(tx, first));
+        }
+        Ok(())
+    }
+
+    /// The times that it covers. `None` for all-time.
+    pub fn span(&self) -> Result<Option<Range<SystemTime>>> {
+        let times = self.look(|db| Ok(self.instance(db)?.times))?;
+        times.map(|times| Ok(system_time(times.start)?..system_time(times.end)?)).transpose()
+    }
+
+    /// When it ends or, if it is a rolling window, next moves on. `None` for all-time.
+    pub fn next_reset(&self) -> Result<Option<SystemTime>> {
+        Ok(self.span()?.map(|span| span.end))
+    }
+
+    /// The number of members.
+    pub fn count(&self) -> Result<u64> {
+        self.read(|db, table| table.count(db))
+    }
+
+    /// The sum of all members' scores, rounded once. O(1).
+    pub fn total(&self) -> Result<f64> {
+        self.read(|db, table| Ok(table.state(db)?.total.rounded))
+    }
+
+    /// The best `count` members.
+    pub fn top(&self, count: u64) -> Result<Vec<Entry>> {
+        self.page(0, count)
+    }
+
+    /// Up to `count` members after the best `offset`.
+    pub fn page(&self, offset: u64, count: u64) -> Result<Vec<Entry>> {
+        self.read(|db, table| page(db, table, offset, count))
+    }
+
+    /// `count` members with `member` in the middle, or as near to it as the ends of the ranking
+    /// allow. None if `member` is not ranked.
+    pub fn around(&self, member: impl AsRef<[u8]>, count: u64) -> Result<Vec<Entry>> {
+        let member = member.as_ref();
+        self.read(|db, table| {
+            let Some(spot) = table.find(db, member)? else { return Ok(Vec::new()) };
+            let centred = table.position(db, member, spot)?.saturating_sub(count / 2);
+            page(db, table, centred.min(table.count(db)?.saturating_sub(count)), count)
+        })
+    }
+
+    /// How `member` is doing, or `None` if they are not ranked.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// let board = rungdb::Leaderboard::open(&db, "arcade")?;
+    /// board.submit("ada", 120)?;
+    /// board.submit("bo", 95)?;
+    /// let bo = board.standing("bo")?.unwrap();
+    /// assert_eq!((bo.rank, bo.gap, bo.percentile), (2, Some(25.0), 50.0));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn standing(&self, member: impl AsRef<[u8]>) -> Result<Option<Standing>> {
+        let member = member.as_ref();
+        self.read(|db, table| {
+            let Some(spot) = table.find(db, member)? else { return Ok(None) };
+            let ahead = match table.settings.ties {
+                Ties::First => table.position(db, member, spot)?,
+                _ => db.zcount(&table.keys.order, ..spot.cost)?,
+            };
+            let above = match ahead as i64 {
+                0 => None,
+                ahead => db.zrange(&table.keys.order, ahead - 1, ahead - 1)?.pop(),
+            };
+            let (rank, count) = (table.rank(db, spot.cost, || Ok(ahead))?, table.count(db)?);
+            Ok(Some(Standing {
+                entry: table.entry(db, rank, member, spot.cost)?,
+                count,
+                percentile: 100.0 * (count - ahead) as f64 / count as f64,
+                gap: above.map(|(_, cost)| spot.cost - cost),
+            }))
+        })
+    }
+
+    /// Those of `members` who are ranked, best first: each one's rank among them, and their entry
+    /// in the whole ranking.
+    pub fn among(
+        &self,
+        members: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<(u64, Entry)>> {
+        let members = Vec::from_iter(members);
+        self.read(|db, table| {
+            let mut found = Vec::new();
+            for member in members.iter().map(AsRef::as_ref) {
+                found.extend(table.find(db, member)?.map(|spot| (spot, member)));
+            }
+            found.sort_by(|(a, _), (b, _)| a.cost.total_cmp(&b.cost).then(a.turn.cmp(&b.turn)));
+            found.dedup();
+            let mut ranks = Ranks::starting(table.settings.ties, 0, 1);
+            let ranked = found.into_iter().map(|(spot, member)| {
+                let entry = table.entry(db, table.rank_of(db, member, spot)?, member, spot.cost)?;
+                Ok((ranks.next(spot.cost), entry))
+            });
+            ranked.collect()
+        })
+    }
+}
+
+fn page(db: &Reader, table: Table, offset: u64, count: u64) -> Result<Vec<Entry>> {
+    let run = table.run(db, offset, count)?;
+    let Some(&(_, cost)) = run.first() else { return Ok(Vec::new()) };
+    let mut ranks =
+        Ranks::starting(table.settings.ties, offset, table.rank(db, cost, || Ok(offset))?);
+    run.iter().map(|(member, cost)| table.entry(db, ranks.next(*cost), member, *cost)).collect()
+}
+
+/// Gives ranks to costs that come in order.
+struct Ranks {
+    ties: Ties,
+    position: u64,
+    rank: u64,
+    last: Option<f64>,
+}
+
+impl Ranks {
+    fn starting(ties: Ties, position: u64, rank: u64) -> Self {
+        Self { ties, position, rank, last: None }
+    }
+
+    fn next(&mut self, cost: f64) -> u64 {
+        self.position += 1;
+        self.rank = match (self.last.replace(cost), self.ties) {
+            (None, _) => self.rank,
+            (Some(last), Ties::Shared | Ties::Dense) if last == cost => self.rank,
+            (_, Ties::Dense) => self.rank + 1,
+            _ => self.position,
+        };
+        self.rank
+    }
+}
+
+impl fmt::Debug for Ranking<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Ranking").field(&self.layout.name).field(&self.kind()).finish()
+    }
+}

@@ -1,0 +1,70 @@
+//! Scores, and sums of them that lose nothing.
+
+use crate::error::{Error, Result};
+
+/// Up to here, a double holds every integer.
+const LIMIT: u64 = 1 << 53;
+
+mod sealed {
+    pub trait Sealed: Copy + std::fmt::Display {
+        /// Unless it is beyond the limit, or no number.
+        fn exact(self) -> Option<f64>;
+    }
+}
+
+/// A number that can be submitted: any integer or float from -2^53 to 2^53. One beyond is refused,
+/// and not rounded.
+pub trait Score: sealed::Sealed {}
+
+macro_rules! scores {
+    ($($type:ty),* => |$number:ident| $fits:expr) => {$(
+        impl Score for $type {}
+
+        impl sealed::Sealed for $type {
+            #[inline]
+            #[allow(clippy::unnecessary_cast)]
+            fn exact(self) -> Option<f64> {
+                let $number = self;
+                $fits.then_some(self as f64)
+            }
+        }
+    )*};
+}
+scores!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => |n| (n as i128).abs() <= LIMIT.into());
+scores!(f32, f64 => |n| (n as f64).abs() <= LIMIT as f64);
+
+pub(super) fn checked(score: impl Score) -> Result<f64> {
+    let refusal = || Error::invalid(format!("the score {score} is not between -2^53 and 2^53"));
+    score.exact().ok_or_else(refusal)
+}
+
+/// The rounded sum, and what the rounding dropped.
+fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let from_b = sum - a;
+    (sum, (a - (sum - from_b)) + (b - from_b))
+}
+
+/// Refuses to add two scores whose sum is beyond the limit.
+pub(super) fn check_sum(a: f64, b: f64) -> Result<()> {
+    let (sum, dropped) = two_sum(a, b);
+    if sum.abs() < LIMIT as f64 || (sum.abs() == LIMIT as f64 && dropped * sum <= 0.0) {
+        return Ok(());
+    }
+    Err(Error::invalid("the sum of the scores would not be between -2^53 and 2^53"))
+}
+
+/// A running total with twice a double's digits, so that what is added and taken off again leaves
+/// no trace.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Total {
+    pub rounded: f64,
+    pub rest: f64,
+}
+
+impl Total {
+    pub fn add(&mut self, term: f64) {
+        let (sum, dropped) = two_sum(self.rounded, term);
+        (self.rounded, self.rest) = two_sum(sum, self.rest + dropped);
+    }
+}

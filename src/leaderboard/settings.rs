@@ -1,0 +1,235 @@
+//! What kind of board it is, and the line of text in which that is stored.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::period::{Period, length_text, parse_length};
+use crate::error::{Error, ErrorKind, Result};
+
+/// Of the layout of a board's keys.
+const VERSION: &str = "1";
+const MOST_PERIODS: usize = 16;
+
+/// Which scores are better.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Wins {
+    /// As with points.
+    #[default]
+    Highest,
+    /// As with lap times.
+    Lowest,
+}
+
+/// What a member's score is, of those submitted in a period.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Keep {
+    /// The best.
+    #[default]
+    Best,
+    /// The latest.
+    Latest,
+    /// Their sum.
+    Sum,
+}
+
+/// How equal scores are ranked. They are always listed in the order in which they were reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Ties {
+    /// 1, 2, 3, 4: whoever got there first is ahead. It goes by commits, and not by the clock.
+    #[default]
+    First,
+    /// 1, 2, 2, 4.
+    Shared,
+    /// 1, 2, 2, 3.
+    Dense,
+}
+
+/// The first day of a week.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum WeekStart {
+    /// As in ISO 8601.
+    #[default]
+    Monday,
+    /// Saturday.
+    Saturday,
+    /// Sunday.
+    Sunday,
+}
+
+const WINS: &[(&str, Wins)] = &[("highest", Wins::Highest), ("lowest", Wins::Lowest)];
+const KEEP: &[(&str, Keep)] = &[("best", Keep::Best), ("latest", Keep::Latest), ("sum", Keep::Sum)];
+const TIES: &[(&str, Ties)] =
+    &[("first", Ties::First), ("shared", Ties::Shared), ("dense", Ties::Dense)];
+const WEEK: &[(&str, WeekStart)] = &[
+    ("monday", WeekStart::Monday),
+    ("saturday", WeekStart::Saturday),
+    ("sunday", WeekStart::Sunday),
+];
+
+fn word<T: PartialEq>(words: &[(&'static str, T)], value: T) -> &'static str {
+    words.iter().find(|word| word.1 == value).expect("each has a word").0
+}
+
+fn meaning<T: Copy>(words: &[(&str, T)], text: &str) -> Option<T> {
+    words.iter().find(|word| word.0 == text).map(|word| word.1)
+}
+
+/// What kind of board to [open](Self::open), from
+/// [`Leaderboard::settings`](super::Leaderboard::settings). They display as they are stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Settings {
+    pub(super) wins: Wins,
+    pub(super) keep: Keep,
+    pub(super) ties: Ties,
+    pub(super) cap: Option<u64>,
+    pub(super) periods: Vec<Period>,
+    retention: Vec<(Period, Duration)>,
+    pub(super) time_zone: String,
+    pub(super) week_start: WeekStart,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (wins, keep, ties, cap, retention, week_start) = Default::default();
+        let (periods, time_zone) = (vec![Period::AllTime], "UTC".into());
+        Self { wins, keep, ties, cap, periods, retention, time_zone, week_start }
+    }
+}
+
+impl Settings {
+    /// By default the highest score wins.
+    pub fn wins(self, wins: Wins) -> Self {
+        Self { wins, ..self }
+    }
+
+    /// By default a member's best score is kept.
+    pub fn keep(self, keep: Keep) -> Self {
+        Self { keep, ..self }
+    }
+
+    /// By default whoever reached a score first is ahead.
+    pub fn ties(self, ties: Ties) -> Self {
+        Self { ties, ..self }
+    }
+
+    /// Each ranking keeps this many members at most. One who falls off it is forgotten there, and
+    /// starts afresh with a later submission.
+    pub fn cap(self, members: u64) -> Self {
+        Self { cap: Some(members), ..self }
+    }
+
+    /// The 1 to 16 periods that each submission feeds, by default all-time alone. The first is the
+    /// one that the board itself shows.
+    pub fn periods(self, periods: impl IntoIterator<Item = Period>) -> Self {
+        Self { periods: periods.into_iter().collect(), ..self }
+    }
+
+    /// How long a day, week, month or year stays readable after it has ended. By default, for good.
+    pub fn retain(mut self, period: Period, after_its_end: Duration) -> Self {
+        self.retention.retain(|other| other.0 != period);
+        self.retention.push((period, after_its_end));
+        self
+    }
+
+    /// Whose midnight periods start at: an IANA name such as `Europe/Berlin`. By default `UTC`.
+    pub fn time_zone(self, name: impl Into<String>) -> Self {
+        Self { time_zone: name.into(), ..self }
+    }
+
+    /// By default weeks start on Monday.
+    pub fn week_start(self, week_start: WeekStart) -> Self {
+        Self { week_start, ..self }
+    }
+
+    pub(super) fn retention(&self, period: Period) -> Option<Duration> {
+        self.retention.iter().find(|retained| retained.0 == period).map(|retained| retained.1)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let periods = &self.periods;
+        periods.iter().try_for_each(|period| period.check())?;
+        let repeated =
+            (1..periods.len().min(MOST_PERIODS)).find(|&at| periods[..at].contains(&periods[at]));
+        let never_ends = |period: &Period| *period == Period::AllTime || period.is_rolling();
+        let mut retained = self.retention.iter().map(|retained| retained.0);
+        let cause = if !(1..=MOST_PERIODS).contains(&periods.len()) {
+            format!("a leaderboard has 1 to {MOST_PERIODS} periods, not {}", periods.len())
+        } else if let Some(at) = repeated {
+            format!("the period {} is given twice", periods[at])
+        } else if let Some(odd) = retained.find(|p| never_ends(p) || !periods.contains(p)) {
+            format!("{odd} cannot be retained: it is not a day, week, month or year of this board")
+        } else if self.cap == Some(0) {
+            "a leaderboard's cap must be at least 1".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(cause))
+    }
+
+    /// What a score is multiplied by so that lower is better, or the other way.
+    pub(super) fn sign(&self) -> f64 {
+        if self.wins == Wins::Highest { -1.0 } else { 1.0 }
+    }
+
+    /// The reverse of displaying them.
+    pub(super) fn parse(text: &[u8]) -> Result<Self> {
+        let text = String::from_utf8_lossy(text);
+        let version = text.strip_prefix("version=").and_then(|rest| rest.split(' ').next());
+        if let Some(version) = version.filter(|&version| version != VERSION) {
+            let cause =
+                format!("its layout is version {version:?}, and only {VERSION} can be read");
+            return Err(Error::new(ErrorKind::NewerFormat, cause));
+        }
+        let settings = Self::from_words(&text).filter(|settings| settings.to_string() == text);
+        settings.ok_or_else(|| Error::invalid("it does not hold the settings of a leaderboard"))
+    }
+
+    fn from_words(text: &str) -> Option<Self> {
+        let values: Vec<_> =
+            text.split(' ').map(|pair| Some(pair.split_once('=')?.1)).collect::<Option<_>>()?;
+        let [_, wins, keep, ties, cap, periods, time_zone, week] = values[..] else { return None };
+        let mut settings = Self {
+            wins: meaning(WINS, wins)?,
+            keep: meaning(KEEP, keep)?,
+            ties: meaning(TIES, ties)?,
+            cap: cap.parse().ok(),
+            periods: Vec::new(),
+            retention: Vec::new(),
+            time_zone: time_zone.into(),
+            week_start: meaning(WEEK, week)?,
+        };
+        for item in periods.split(',') {
+            let mut parts = item.split('+');
+            let period = parts.next()?.parse().ok()?;
+            settings.periods.push(period);
+            settings
+                .retention
+                .extend(parts.next().and_then(parse_length).map(|kept| (period, kept)));
+        }
+        Some(settings)
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let periods = self.periods.iter().map(|&period| match self.retention(period) {
+            Some(kept) => format!("{period}+{}", length_text(kept)),
+            None => period.to_string(),
+        });
+        write!(
+            f,
+            "version={VERSION} wins={} keep={} ties={} cap={} periods={} zone={} week={}",
+            word(WINS, self.wins),
+            word(KEEP, self.keep),
+            word(TIES, self.ties),
+            self.cap.map_or("none".into(), |cap| cap.to_string()),
+            Vec::from_iter(periods).join(","),
+            self.time_zone,
+            word(WEEK, self.week_start),
+        )
+    }
+}

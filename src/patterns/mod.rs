@@ -1,0 +1,16 @@
+//! Things that are easy to get wrong on Redis's types: a lock, rate limiters, a queue, a history.
+//!
+//! Each value here only names its keys and rules, so it is cheap to make where it is needed. Its
+//! methods take the database, are atomic, and but for those that wait can be part of a transaction.
+//! Times go by the database's clock, to the millisecond, and hold across restarts.
+
+mod history;
+mod lock;
+mod queue;
+mod rate;
+mod time;
+
+pub use history::History;
+pub use lock::{Lease, Lock};
+pub use queue::{Job, Queue};
+pub use rate::{Attempt, RateLimiter};

@@ -1,0 +1,145 @@
+//! A job queue: a sorted set of ids by when each can next be taken. Taking one only postpones it.
+
+use std::time::Duration;
+
+use super::time;
+use crate::db::{Db, Reader, Writer};
+use crate::error::{Error, Result};
+use crate::types::{Bytes, ZAddMode};
+
+/// Jobs that are delivered until they are acknowledged: at least once, whoever crashes.
+///
+/// They come in the order in which they fall due, and then in that in which they were pushed.
+///
+/// ```
+/// use std::time::Duration;
+/// # let db = rungdb::Db::in_memory()?;
+/// let mail = rungdb::patterns::Queue::new("mail", Duration::from_secs(30));
+/// mail.push(&db, "welcome ada")?;
+/// while let Some(job) = mail.take(&db, Duration::ZERO)? {
+///     println!("sending {}", job.payload);
+///     mail.ack(&db, &job)?;
+/// }
+/// # Ok::<(), rungdb::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Queue {
+    due: Bytes,
+    payloads: Bytes,
+    deliveries: Bytes,
+    last_id: Bytes,
+    lease: Duration,
+}
+
+/// One delivery of a job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Job {
+    /// What pushing it returned.
+    pub id: u64,
+    /// What was pushed.
+    pub payload: Bytes,
+    /// How often it has been taken, this time included. Give up on one that keeps failing.
+    pub deliveries: u64,
+}
+
+/// These sort as the numbers do.
+fn name(id: u64) -> String {
+    format!("{id:015}")
+}
+
+impl Queue {
+    /// The queue whose keys start with `prefix:`. A job that is taken, and not acknowledged within
+    /// `lease`, is delivered again. Zero makes taking one an error.
+    pub fn new(prefix: impl AsRef<[u8]>, lease: Duration) -> Self {
+        let key = |part: &str| [prefix.as_ref(), b":", part.as_bytes()].concat().into();
+        let [due, payloads, deliveries, last_id] = ["due", "payloads", "deliveries", "id"].map(key);
+        Self { due, payloads, deliveries, last_id, lease }
+    }
+
+    /// Adds a job, and returns its id.
+    pub fn push(&self, db: &Writer, payload: impl AsRef<[u8]>) -> Result<u64> {
+        self.push_after(db, payload, Duration::ZERO)
+    }
+
+    /// Adds a job that cannot be taken until `delay` has passed, and returns its id.
+    pub fn push_after(
+        &self,
+        db: &Writer,
+        payload: impl AsRef<[u8]>,
+        delay: Duration,
+    ) -> Result<u64> {
+        db.transaction(|tx| {
+            let id = tx.incr(&self.last_id)?.unsigned_abs();
+            tx.hset(&self.payloads, name(id), payload)?;
+            tx.zadd(&self.due, name(id), (time::now(tx)? + time::millis(delay)) as f64).map(|_| id)
+        })
+    }
+
+    /// The first job, and how long until it can be taken.
+    fn next(&self, db: &Reader) -> Result<Option<(Bytes, Duration)>> {
+        let (first, now) = (db.zrange(&self.due, 0, 0)?.pop(), time::now(db)?);
+        Ok(first.map(|(name, due)| (name, time::length((due as i64).saturating_sub(now)))))
+    }
+
+    /// Takes the first job that is due, if any is.
+    pub fn try_take(&self, db: &Writer) -> Result<Option<Job>> {
+        let lease = time::positive("a lease", self.lease)?;
+        db.transaction(|tx| {
+            let Some((name, Duration::ZERO)) = self.next(tx)? else { return Ok(None) };
+            let missing = || Error::invalid("a job has lost its payload").at_key(&self.payloads);
+            let payload = tx.hget(&self.payloads, &name)?.ok_or_else(missing)?;
+            tx.zadd(&self.due, &name, (time::now(tx)? + lease) as f64)?;
+            let deliveries = tx.hincrby(&self.deliveries, &name, 1)?.unsigned_abs();
+            Ok(Some(Job { id: name.parse()?, payload, deliveries }))
+        })
+    }
+
+    /// Waits up to `timeout` for a job, without polling. Closing the database ends the wait.
+    pub fn take(&self, db: &Db, timeout: Duration) -> Result<Option<Job>> {
+        let patience = || Ok(self.next(db)?.map(|(_, wait)| wait));
+        time::wait(db, &self.due, timeout, || self.try_take(db), patience)
+    }
+
+    /// Runs `change` unless the job is gone, or has been taken again.
+    fn if_current(
+        &self,
+        db: &Writer,
+        job: &Job,
+        change: impl FnOnce(&Writer) -> Result<bool>,
+    ) -> Result<bool> {
+        db.transaction(|tx| {
+            let deliveries = tx.hget(&self.deliveries, name(job.id))?;
+            Ok(deliveries.is_some_and(|count| count == job.deliveries.to_string()) && change(tx)?)
+        })
+    }
+
+    /// Removes a job that is done. If it has since been taken again, nothing changes and the result
+    /// is false. So what is written in the same transaction only if this is true happens once.
+    pub fn ack(&self, db: &Writer, job: &Job) -> Result<bool> {
+        self.if_current(db, job, |tx| self.cancel(tx, job.id))
+    }
+
+    /// Has a job delivered again after `delay`: to retry it later, or to get more time for it. The
+    /// result is as for [`ack`](Self::ack).
+    pub fn postpone(&self, db: &Writer, job: &Job, delay: Duration) -> Result<bool> {
+        self.if_current(db, job, |tx| {
+            let due = (time::now(tx)? + time::millis(delay)) as f64;
+            tx.zadd_with(&self.due, [(name(job.id), due)], ZAddMode::Existing).map(|_| true)
+        })
+    }
+
+    /// Removes a job, taken or not, and tells whether it was there.
+    pub fn cancel(&self, db: &Writer, id: u64) -> Result<bool> {
+        db.transaction(|tx| {
+            tx.hdel(&self.payloads, name(id))?;
+            tx.hdel(&self.deliveries, name(id))?;
+            tx.zrem(&self.due, name(id))
+        })
+    }
+
+    /// The number of jobs that are delayed, waiting or being worked on.
+    pub fn count(&self, db: &Reader) -> Result<u64> {
+        db.zcard(&self.due)
+    }
+}

@@ -1,0 +1,120 @@
+//! Rate limiters. A sliding window is a list of the times allowed, and a fixed one a counter.
+
+use std::time::Duration;
+
+use super::time;
+use crate::db::Writer;
+use crate::error::{Error, Result};
+use crate::types::Bytes;
+
+/// Allows each caller so many attempts in a window. Those that it refuses do not count.
+///
+/// ```
+/// use std::time::Duration;
+/// # let db = rungdb::Db::in_memory()?;
+/// let logins = rungdb::patterns::RateLimiter::sliding("logins", 1, Duration::from_secs(60));
+/// assert!(logins.attempt(&db, "ada")?.is_allowed);
+/// let again = logins.attempt(&db, "ada")?;
+/// assert!(!again.is_allowed && again.retry_after > Duration::from_secs(50));
+/// # Ok::<(), rungdb::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct RateLimiter {
+    prefix: Bytes,
+    limit: u32,
+    window: Duration,
+    is_sliding: bool,
+}
+
+/// What a [`RateLimiter`] says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Attempt {
+    /// Whether to go ahead.
+    pub is_allowed: bool,
+    /// How many more would be allowed now.
+    pub remaining: u32,
+    /// How long until the next one would be. Zero while any remain.
+    pub retry_after: Duration,
+}
+
+/// Whether an attempt is allowed, how many count with it, and when the next may come if none remain.
+type Verdict = (bool, u64, i64);
+
+impl RateLimiter {
+    /// At most `limit` in any `window`, exactly. A caller's key, `prefix:caller`, holds the time of
+    /// each.
+    pub fn sliding(prefix: impl AsRef<[u8]>, limit: u32, window: Duration) -> Self {
+        Self { prefix: prefix.as_ref().into(), limit, window, is_sliding: true }
+    }
+
+    /// At most `limit` in a `window` that starts with a caller's first attempt. It keeps only a
+    /// count, but allows up to twice the limit around the end of a window.
+    pub fn fixed(prefix: impl AsRef<[u8]>, limit: u32, window: Duration) -> Self {
+        Self { is_sliding: false, ..Self::sliding(prefix, limit, window) }
+    }
+
+    fn key(&self, caller: &[u8]) -> Vec<u8> {
+        [&self.prefix, &b":"[..], caller].concat()
+    }
+
+    /// Counts an attempt by `caller` if it is allowed. A limit or window of zero is an error.
+    pub fn attempt(&self, db: &Writer, caller: impl AsRef<[u8]>) -> Result<Attempt> {
+        let (key, window) = (self.key(caller.as_ref()), time::positive("a window", self.window)?);
+        if self.limit == 0 {
+            return Err(Error::invalid("a rate limit cannot be zero"));
+        }
+        db.transaction(|tx| {
+            let (now, count) =
+                (time::now(tx)?, if self.is_sliding { Self::slide } else { Self::count });
+            let (is_allowed, used, next) = count(self, tx, &key, now, window)?;
+            let remaining = u64::from(self.limit).saturating_sub(used) as u32;
+            let retry_after = time::length(if remaining == 0 { next - now } else { 0 });
+            Ok(Attempt { is_allowed, remaining, retry_after })
+        })
+    }
+
+    /// Forgets the attempts of `caller`, as after a successful login.
+    pub fn reset(&self, db: &Writer, caller: impl AsRef<[u8]>) -> Result<()> {
+        db.del(self.key(caller.as_ref())).map(drop)
+    }
+
+    fn slide(&self, db: &Writer, key: &[u8], now: i64, window: i64) -> Result<Verdict> {
+        let end_of = |index| {
+            let time = db.lindex(key, index)?.map(|time| time.parse::<i64>()).transpose();
+            Ok::<_, Error>(
+                time.map_err(|error| error.at_key(key))?.map(|time| time.saturating_add(window)),
+            )
+        };
+        while end_of(0)?.is_some_and(|end| end <= now) {
+            db.lpop(key)?;
+        }
+        let is_allowed = db.llen(key)? < self.limit.into();
+        if is_allowed {
+            // The times stay in order if the clock goes back.
+            let end = end_of(-1)?.unwrap_or(i64::MIN).max(now + window);
+            db.rpush(key, (end - window).to_string())?;
+            db.expire(key, time::length(end - now))?;
+        }
+        Ok((is_allowed, db.llen(key)?, end_of(-i64::from(self.limit))?.unwrap_or(now)))
+    }
+
+    fn count(&self, db: &Writer, key: &[u8], now: i64, window: i64) -> Result<Verdict> {
+        // A key is still there at its deadline, which is when the next window may start.
+        let left = db.ttl(key)?.map(time::millis).filter(|&left| left > 0);
+        let used: u64 = match left {
+            Some(_) => {
+                db.get(key)?.unwrap_or_default().parse().map_err(|error| error.at_key(key))?
+            }
+            None => {
+                db.set(key, "0").and_then(|()| db.expire(key, time::length(window))).map(|_| 0)?
+            }
+        };
+        let is_allowed = used < self.limit.into();
+        if is_allowed {
+            db.incr(key)?;
+        }
+        Ok((is_allowed, used + u64::from(is_allowed), now + left.unwrap_or(window)))
+    }
+}

@@ -1,0 +1,63 @@
+//! Times as milliseconds, and waiting for a key.
+
+use std::time::{Duration, Instant};
+
+use crate::db::{Db, Reader};
+use crate::error::{Error, Result};
+use crate::types::unix_millis;
+
+/// Longer is as good as for ever, and sums of times stay exact as scores.
+const LONGEST: u128 = 1 << 50;
+
+pub(super) fn now(db: &Reader) -> Result<i64> {
+    db.time().map(unix_millis)
+}
+
+/// Rounded up.
+pub(super) fn millis(length: Duration) -> i64 {
+    length.as_nanos().div_ceil(1_000_000).min(LONGEST) as i64
+}
+
+/// The same for a length that cannot be zero.
+pub(super) fn positive(what: &str, length: Duration) -> Result<i64> {
+    if length.is_zero() {
+        Err(Error::invalid(format!("{what} cannot be zero")))
+    } else {
+        Ok(millis(length))
+    }
+}
+
+/// Zero if negative.
+pub(super) fn length(millis: i64) -> Duration {
+    Duration::from_millis(millis.max(0).unsigned_abs())
+}
+
+/// Runs `attempt` until it has a result or `timeout` has passed. In between it sleeps until `key`
+/// changes, or for as long as `patience` says; `None` is for good.
+pub(super) fn wait<T>(
+    db: &Db,
+    key: &[u8],
+    timeout: Duration,
+    mut attempt: impl FnMut() -> Result<Option<T>>,
+    patience: impl Fn() -> Result<Option<Duration>>,
+) -> Result<Option<T>> {
+    let (start, first) = (Instant::now(), attempt()?);
+    if first.is_some() || timeout.is_zero() {
+        return Ok(first);
+    }
+    let literal: Vec<u8> = key.iter().flat_map(|&byte| [b'\\', byte]).collect();
+    let changes = db.changes(literal)?.capacity(1);
+    loop {
+        let (patience, left) =
+            (patience()?.unwrap_or(Duration::MAX), timeout.saturating_sub(start.elapsed()));
+        if patience.is_zero()
+            && let Some(result) = attempt()?
+        {
+            return Ok(Some(result));
+        }
+        if left.is_zero() {
+            return Ok(None);
+        }
+        changes.recv(patience.min(left))?;
+    }
+}

@@ -1,0 +1,249 @@
+//! Leaderboards: what the model does not reach.
+
+mod model;
+
+use std::time::Duration;
+
+use rungdb::leaderboard::{Keep, Period, Settings, SubmitOptions, Ties, WeekStart, Wins};
+use rungdb::{Bytes, Db, ErrorKind, Leaderboard};
+
+use crate::{Clock, HOUR, time};
+
+const LIMIT: i64 = 1 << 53;
+
+fn sums() -> Settings {
+    Leaderboard::settings().keep(Keep::Sum)
+}
+
+fn members(board: &Leaderboard) -> Vec<Bytes> {
+    board.top(100).unwrap().into_iter().map(|entry| entry.member).collect()
+}
+
+#[test]
+fn integers_are_exact_up_to_the_limit_and_refused_beyond() {
+    let clock = Clock::at("2027-01-01T12:00Z");
+    let db = clock.options().in_memory().unwrap();
+    let board = sums().periods([Period::Day, Period::AllTime]).open(&db, "b").unwrap();
+    board.submit("ada", LIMIT - 1).and(board.submit("bo", LIMIT)).unwrap();
+    assert_eq!(board.standing("ada").unwrap().unwrap().gap, Some(1.0));
+    assert_eq!(board.submit("ada", 1).unwrap().rank, Some(2));
+    clock.advance(24 * HOUR);
+    // The last of these is fine for the day, which is undone when all-time refuses it.
+    db.transaction(|tx| {
+        let options = SubmitOptions::new();
+        for refused in [
+            board.submit_in(tx, "cy", LIMIT + 1, &options),
+            board.submit_in(tx, "cy", u64::MAX, &options),
+            board.submit_in(tx, "cy", -1e16, &options),
+            board.submit_in(tx, "cy", f64::NAN, &options),
+            board.submit_in(tx, "ada", 1, &options),
+        ] {
+            assert!(refused.unwrap_err().to_string().ends_with("between -2^53 and 2^53"));
+        }
+        Ok(())
+    })
+    .unwrap();
+    assert_eq!(board.count().unwrap(), 0);
+}
+
+#[test]
+fn the_total_does_not_drift() {
+    let board = Leaderboard::open(&Db::in_memory().unwrap(), "b").unwrap();
+    board.submit("small", 0.1).unwrap();
+    for name in ["a", "b", "c"] {
+        board.submit(name, LIMIT - 1).unwrap();
+    }
+    ["a", "b", "c"].iter().for_each(|name| assert!(board.remove(name).unwrap()));
+    assert!((board.total().unwrap() - 0.1).abs() < 1e-15 && !board.remove("a").unwrap());
+}
+
+#[test]
+fn ties_go_by_commits_when_the_clock_runs_backwards() {
+    let clock = Clock::at("2027-01-01T12:00Z");
+    let db = clock.options().in_memory().unwrap();
+    let board = sums().periods([Period::rolling(24 * HOUR, HOUR)]).open(&db, "b").unwrap();
+    // Past the turns that take a second digit.
+    let names = Vec::from_iter((0..12).rev().map(|number| number.to_string()));
+    for name in names.iter().chain(&names) {
+        board.submit(name, 1).unwrap();
+        clock.set(clock.now() - HOUR / 2);
+    }
+    assert_eq!(members(&board), names);
+    clock.advance(48 * HOUR);
+    assert_eq!(board.count().unwrap(), 0);
+}
+
+#[test]
+fn periods_follow_the_local_calendar_through_changes_of_the_clocks() {
+    let week = Period::rolling(7 * 24 * HOUR, 24 * HOUR);
+    for (zone, period, now, start, end) in [
+        // Days of 23 and 25 hours.
+        (
+            "Europe/Berlin",
+            Period::Day,
+            "2027-03-28T12:00Z",
+            "2027-03-27T23:00Z",
+            "2027-03-28T22:00Z",
+        ),
+        (
+            "europe/berlin",
+            Period::Day,
+            "2027-10-31T22:59Z",
+            "2027-10-30T22:00Z",
+            "2027-10-31T23:00Z",
+        ),
+        ("Europe/Berlin", week, "2027-03-29T12:00Z", "2027-03-22T23:00Z", "2027-03-29T22:00Z"),
+        (
+            "Europe/Berlin",
+            Period::Week,
+            "2027-03-28T12:00Z",
+            "2027-03-27T23:00Z",
+            "2027-04-03T22:00Z",
+        ),
+        (
+            "Asia/Kathmandu",
+            Period::Month,
+            "2028-02-29T18:14Z",
+            "2028-01-31T18:15Z",
+            "2028-02-29T18:15Z",
+        ),
+        (
+            "Asia/Shanghai",
+            Period::Year,
+            "2026-12-31T16:00Z",
+            "2026-12-31T16:00Z",
+            "2027-12-31T16:00Z",
+        ),
+        // No midnight; a day left out; and a clock set back from 00:01 to the day before.
+        (
+            "America/Sao_Paulo",
+            Period::Day,
+            "2018-11-04T12:00Z",
+            "2018-11-04T03:00Z",
+            "2018-11-05T02:00Z",
+        ),
+        (
+            "Pacific/Apia",
+            Period::Day,
+            "2011-12-30T09:00Z",
+            "2011-12-29T10:00Z",
+            "2011-12-30T10:00Z",
+        ),
+        (
+            "America/St_Johns",
+            Period::Day,
+            "2010-11-07T03:00Z",
+            "2010-11-07T02:30Z",
+            "2010-11-08T03:30Z",
+        ),
+    ] {
+        let db = Clock::at(now).options().in_memory().unwrap();
+        let settings = sums().periods([period]).time_zone(zone).week_start(WeekStart::Sunday);
+        let board = settings.open(&db, "b").unwrap();
+        assert_eq!(board.span().unwrap(), Some(time(start)..time(end)), "{zone} {period}");
+        assert_eq!(board.next_reset().unwrap(), Some(time(end)));
+    }
+}
+
+#[test]
+fn other_settings_and_senseless_ones_are_errors_that_name_the_cause() {
+    let db = Db::in_memory().unwrap();
+    let board = sums().open(&db, "b").unwrap();
+    let rolling = |window, bucket| sums().periods([Period::rolling(window, bucket)]);
+    for (settings, cause) in [
+        (Leaderboard::settings().cap(3), "has keep=sum cap=none, and not keep=best cap=3"),
+        (sums().time_zone("Mars/Olympus"), "Mars/Olympus"),
+        (sums().periods([]), "1 to 16 periods"),
+        (sums().periods([Period::Day, Period::Day]), "day is given twice"),
+        (sums().retain(Period::Week, HOUR), "week cannot be retained"),
+        (sums().cap(0), "at least 1"),
+        (rolling(HOUR, Duration::ZERO), "buckets"),
+        (rolling(HOUR, Duration::from_secs(7)), "buckets"),
+        (rolling(HOUR, Duration::from_secs(1)), "buckets"),
+        (rolling(Duration::MAX, Duration::MAX), "buckets"),
+    ] {
+        let error = settings.open(&db, "b").unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::InvalidInput && error.to_string().contains(cause),
+            "{error}"
+        );
+    }
+    assert!(board.period(Period::Day).unwrap_err().to_string().ends_with("only all"));
+    assert!(board.ago(1).is_err());
+
+    // A handle that outlives its board does not write to the next of that name.
+    board.delete().unwrap();
+    sums().wins(Wins::Lowest).open(&db, "b").unwrap();
+    assert!(board.submit("ada", 1).is_err() && board.top(1).is_err());
+    db.set("{lb:b}:settings", "version=2").unwrap();
+    assert_eq!(Leaderboard::find(&db, "b").unwrap_err().kind(), ErrorKind::NewerFormat);
+}
+
+#[test]
+fn any_name_gets_keys_of_its_own_with_one_hash_tag() {
+    let db = Db::in_memory().unwrap();
+    let names: [&[u8]; 9] = [b"", b"a", b"a}:all", b"{a}", b"}", b"%7D", b"*", b"[a]\\", b"\xff\0"];
+    for name in names {
+        let board = Leaderboard::open(&db, name).unwrap();
+        board.submit(name, 1).unwrap();
+    }
+    let mut found = Leaderboard::names(&db).unwrap();
+    found.sort_by_key(|name| names.iter().position(|other| name == other));
+    assert_eq!(found, names);
+    for name in names {
+        let board = Leaderboard::find(&db, name).unwrap().unwrap();
+        let keys = db.keys(board.key_pattern()).unwrap();
+        let tag = |key: &Bytes| key.split(|&byte| byte == b'}').next().unwrap().to_vec();
+        assert!(keys.len() == 5 && keys.iter().all(|key| tag(key) == tag(&keys[0])), "{keys:?}");
+        assert_eq!(members(&board), [name]);
+    }
+}
+
+/// These keys are part of the file format.
+#[test]
+fn the_layout_is_the_documented_one() {
+    let db = Clock::at("2027-01-01T12:00Z").options().in_memory().unwrap();
+    let settings =
+        sums().ties(Ties::Dense).periods([Period::Week, Period::rolling(2 * HOUR, HOUR)]);
+    let board = settings.retain(Period::Week, 36 * HOUR).open(&db, "a{b}").unwrap();
+    board.submit("ada", 7).unwrap();
+    board.submit_with("ada", -0.5, &SubmitOptions::new().metadata("run 2")).unwrap();
+    let describe = |key: Bytes| {
+        let value = match db.key_type(&key).unwrap().unwrap() {
+            rungdb::KeyType::String => db.get(&key).unwrap().unwrap().to_string(),
+            rungdb::KeyType::Hash => format!("{:?}", db.hgetall(&key).unwrap()),
+            _ => format!("{:?}", db.zrange(&key, 0, -1).unwrap()),
+        };
+        let ends =
+            db.expiretime(&key).unwrap().inspect(|&at| assert_eq!(at, time("2027-01-05T12:00Z")));
+        format!("{key} {value}{}\n", if ends.is_some() { " expires" } else { "" })
+    };
+    let expected = r#"{lb:a%7Bb%7D}:2h/1h:buckets [("ada", "499668 -6.5 2 1 5 run 2\n")]
+{lb:a%7Bb%7D}:2h/1h:levels [("c01a000000000000", -6.5)]
+{lb:a%7Bb%7D}:2h/1h:metadata [("ada", "run 2")]
+{lb:a%7Bb%7D}:2h/1h:oldest [("ada", 499668.0)]
+{lb:a%7Bb%7D}:2h/1h:order [("a2:ada", -6.5)]
+{lb:a%7Bb%7D}:2h/1h:state 2 6.5 0
+{lb:a%7Bb%7D}:2h/1h:turns [("ada", 2.0)]
+{lb:a%7Bb%7D}:rankings [("week:2026-12-28", 1799150400000.0), ("2h/1h", inf)]
+{lb:a%7Bb%7D}:settings version=1 wins=highest keep=sum ties=dense cap=none periods=week+36h,2h/1h zone=UTC week=monday
+{lb:a%7Bb%7D}:week:2026-12-28:levels [("c01a000000000000", -6.5)] expires
+{lb:a%7Bb%7D}:week:2026-12-28:metadata [("ada", "run 2")] expires
+{lb:a%7Bb%7D}:week:2026-12-28:order [("a2:ada", -6.5)] expires
+{lb:a%7Bb%7D}:week:2026-12-28:peaks [("ada", -7.0)] expires
+{lb:a%7Bb%7D}:week:2026-12-28:state 2 6.5 0 expires
+{lb:a%7Bb%7D}:week:2026-12-28:turns [("ada", 2.0)] expires
+"#;
+    assert_eq!(db.keys("*").unwrap().into_iter().map(describe).collect::<String>(), expected);
+}
+
+#[test]
+fn submissions_from_many_threads_all_count() {
+    let board = sums().open(&Db::in_memory().unwrap(), "b").unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..2000).for_each(|n| _ = board.submit([(n % 10) as u8], 1).unwrap()));
+        }
+    });
+    assert!(board.top(20).unwrap().iter().map(|entry| entry.score).eq([800.0; 10]));
+}

@@ -1,0 +1,256 @@
+//! A board against a model that keeps every submission, and sorts everything for each answer.
+
+use std::time::{Duration, SystemTime};
+
+use fastrand::Rng;
+use jiff::{Timestamp, ToSpan, civil::Date};
+use rungdb::leaderboard::{Entry, Keep, Period, Ranking, SubmitOptions, Ties, Wins};
+use rungdb::{Bytes, Leaderboard};
+
+use crate::{Clock, HOUR, crash, read_only, scratch, seeded};
+
+const ZONE: &str = "America/New_York";
+const RETAINED: Duration = Duration::from_secs(40 * 3600);
+const HOURS: Period = Period::rolling(HOUR.saturating_mul(12), HOUR.saturating_mul(3));
+const DAYS: Period = Period::rolling(HOUR.saturating_mul(72), HOUR.saturating_mul(24));
+const PERIODS: [Period; 7] =
+    [Period::AllTime, Period::Day, Period::Week, Period::Month, Period::Year, HOURS, DAYS];
+
+#[derive(Clone, Debug, PartialEq)]
+struct Line {
+    member: Bytes,
+    score: f64,
+    metadata: Option<Bytes>,
+}
+
+#[derive(Debug)]
+struct Model {
+    wins: Wins,
+    keep: Keep,
+    ties: Ties,
+    cap: usize,
+    submissions: Vec<(Period, SystemTime, Line)>,
+}
+
+fn date(time: SystemTime) -> Date {
+    Timestamp::try_from(time).unwrap().in_tz(ZONE).unwrap().date()
+}
+
+/// Whether what was submitted `then` counts in the `period` of `now`.
+fn counts(period: Period, then: SystemTime, now: SystemTime) -> bool {
+    let hours = |time| Timestamp::try_from(time).unwrap().as_second() / 3600;
+    let week = |date: Date| (date.iso_week_date().year(), date.iso_week_date().week());
+    let (a, b) = (date(then), date(now));
+    match period {
+        Period::Day => a == b,
+        Period::Week => week(a) == week(b),
+        Period::Month => a.first_of_month() == b.first_of_month(),
+        Period::Year => a.year() == b.year(),
+        HOURS => hours(now) / 3 - hours(then) / 3 < 4,
+        DAYS => a + 2.days() >= b,
+        _ => true,
+    }
+}
+
+impl Model {
+    fn beats(&self, a: f64, b: f64) -> bool {
+        if self.wins == Wins::Highest { a > b } else { a < b }
+    }
+
+    /// Best first; and each score that each member has had.
+    fn replay(&self, period: Period, now: SystemTime) -> (Vec<Line>, Vec<Line>) {
+        let (mut lines, mut had) = (Vec::<Line>::new(), Vec::new());
+        for (_, _, line) in
+            self.submissions.iter().filter(|s| s.0 == period && counts(period, s.1, now))
+        {
+            let mut line = line.clone();
+            if let Some(at) = lines.iter().position(|old| old.member == line.member) {
+                match self.keep {
+                    Keep::Best if !self.beats(line.score, lines[at].score) => continue,
+                    Keep::Sum => line.score += lines[at].score,
+                    _ => {}
+                }
+                if line.score == lines[at].score {
+                    lines[at] = line;
+                    continue;
+                }
+                lines.remove(at);
+            }
+            had.push(line.clone());
+            lines.push(line);
+        }
+        lines.sort_by(|a, b| self.beats(b.score, a.score).cmp(&self.beats(a.score, b.score)));
+        (lines, had)
+    }
+
+    fn ranked(&self, lines: &[Line]) -> Vec<(u64, Line)> {
+        let rank = |at: usize| {
+            let mut better = Vec::from_iter(
+                lines.iter().map(|l| l.score).filter(|&s| self.beats(s, lines[at].score)),
+            );
+            if self.ties == Ties::Dense {
+                better.dedup();
+            }
+            1 + if self.ties == Ties::First { at } else { better.len() } as u64
+        };
+        (0..lines.len()).map(|at| (rank(at), lines[at].clone())).collect()
+    }
+
+    fn submit(&mut self, board: &Leaderboard, now: SystemTime, line: Line) {
+        let options = line.metadata.iter().fold(SubmitOptions::new(), SubmitOptions::metadata);
+        let submitted = board.submit_with(&line.member, line.score, &options).unwrap();
+        for period in PERIODS {
+            let find = |model: &Self, lines: &[Line]| {
+                model.ranked(lines).into_iter().find(|(_, own)| own.member == line.member)
+            };
+            let (lines, had) = self.replay(period, now);
+            let old = find(self, &lines);
+            self.submissions.push((period, now, line.clone()));
+            let mut lines = self.replay(period, now).0;
+            let score = find(self, &lines).unwrap().1.score;
+            for out in lines.split_off(self.cap.min(lines.len())) {
+                self.submissions.retain(|s| {
+                    !(s.0 == period && s.2.member == out.member && counts(period, s.1, now))
+                });
+            }
+            let old_score = old.as_ref().map(|old| old.1.score);
+            let is_new_best = match period {
+                Period::Rolling { .. } => old_score.is_none_or(|old| self.beats(score, old)),
+                _ => {
+                    had.iter().all(|had| had.member != line.member || self.beats(score, had.score))
+                }
+            };
+            let got = submitted.outcome(period).unwrap();
+            assert_eq!(
+                (got.old_rank, got.old_score, got.rank, got.score, got.is_new_best),
+                (
+                    old.map(|old| old.0),
+                    old_score,
+                    find(self, &lines).map(|new| new.0),
+                    score,
+                    is_new_best
+                ),
+                "{period} {line:?}"
+            );
+        }
+    }
+
+    fn compare(&self, ranking: &Ranking, lines: &[Line], rng: &mut Rng) {
+        let plain =
+            |Entry { rank, member, score, metadata, .. }| (rank, Line { member, score, metadata });
+        let all = |entries: Vec<Entry>| Vec::from_iter(entries.into_iter().map(plain));
+        let (ranked, len) = (self.ranked(lines), lines.len());
+        assert_eq!(all(ranking.top(u64::MAX).unwrap()), ranked, "{ranking:?}");
+        assert_eq!(ranking.count().unwrap(), len as u64);
+        assert_eq!(ranking.total().unwrap(), lines.iter().map(|line| line.score).sum::<f64>());
+        let (offset, count, who) = (rng.usize(..10), rng.usize(..6), member(rng));
+        let page = |offset| Vec::from_iter(ranked.iter().skip(offset).take(count).cloned());
+        assert_eq!(all(ranking.page(offset as u64, count as u64).unwrap()), page(offset));
+
+        let at = lines.iter().position(|line| line.member == who);
+        let around = at.map(|at| page(at.saturating_sub(count / 2).min(len.saturating_sub(count))));
+        assert_eq!(all(ranking.around(&who, count as u64).unwrap()), around.unwrap_or_default());
+        let standing = at.map(|at| {
+            let above = Vec::from_iter(ranked.iter().filter(|other| other.0 < ranked[at].0));
+            let gap = above.last().map(|above| (above.1.score - lines[at].score).abs());
+            (ranked[at].clone(), len as u64, 100.0 * (len - above.len()) as f64 / len as f64, gap)
+        });
+        let found = ranking.standing(&who).unwrap();
+        assert_eq!(found.map(|s| (plain(s.entry), s.count, s.percentile, s.gap)), standing);
+
+        let friends = Vec::from_iter((0..6).map(|_| member(rng)));
+        let (ranks, theirs): (Vec<_>, Vec<_>) =
+            ranked.iter().filter(|line| friends.contains(&line.1.member)).cloned().unzip();
+        let expected = self
+            .ranked(&theirs)
+            .into_iter()
+            .zip(ranks)
+            .map(|((among, line), rank)| (among, (rank, line)));
+        let found = ranking
+            .among(&friends)
+            .unwrap()
+            .into_iter()
+            .map(|(among, entry)| (among, plain(entry)));
+        assert_eq!(Vec::from_iter(found), Vec::from_iter(expected));
+    }
+}
+
+fn member(rng: &mut Rng) -> Bytes {
+    ["", "a", "b", "a1:", "\0 \n", "名", "{x}", "c", "d", "a name of more than fifteen bytes"]
+        [rng.usize(..10)]
+    .into()
+}
+
+fn exercise(mut model: Model, rng: &mut Rng) {
+    let settings = Leaderboard::settings().wins(model.wins).keep(model.keep).ties(model.ties);
+    let settings = settings.periods(PERIODS).time_zone(ZONE).retain(Period::Day, RETAINED);
+    let settings = if model.cap < 10 { settings.cap(model.cap as u64) } else { settings };
+    // Just before the clocks change, or the year does.
+    let starts = ["2027-03-12T00:00Z", "2027-10-30T00:00Z", "2027-12-28T00:00Z"];
+    let (clock, (_folder, mut path)) = (Clock::at(starts[rng.usize(..3)]), scratch());
+    let mut db = clock.options().open(&path).unwrap();
+    for step in 0..200 {
+        let board = settings.open(&db, "b").unwrap();
+        match rng.u8(..40) {
+            0 => db = db.close().and_then(|()| clock.options().open(&path)).unwrap(),
+            1 => db = clock.options().open(crash(&mut path)).unwrap(),
+            2 => {
+                let who = member(rng);
+                board.remove(&who).unwrap();
+                model.submissions.retain(|submission| submission.2.member != who);
+            }
+            3..12 => clock.advance(Duration::from_secs(rng.u64(..12 * 3600))),
+            _ => {
+                let score = f64::from(rng.i8(-3..6)) / 2.0;
+                let metadata = ["", "-", "1 2\n3 -"].get(rng.usize(..5)).map(|&text| text.into());
+                model.submit(&board, clock.now(), Line { member: member(rng), score, metadata });
+            }
+        }
+        let (period, now) = (PERIODS[step % PERIODS.len()], clock.now());
+        let lines = model.replay(period, now).0;
+        let ranking = settings.open(&db, "b").unwrap().period(period).unwrap();
+        match rng.u8(..20) {
+            0 => {
+                let reader = read_only().clock(move || now).open(&path).unwrap();
+                let board = Leaderboard::find(&reader, "b").unwrap().unwrap();
+                model.compare(&board.period(period).unwrap(), &lines, rng);
+            }
+            1 => db
+                .read(|r| {
+                    model.compare(&ranking.within(r), &lines, rng);
+                    Ok(())
+                })
+                .unwrap(),
+            _ => model.compare(&ranking, &lines, rng),
+        }
+        if period == Period::Day {
+            let (ago, midnight) = (rng.u32(..4), |date: Date| {
+                date.in_tz(ZONE).unwrap().timestamp().try_into().unwrap()
+            });
+            let day = date(now) - ago.try_into().map(i32::days).unwrap();
+            let (start, end): (SystemTime, SystemTime) = (midnight(day), midnight(day + 1.day()));
+            let lines =
+                if now > end + RETAINED { Vec::new() } else { model.replay(period, start).0 };
+            assert_eq!(ranking.ago(ago).unwrap().span().unwrap(), Some(start..end));
+            model.compare(&ranking.ago(ago).unwrap(), &lines, rng);
+            model.compare(&ranking.at(start).unwrap(), &lines, rng);
+        }
+    }
+    settings.open(&db, "b").unwrap().delete().unwrap();
+    assert_eq!(db.keys("*").unwrap(), [""; 0]);
+}
+
+#[test]
+fn every_kind_of_board_agrees_with_the_model() {
+    let mut rng = seeded();
+    for keep in [Keep::Best, Keep::Latest, Keep::Sum] {
+        for ties in [Ties::First, Ties::Shared, Ties::Dense] {
+            for cap in [4, 10] {
+                let wins = if rng.bool() { Wins::Highest } else { Wins::Lowest };
+                let model = Model { wins, keep, ties, cap, submissions: Vec::new() };
+                println!("{model:?}");
+                exercise(model, &mut rng);
+            }
+        }
+    }
+}

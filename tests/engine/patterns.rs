@@ -1,0 +1,217 @@
+//! The lock, the rate limiters, the queue and the history: by the clock, in threads, and crashed.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+use rungdb::patterns::{History, Lock, Queue, RateLimiter};
+use rungdb::{Bytes, Db, ErrorKind};
+
+use crate::{Clock, HOUR, crash, scratch, seeded};
+
+const MS: Duration = Duration::from_millis(1);
+const NOW: Duration = Duration::ZERO;
+
+/// A file on a clock that stands still.
+struct App {
+    db: Db,
+    clock: Clock,
+    path: std::path::PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl App {
+    fn new() -> Self {
+        let (clock, (_folder, path)) = (Clock::at("2027-01-01T00:00Z"), scratch());
+        Self { db: clock.options().open(&path).unwrap(), clock, path, _folder }
+    }
+
+    fn crash(&mut self) {
+        self.db = self.clock.options().open(crash(&mut self.path)).unwrap();
+    }
+}
+
+fn in_threads<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let work = &work;
+    thread::scope(|scope| {
+        let threads = Vec::from_iter((0..count).map(|number| scope.spawn(move || work(number))));
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+#[test]
+fn only_its_holder_can_release_or_extend_a_lock_and_it_outlasts_a_crash() {
+    let (mut app, lock) = (App::new(), Lock::new("lock", HOUR));
+    let first = lock.try_acquire(&app.db).unwrap().unwrap();
+    app.clock.advance(HOUR / 2);
+    assert!(lock.extend(&app.db, &first).unwrap());
+    app.crash();
+    app.clock.advance(HOUR);
+    assert_eq!(lock.acquire(&app.db, 5 * MS).unwrap(), None);
+    app.clock.advance(MS);
+    assert!(!lock.extend(&app.db, &first).unwrap());
+
+    let second = lock.try_acquire(&app.db).unwrap().unwrap();
+    let stale = [
+        lock.is_held(&app.db, &first),
+        lock.extend(&app.db, &first),
+        lock.release(&app.db, &first),
+    ];
+    assert_eq!(stale.map(Result::unwrap), [false; 3]);
+    assert!(lock.is_held(&app.db, &second).unwrap() && lock.release(&app.db, &second).unwrap());
+    assert!(Lock::new("lock", NOW).try_acquire(&app.db).is_err());
+}
+
+#[test]
+fn a_lock_has_one_holder_at_a_time_and_waiters_wake_on_release_and_expiry() {
+    let (db, lock, count) =
+        (Db::in_memory().unwrap(), Lock::new("[lock]*", HOUR), AtomicU32::new(0));
+    drop(Lock::new("[lock]*", 20 * MS).try_acquire(&db));
+    in_threads(4, |_| {
+        for _ in 0..200 {
+            let lease = lock.acquire(&db, Duration::MAX).unwrap().unwrap();
+            let seen = count.load(Relaxed);
+            thread::yield_now();
+            count.store(seen + 1, Relaxed);
+            assert!(lock.release(&db, &lease).unwrap());
+        }
+    });
+    assert_eq!(count.into_inner(), 800);
+}
+
+#[test]
+fn limiters_allow_what_their_rules_do_and_say_exactly_when_to_retry() {
+    let (mut rng, window) = (seeded(), 20 * MS);
+    for is_sliding in [false, true] {
+        let make = if is_sliding { RateLimiter::sliding } else { RateLimiter::fixed };
+        let (mut app, limiter, mut allowed) = (App::new(), make("limit", 3, window), Vec::new());
+        for step in 0..1000 {
+            if step % 200 == 0 {
+                app.crash();
+            }
+            app.clock.advance(rng.u32(..8) * MS);
+            let now = app.clock.now();
+            let start = allowed.first().copied();
+            allowed.retain(|&time| if is_sliding { time } else { start.unwrap() } + window > now);
+            let is_allowed = allowed.len() < 3;
+            allowed.extend(is_allowed.then_some(now));
+            let wait = (allowed[0] + window).duration_since(now).unwrap();
+            let got = limiter.attempt(&app.db, "ada").unwrap();
+            let expected =
+                (is_allowed, 3 - allowed.len() as u32, wait * u32::from(allowed.len() == 3));
+            assert_eq!((got.is_allowed, got.remaining, got.retry_after), expected);
+        }
+        app.clock.advance(window + MS);
+        assert_eq!(app.db.dbsize().unwrap(), 0);
+
+        let limiter = make("limit", 100, HOUR);
+        let is_allowed = |_: &u32| limiter.attempt(&app.db, "bo").unwrap().is_allowed;
+        assert_eq!(
+            in_threads(4, |_| (0..100).filter(is_allowed).count()).iter().sum::<usize>(),
+            100
+        );
+        limiter.reset(&app.db, "bo").unwrap();
+        assert!(is_allowed(&0));
+        assert!(make("limit", 0, HOUR).attempt(&app.db, "cy").is_err());
+    }
+}
+
+#[test]
+fn a_job_comes_when_due_and_again_until_its_latest_taker_acknowledges_it() {
+    let (mut app, queue) = (App::new(), Queue::new("q", HOUR));
+    let take = |app: &App| queue.take(&app.db, NOW).unwrap();
+    queue.push_after(&app.db, "later", 3 * HOUR).unwrap();
+    let ids = Vec::from_iter((0..12).map(|_| queue.push(&app.db, "now").unwrap()));
+    let jobs = Vec::from_iter(std::iter::from_fn(|| take(&app)));
+    assert!(jobs.iter().map(|job| job.id).eq(ids));
+    jobs[1..].iter().for_each(|job| assert!(queue.ack(&app.db, job).unwrap()));
+
+    app.crash();
+    app.clock.advance(HOUR - MS);
+    assert_eq!(take(&app), None);
+    app.clock.advance(MS);
+    let again = take(&app).unwrap();
+    assert_eq!((again.id, again.deliveries), (jobs[0].id, 2));
+    assert!(
+        !queue.ack(&app.db, &jobs[0]).unwrap() && !queue.postpone(&app.db, &jobs[0], NOW).unwrap()
+    );
+
+    assert!(queue.postpone(&app.db, &again, Duration::MAX).unwrap());
+    app.clock.advance(2 * HOUR);
+    let later = take(&app).unwrap();
+    assert!(later.payload == "later" && take(&app).is_none());
+    assert!(queue.cancel(&app.db, later.id).unwrap() && queue.ack(&app.db, &again).unwrap());
+    assert_eq!(app.db.keys("*").unwrap(), ["q:id"]);
+}
+
+#[test]
+fn waiting_workers_share_the_jobs_and_closing_ends_their_wait() {
+    let (db, queue) = (Db::in_memory().unwrap(), Queue::new("q", HOUR));
+    let done = db.changes("done").unwrap();
+    in_threads(4, |number| {
+        if number == 0 {
+            (0..300).for_each(|n| _ = queue.push_after(&db, n.to_string(), n % 30 * MS).unwrap());
+            while db.llen("done").unwrap() < 300 {
+                done.recv(HOUR).unwrap();
+            }
+            assert_eq!((db.llen("done").unwrap(), queue.count(&db).unwrap()), (300, 0));
+            return db.close().unwrap();
+        }
+        let work = || {
+            let job = queue.take(&db, Duration::MAX)?.unwrap();
+            assert_eq!(job.deliveries, 1);
+            db.transaction(|tx| queue.ack(tx, &job).and(tx.rpush("done", &job.payload)))
+        };
+        let error = std::iter::repeat_with(work).find_map(Result::err).unwrap();
+        assert_eq!(error.kind(), ErrorKind::Closed);
+    });
+}
+
+#[test]
+fn a_waiting_worker_does_not_poll() {
+    static LOOKS: AtomicU32 = AtomicU32::new(0);
+    let clock = || (LOOKS.fetch_add(1, Relaxed), std::time::SystemTime::now()).1;
+    let db = Db::options().clock(clock).in_memory().unwrap();
+    assert_eq!(Queue::new("q", HOUR).take(&db, 200 * MS).unwrap(), None);
+    assert!(LOOKS.load(Relaxed) <= 5);
+}
+
+#[test]
+fn a_history_is_the_newest_entries_that_are_not_too_old() {
+    let (mut app, mut rng) = (App::new(), seeded());
+    let (history, mut model) = (History::new("h", 5).max_age(30 * MS), Vec::<(Bytes, _)>::new());
+    for _ in 0..2000 {
+        let (entry, now) = (Bytes::from(rng.u8(..9).to_string()), app.clock.now());
+        let old = model.iter().position(|old| old.0 == entry);
+        match rng.u8(..200) {
+            0 => app.crash(),
+            1..4 => history.clear(&app.db).map(|()| model.clear()).unwrap(),
+            4..20 => assert_eq!(
+                history.remove(&app.db, entry).unwrap(),
+                old.map(|at| model.remove(at)).is_some()
+            ),
+            20..120 => app.clock.advance(rng.u32(..10) * MS),
+            _ => {
+                history.record(&app.db, &entry).unwrap();
+                old.map(|at| model.remove(at));
+                model.insert(0, (entry, now));
+                model.truncate(5);
+            }
+        }
+        model.retain(|entry| entry.1 + 30 * MS > app.clock.now());
+        let (offset, count) = (rng.usize(..4), rng.usize(..7));
+        let page = Vec::from_iter(model.iter().skip(offset).take(count).cloned());
+        assert_eq!(history.page(&app.db, offset as u64, count as u64).unwrap(), page);
+        assert_eq!(history.count(&app.db).unwrap(), model.len() as u64);
+    }
+
+    in_threads(4, |number| {
+        (0..100).for_each(|n| history.record(&app.db, format!("{number} {n}")).unwrap())
+    });
+    app.clock.set(app.clock.now() - HOUR);
+    history.record(&app.db, "after the clock went back").unwrap();
+    assert_eq!(history.page(&app.db, 0, 1).unwrap()[0].0, "after the clock went back");
+    assert_eq!(app.db.zcard("h").unwrap(), 5);
+    app.clock.advance(HOUR + 40 * MS);
+    assert_eq!(app.db.dbsize().unwrap(), 0);
+}
