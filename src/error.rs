@@ -151,6 +151,17 @@ impl Error {
         if self.is_command_error() { self } else { self.naming(path.display().to_string()) }
     }
 
+    /// Keeps the database's name off an error that is about something else.
+    pub(crate) fn nameless(self) -> Self {
+        self.naming(String::new())
+    }
+
+    /// Says where in a source the error arose.
+    pub(crate) fn within(mut self, place: String) -> Self {
+        (self.0.cause, self.0.subject) = (self.to_string().into(), Subject::Named(place));
+        self
+    }
+
     fn naming(mut self, subject: String) -> Self {
         if let Subject::None = self.0.subject {
             self.0.subject = Subject::Named(subject);
@@ -183,6 +194,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0.subject {
             Subject::None => {}
+            Subject::Named(subject) if subject.is_empty() => {}
             Subject::Named(subject) => write!(f, "{subject}: ")?,
             Subject::Reply(code) => write!(f, "{code} ")?,
         }

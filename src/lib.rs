@@ -57,6 +57,8 @@ mod command;
 mod db;
 mod error;
 mod format;
+mod info;
+pub mod interchange;
 pub mod leaderboard;
 pub mod patterns;
 #[cfg(test)]
@@ -71,6 +73,7 @@ pub use api::Iter;
 pub use command::{Command, Reply, split_command};
 pub use db::{Db, Options, Reader, Subscription, Tx, Writer};
 pub use error::{Error, ErrorKind, Result};
+pub use info::Info;
 pub use leaderboard::Leaderboard;
 pub use types::*;
 pub use upkeep::{Problem, Progress, Report, Upkeep};

@@ -78,6 +78,11 @@ fn search_class(mut class: &[u8], byte: u8) -> (bool, &[u8]) {
     }
 }
 
+/// The pattern that matches `literal` alone.
+pub(crate) fn escaped(literal: &[u8]) -> Vec<u8> {
+    literal.iter().flat_map(|&byte| [b'\\', byte]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

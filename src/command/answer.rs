@@ -12,6 +12,8 @@ pub(super) enum Answer {
     Integer(i64),
     Double(f64),
     Bulk(Bytes),
+    /// A verbatim string in RESP3.
+    Text(String),
     Array(Vec<Answer>),
     /// A map in RESP3, and flat in RESP2.
     Map(Vec<(Answer, Answer)>),
@@ -102,6 +104,7 @@ impl From<Answer> for Reply {
             Answer::Integer(number) => Self::Integer(number),
             Answer::Double(number) => Self::Bulk(format_float(number).into()),
             Answer::Bulk(bytes) => Self::Bulk(bytes),
+            Answer::Text(text) => Self::Bulk(text.into()),
             Answer::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
             Answer::Set(members) => Answer::array(members).into(),
             Answer::Keyed(pairs) => Answer::array(pairs).into(),

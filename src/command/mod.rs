@@ -3,6 +3,7 @@
 mod answer;
 mod args;
 mod bitmap;
+mod database;
 mod generic;
 mod geo;
 mod hash;

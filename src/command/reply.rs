@@ -20,6 +20,8 @@ pub enum Reply {
     Bulk(Bytes),
     /// Several replies.
     Array(Vec<Reply>),
+    /// An error among other replies. One that is the whole reply is an `Err`.
+    Error(Bytes),
 }
 
 impl Reply {
@@ -28,6 +30,7 @@ impl Reply {
         match self {
             Self::Nil => f.write_str("(nil)"),
             Self::Status(status) => write!(f, "{status}"),
+            Self::Error(error) => write!(f, "(error) {error}"),
             Self::Integer(number) => write!(f, "(integer) {number}"),
             Self::Bulk(bytes) => quote(bytes, f),
             Self::Array(items) if items.is_empty() => f.write_str("(empty array)"),

@@ -85,6 +85,16 @@ impl Command {
         self.name
     }
 
+    /// Its arguments, as `docs/commands.md` gives them.
+    pub fn syntax(&self) -> &'static str {
+        self.manual.syntax
+    }
+
+    /// What it does, in a line.
+    pub fn summary(&self) -> &'static str {
+        self.manual.summary
+    }
+
     /// Whether it may change the database.
     pub fn is_write(&self) -> bool {
         matches!(self.handler, Handler::Write(_))

@@ -8,7 +8,7 @@ use super::answer::Answer;
 use super::args::Args;
 use super::spec::{Command, Handler};
 use super::{
-    Reply, bitmap, generic, geo, hash, hyperloglog, list, set, sorted_set, stream, string,
+    Reply, bitmap, database, generic, geo, hash, hyperloglog, list, set, sorted_set, stream, string,
 };
 use crate::db::Writer;
 use crate::error::{Error, Result};
@@ -25,6 +25,7 @@ pub(super) static GROUPS: &[(&str, &[&[Command]])] = &[
     ("Geo", &[geo::COMMANDS]),
     ("HyperLogLogs", &[hyperloglog::COMMANDS]),
     ("Streams", stream::COMMANDS),
+    ("The database", &[database::COMMANDS]),
 ];
 
 const LONGEST_NAME: usize = 32;
@@ -40,6 +41,14 @@ impl Command {
         lower.copy_from_slice(name);
         lower.make_ascii_lowercase();
         BY_NAME.get(&*lower).copied()
+    }
+
+    /// The command that `words` call. An unknown one or a wrong number of words is the error that
+    /// [`execute`](Writer::execute) would give.
+    pub fn of(words: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<&'static Self> {
+        let owned = Vec::from_iter(words);
+        let words = Vec::from_iter(owned.iter().map(AsRef::as_ref));
+        resolve(&words).map(|found| found.0).map_err(Error::into_reply)
     }
 
     /// Every command.
@@ -70,12 +79,16 @@ impl Writer<'_> {
     }
 }
 
-fn run(db: &Writer, words: &[&[u8]]) -> Result<Answer> {
+fn resolve<'a>(words: &'a [&'a [u8]]) -> Result<(&'static Command, Args<'a>)> {
     let (name, rest) = words.split_first().ok_or_else(|| Error::invalid("empty command"))?;
     let command = Command::find(name).ok_or_else(|| unknown(name, rest))?;
     let mut args = Args::new(command.name(), rest);
     args.spelling = name;
-    args.check_arity(command.arity, 1)?;
+    args.check_arity(command.arity, 1).map(|()| (command, args))
+}
+
+fn run(db: &Writer, words: &[&[u8]]) -> Result<Answer> {
+    let (command, mut args) = resolve(words)?;
     match command.handler {
         Handler::Read(handler) => handler(db, &mut args),
         Handler::Write(handler) | Handler::WaitingRead(handler) => handler(db, &mut args),

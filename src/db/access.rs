@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    pub(super) fn engine(&self) -> &Engine {
+    pub(crate) fn engine(&self) -> &Engine {
         match &self.0 {
             Via::Db(owner) => &owner.engine,
             Via::Read(engine, _) | Via::Transaction(engine, _) => engine,

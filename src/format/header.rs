@@ -6,7 +6,7 @@
 use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) const MAGIC: &[u8; 8] = b"rungdb\x1a\n";
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 
 pub(crate) const PAGE: u64 = 4096;
 pub(crate) const SLOT_LEN: usize = 128;

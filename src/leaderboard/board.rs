@@ -8,7 +8,7 @@ use super::period::Period;
 use super::ranking::Ranking;
 use super::results::{Outcome, Submitted};
 use super::score::{self, Score};
-use super::settings::{Keep, Settings};
+use super::settings::{Keep, Settings, Wins};
 use super::table::{Spot, Table};
 use super::window::Bucket;
 use crate::db::{Db, Reader, Writer};
@@ -104,6 +104,16 @@ impl Leaderboard {
     /// Its settings.
     pub fn stored_settings(&self) -> &Settings {
         &self.0.layout.settings
+    }
+
+    /// Which scores are better on it.
+    pub fn wins(&self) -> Wins {
+        self.0.layout.settings.wins
+    }
+
+    /// What it keeps of a member's scores.
+    pub fn keep(&self) -> Keep {
+        self.0.layout.settings.keep
     }
 
     /// Its periods.

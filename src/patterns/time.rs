@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::algo::glob;
 use crate::db::{Db, Reader};
 use crate::error::{Error, Result};
 use crate::types::unix_millis;
@@ -45,8 +46,7 @@ pub(super) fn wait<T>(
     if first.is_some() || timeout.is_zero() {
         return Ok(first);
     }
-    let literal: Vec<u8> = key.iter().flat_map(|&byte| [b'\\', byte]).collect();
-    let changes = db.changes(literal)?.capacity(1);
+    let changes = db.changes(glob::escaped(key))?.capacity(1);
     loop {
         let (patience, left) =
             (patience()?.unwrap_or(Duration::MAX), timeout.saturating_sub(start.elapsed()));

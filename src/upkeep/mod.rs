@@ -142,7 +142,7 @@ impl<'a> Upkeep<'a> {
         let (output, file) =
             (output.as_ref(), db.with_engine(|engine| Ok(engine.path().to_owned()))?);
         output::vet(output, self.overwrite, &file)?;
-        let source = db.with_engine(Engine::snapshot)?;
+        let source = db.with_engine(|engine| engine.snapshot(std::time::UNIX_EPOCH))?;
         let (mut done, total) = (0, Some(source.read(|view| Ok(view.counters().keys))?));
         output::write((output, self.overwrite), &file, &mut self.listener, |txn, listener| {
             let copied = each_row(&source, row::starting_with(&[row::KEY]), |view, row, entry| {

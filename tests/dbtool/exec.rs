@@ -50,6 +50,7 @@ fn reading_never_creates_or_changes_a_file_and_works_beside_a_writer() {
     assert!(here.fails("exec a.db GET k").contains("a.db: cannot open the file"));
     assert!(here.fails("top a.db z").contains("a.db: cannot open the file"));
     assert_eq!(here.feed("exec a.db", "GET k\n").0, 1);
+    assert_eq!(here.feed("exec a.db", "SET k\n").0, 1);
     assert_eq!(here.files(), [""; 0]);
 
     let app = rungdb::Db::open(here.path("a.db")).unwrap();
@@ -70,5 +71,18 @@ fn top_lines_up_wide_text_and_escapes_what_would_drive_a_terminal() {
     let last = here.ok("top a.db z --json").lines().last().unwrap().to_owned();
     assert_eq!(last, r#"{"member":"last","rank":3,"score":"-inf"}"#);
     assert!(here.fails("top a.db none").contains("there is no key \"none\""));
-    assert!(here.fails("top a.db k").contains("wrong kind of value"));
+    assert!(here.fails("top a.db k").contains("is a string, which has no ranking"));
+}
+
+#[test]
+fn a_script_has_transactions_never_blocks_and_may_be_in_utf_16() {
+    let here = Folder::new();
+    let script = "\u{feff}MULTI\r\nSET k é\r\nINCR k\r\nEXEC\r\nMULTI\r\nDEL k\r\nGET\r\nEXEC\r\nBLPOP l 0\r\nGET k";
+    let script = Vec::from_iter(script.encode_utf16().flat_map(u16::to_le_bytes));
+    let (code, out, messages) = here.feed("exec a.db --json", script);
+    let replies = Vec::from_iter(out.lines());
+    assert_eq!(replies[3], r#"["OK",error:"ERR value is not an integer or out of range"]"#);
+    assert!(replies[7].starts_with("error:\"EXECABORT") && replies[8..] == ["null", "\"é\""]);
+    assert!(code == 1 && messages.contains("line 7: ERR wrong number"), "{messages}");
+    assert!(here.feed("exec a.db", "MULTI\nDEL k").2.contains("were not run"));
 }

@@ -89,3 +89,46 @@ fn an_import_that_fails_late_leaves_the_set_as_it_was() {
     assert!(code == 1 && message.contains("over the limit"), "{message}");
     assert_eq!(here.ok(&format!("exec a.db {BOARD}")), "[\"old\",\"1\"]\n");
 }
+
+#[test]
+fn obvious_columns_need_no_names_and_others_do() {
+    let import = |csv: &str| {
+        let here = Folder::new();
+        let (code, _, message) = here.feed("import a.db - --key z", csv);
+        if code == 0 { here.ok(&format!("exec a.db {BOARD}")) } else { message }
+    };
+    for csv in [
+        "who,laps\nbo,1.5\n007,2\n",
+        "Results\n\nlaps;who\n1,5;bo\n2;007\n",
+        "bo\t1.5\n007\t2\n",
+        "007,2\nbo,1.5\n",
+        "name,2027\nbo,1.5\n007,2\n",
+        "Points, by name\nrank,Player,team,Score\n2,bo,a,1.5\n1,'007,b,2\n",
+    ] {
+        assert_eq!(import(csv), "[\"bo\",\"1.5\",\"007\",\"2\"]\n", "{csv}");
+    }
+    for csv in ["id,laps\n1,2\n", "a,b,c\nx,1,2\n", "who,2027\nbo,1\n", "who,laps\nbo,many\ncy,2\n"]
+    {
+        assert!(import(csv).contains("name them with --member and --score"), "{csv}");
+    }
+}
+
+#[test]
+fn rows_go_into_a_leaderboard_as_submissions_would() {
+    let here = Folder::new();
+    std::fs::write(here.path("laps.csv"), "name,score\nbo,70\ncy,60\nbo,60\nbo,90\n").unwrap();
+    assert!(
+        here.ok("import a.db laps.csv --leaderboard --lowest-wins")
+            .contains("the leaderboard laps")
+    );
+    assert_eq!(here.feed("import a.db - --key laps", "name,score\nada,60\ncy,80").0, 0);
+    let board =
+        " rank  member  score\n    1  cy         60\n    2  bo         60\n    3  ada        60\n";
+    assert!(here.ok("top a.db laps").starts_with(board));
+
+    assert!(here.fails("import a.db laps.csv --leaderboard").contains("has wins=lowest"));
+    let keys = here.ok("keys a.db");
+    let (_, _, message) =
+        here.feed("import a.db - --key new --leaderboard", "name,score\na,1\nb,9007199254740993");
+    assert!(message.contains("line 3: the score") && here.ok("keys a.db") == keys, "{message}");
+}

@@ -1,8 +1,13 @@
 //! The real `dbtool`, as a child process.
 
+mod diff;
 mod exec;
+mod export;
 mod import;
 mod kill;
+mod look;
+#[cfg(unix)]
+mod shell;
 mod upkeep;
 
 use std::io::Write;
@@ -60,6 +65,13 @@ impl Folder {
         let (code, out, messages) = self.run(arguments);
         assert_eq!(code, 0, "{messages}");
         out
+    }
+
+    /// Runs commands, none of which may fail.
+    #[track_caller]
+    fn fill(&self, file: &str, commands: &str) {
+        let (code, _, messages) = self.feed(&format!("exec {file}"), commands);
+        assert_eq!(code, 0, "{messages}");
     }
 
     /// The message of a call that fails.

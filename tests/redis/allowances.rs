@@ -12,6 +12,18 @@ fn number(word: Option<&Bytes>) -> i64 {
     word.and_then(|word| word.parse().ok()).unwrap_or(0)
 }
 
+/// Near a pole, Redis can leave out places that are in a box.
+fn is_polar(words: &[Bytes]) -> bool {
+    let is_high = |word: &Bytes| word.parse().is_ok_and(|at: f64| (84.0..86.0).contains(&at.abs()));
+    words.windows(3).any(|three| has(&three[..1], "FROMLONLAT") && is_high(&three[2]))
+}
+
+/// Whether we found what Redis did, unless a count cut it off, and more.
+fn has_more(words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool {
+    let (ours, theirs) = (strings(&doubles(ours)), strings(&doubles(theirs)));
+    ours.len() > theirs.len() && (has(words, "COUNT") || theirs.iter().all(|it| ours.contains(it)))
+}
+
 /// Whether Redis leaves the command's result open, or gets it wrong, in a way that would leave the
 /// two databases different.
 fn is_unfit(name: &str, words: &[Bytes]) -> bool {
@@ -51,7 +63,8 @@ fn is_unfit(name: &str, words: &[Bytes]) -> bool {
         "PFCOUNT" | "PFMERGE" => !is_among(1..usize::MAX, &["p1", "p2", "p3", "text"]),
         _ if name.starts_with("GEO") => {
             let keys = 1..2 + usize::from(name == "GEOSEARCHSTORE");
-            !is_among(keys, &["g1", "g2", "text"]) || stores && has(words, "COUNT")
+            !is_among(keys, &["g1", "g2", "text"])
+                || stores && (has(words, "COUNT") || has(words, "BYBOX") && is_polar(words))
         }
         _ => false,
     }
@@ -119,6 +132,7 @@ fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool
                 || has(words, "ALPHA") && elements.iter().flatten().any(|it| it.contains(&0))
         }
         "GEOPOS" => alike(&doubles),
+        _ if has(words, "BYBOX") && is_polar(words) && has_more(words, ours, theirs) => true,
         // Which of several at one distance come first is open, as is the order unless it is asked for.
         name if name.starts_with("GEO") && name != "GEODIST" && name != "GEOHASH" => {
             let is_ordered = has(words, "ASC") && has(words, "WITHDIST") && !has(words, "ANY");
@@ -153,9 +167,9 @@ fn without_cached_count(reply: &Reply) -> Reply {
 
 pub fn without_radix_tree(reply: &Reply) -> Reply {
     let Reply::Array(fields) = reply else { return reply.clone() };
-    // An XADD that fails because the ids have run out leaves its producer behind in Redis.
-    let is_full = fields.contains(&Reply::Bulk(rungdb::StreamId::MAX.to_string().into()));
-    let is_kept = |pair: &&[Reply]| !matches!(&pair[0], Reply::Bulk(name) if name.starts_with(b"radix-tree") || is_full && name == "pids-tracked");
+    // An XADD that fails leaves its producer behind in Redis. The transcripts pin that count.
+    let is_ours = |name: &Bytes| name.starts_with(b"radix-tree") || name == "pids-tracked";
+    let is_kept = |pair: &&[Reply]| !matches!(&pair[0], Reply::Bulk(name) if is_ours(name));
     Reply::Array(fields.chunks(2).filter(is_kept).flatten().cloned().collect())
 }
 
@@ -174,14 +188,14 @@ fn shape(reply: &Reply) -> Reply {
 }
 
 /// With one spelling for each double, and none for -0.
-fn doubles(reply: &Reply) -> Reply {
+pub fn doubles(reply: &Reply) -> Reply {
     map_strings(reply, &|text| {
         text.parse::<f64>().map_or(text.clone(), |n| (n + 0.0).to_string().into())
     })
 }
 
 /// An array whose items come `group` at a time, in one order.
-fn sorted(reply: &Reply, group: usize) -> Reply {
+pub fn sorted(reply: &Reply, group: usize) -> Reply {
     let Reply::Array(items) = reply else { return reply.clone() };
     let mut groups: Vec<_> = items.chunks(group).collect();
     groups.sort_by_cached_key(|group| format!("{group:?}"));

@@ -13,7 +13,7 @@ use crate::server::Server;
 use crate::{Clock, Outcome, Words, allowances, setting, show, split};
 
 /// Commands that between them show all of a key, whatever its type. `%` stands for the key.
-const PROBES: &[&str] = &[
+pub const PROBES: &[&str] = &[
     "TYPE %",
     "PEXPIRETIME %",
     "GET %",

@@ -5,6 +5,8 @@ mod differential;
 mod grammar;
 mod server;
 mod transcript;
+#[cfg(feature = "json")]
+mod transfer;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};

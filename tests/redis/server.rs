@@ -13,40 +13,53 @@ use crate::{Outcome, Words, split};
 pub struct Server {
     process: Child,
     connection: BufReader<UnixStream>,
-    _folder: TempDir,
+    folder: TempDir,
+}
+
+fn program() -> std::path::PathBuf {
+    std::env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()).into()
 }
 
 impl Server {
     pub fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let socket = folder.path().join("redis.sock");
-        let process =
-            Command::new(std::env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()))
-                .args([
-                    "--port",
-                    "0",
-                    "--save",
-                    "",
-                    "--databases",
-                    "1",
-                    "--enable-debug-command",
-                    "local",
-                    "--unixsocket",
-                ])
-                .arg(&socket)
-                .current_dir(&folder)
-                .stdout(Stdio::null())
-                .spawn()
-                .expect("REDIS_SERVER names a redis-server");
+        let process = Command::new(program())
+            .args([
+                "--port",
+                "0",
+                "--save",
+                "",
+                "--databases",
+                "1",
+                "--enable-debug-command",
+                "local",
+                "--unixsocket",
+            ])
+            .arg(&socket)
+            .current_dir(&folder)
+            .stdout(Stdio::null())
+            .spawn()
+            .expect("REDIS_SERVER names a redis-server");
         let connect = |_| {
             std::thread::sleep(Duration::from_millis(20));
             UnixStream::connect(&socket).ok().map(BufReader::new)
         };
         let connection = (0..500).find_map(connect).expect("Redis starts");
-        let mut server = Self { process, connection, _folder: folder };
+        let mut server = Self { process, connection, folder };
         let about = crate::show(&server.run(&[split("INFO server")])[0]);
         assert!(about.contains("redis_version:8.8."), "this is not Redis 8.8: {about}");
         server
+    }
+
+    /// Has `redis-cli --pipe` load `commands`, none of which may fail.
+    pub fn pipe(&self, commands: &[u8]) {
+        let [input, socket] = ["commands", "redis.sock"].map(|name| self.folder.path().join(name));
+        std::fs::write(&input, commands).unwrap();
+        let mut client = Command::new(program().with_file_name("redis-cli"));
+        client.arg("--pipe").arg("-s").arg(socket).stdin(std::fs::File::open(input).unwrap());
+        let output = client.output().unwrap();
+        assert!(output.status.success(), "{output:?} {}", commands.escape_ascii());
     }
 
     /// Returns how many it sent.

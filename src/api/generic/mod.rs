@@ -6,6 +6,7 @@ mod sort;
 
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
+use crate::format::codec;
 use crate::format::row::{self, Entry, Id, Value};
 use crate::storage::Txn;
 use crate::types::KeyType;
@@ -36,6 +37,32 @@ impl Reader<'_> {
     pub fn key_type(&self, key: impl AsRef<[u8]>) -> Result<Option<KeyType>> {
         let key = key.as_ref();
         self.look(|view| Ok(view.entry(key)?.map(|entry| entry.value.key_type())))
+    }
+
+    /// About how many bytes `key` and its value take in the store, without the free space in its
+    /// pages. `None` if it is missing. O(n).
+    pub fn memory_usage(&self, key: impl AsRef<[u8]>) -> Result<Option<u64>> {
+        // A row has a checksum, and two lengths in its page.
+        let size = |row: &[u8], value: &[u8]| (row.len() + value.len() + 12) as u64;
+        let key = key.as_ref();
+        self.look(|view| {
+            let Some(entry) = view.entry(key)? else { return Ok(None) };
+            let elements = match (&entry.value, entry.value.id()) {
+                (&Value::SortedSet(id), _) => {
+                    let set = view.set(id)?;
+                    (0..set.columns().len())
+                        .map(|slot| set.columns().name(slot).len() as u64 + 9)
+                        .sum()
+                }
+                (_, Some(id)) => {
+                    let rows = view.rows(row::all_elements(id), false);
+                    rows.map(|pair| pair.map(|(row, value)| size(&row, &value)))
+                        .sum::<Result<_>>()?
+                }
+                (_, None) => 0,
+            };
+            Ok(Some(size(&row::key(key), &codec::encode(&entry)) + elements))
+        })
     }
 
     /// How the value of `key` is stored.

@@ -57,7 +57,7 @@ impl List {
     }
 
     /// The items at `indexes`, starting with the one nearest to `end`.
-    pub(super) fn items(
+    pub(in crate::api) fn items(
         self,
         view: View,
         indexes: Range<u64>,

@@ -151,7 +151,7 @@ impl Reader<'_> {
 /// A missing key is an [error](ErrorKind::NotFound), as are a missing group and a key of another
 /// type, unless a method says otherwise.
 impl Writer<'_> {
-    fn change_group<T>(
+    pub(super) fn change_group<T>(
         &self,
         key: &[u8],
         name: &[u8],

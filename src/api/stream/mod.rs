@@ -6,6 +6,7 @@ mod group;
 mod groups;
 pub(super) mod integrity;
 mod lag;
+pub(super) mod portable;
 mod producers;
 mod store;
 mod writing;

@@ -139,8 +139,17 @@ impl Stream {
         reverse: bool,
         count: Option<u64>,
     ) -> Result<Vec<StreamEntry>> {
-        let rows = self.rows(view, ids, reverse).take(size(count));
-        rows.map(|pair| pair.and_then(|(row, stored)| entry(last_id(&row)?, &stored))).collect()
+        self.each(view, ids, reverse).take(size(count)).collect()
+    }
+
+    pub fn each(
+        &self,
+        view: View,
+        ids: impl RangeBounds<StreamId>,
+        reverse: bool,
+    ) -> impl Iterator<Item = Result<StreamEntry>> {
+        self.rows(view, ids, reverse)
+            .map(|pair| pair.and_then(|(row, stored)| entry(last_id(&row)?, &stored)))
     }
 
     /// The id of the first entry above `id`.

@@ -1,122 +1,224 @@
 //! `dbtool import`.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Cursor, Read};
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use rungdb::Bytes;
+use anyhow::{Context, Result, anyhow, ensure};
+use rungdb::interchange::{Format, Transfer};
+use rungdb::leaderboard::{Keep, Period, Settings, SubmitOptions, Ties, Wins};
+use rungdb::{Db, KeyType, Leaderboard};
 use serde_json::json;
 
-use crate::spreadsheet::{self, Layout, Row};
-use crate::{Flags, open, show};
+use crate::show::progress;
+use crate::spreadsheet::{self, Layout, Repeated, Sheet};
+use crate::{Flags, open, show, suggest};
 
-const LARGEST_SOURCE: u64 = 2 << 30;
 /// Members a command, so that a large import goes to the file as it proceeds.
 const BATCH: usize = 10_000;
 
-/// Add the rows of a CSV file to a sorted set: all of them or, after any error, none
+const EXAMPLES: &str = "\
+Examples:
+  dbtool import game.db scores.csv
+  dbtool import game.db all.csv --key board --member name --score points
+  dbtool import game.db laps.csv --key laps --leaderboard --lowest-wins
+  dbtool import copy.db game.jsonl";
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+enum Kind {
+    Csv,
+    Jsonl,
+}
+
+/// Add the data of a CSV or JSON Lines file: all or nothing
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Import {
     /// The database, which is created if need be
     file: PathBuf,
-    /// The CSV file, or `-` for stdin
+    /// The file to read, or `-` for stdin
     source: PathBuf,
-    /// The sorted set
-    #[arg(long)]
-    key: std::ffi::OsString,
-    #[command(flatten)]
+    /// What it is [default: what its first bytes say]
+    #[arg(long, value_enum)]
+    format: Option<Kind>,
+    /// Only the keys that match this glob
+    #[arg(long, value_name = "GLOB", conflicts_with = "key")]
+    pattern: Option<OsString>,
+    /// Replace keys that exist, which is otherwise an error
+    #[arg(long, conflicts_with = "key")]
+    overwrite: bool,
+    /// The sorted set or leaderboard to add to [default: the source's name]
+    #[arg(long, help_heading = "CSV")]
+    key: Option<OsString>,
+    #[command(flatten, next_help_heading = "CSV")]
     layout: Layout,
-    /// Which score a member gets that has several rows
-    #[arg(long, value_enum, default_value_t, value_name = "RULE")]
-    repeated: Repeated,
+    /// Which score a member gets that has several rows [default: last, or as a leaderboard keeps]
+    #[arg(long, value_enum, value_name = "RULE", help_heading = "CSV")]
+    repeated: Option<Repeated>,
+    #[command(flatten, next_help_heading = "CSV into a new leaderboard")]
+    board: NewBoard,
 }
 
-#[derive(clap::ValueEnum, Clone, Copy, Default, Debug)]
-enum Repeated {
-    #[default]
-    Last,
-    First,
-    Max,
-    Min,
-    Sum,
-    /// Import nothing
-    Error,
+#[derive(clap::Args)]
+struct NewBoard {
+    /// Make a leaderboard, and not a sorted set. One that exists needs no flag
+    #[arg(long)]
+    leaderboard: bool,
+    /// The lowest score is the best
+    #[arg(long, requires = "leaderboard")]
+    lowest_wins: bool,
+    /// What it keeps of a member's scores
+    #[arg(long, requires = "leaderboard", value_parser = ["best", "latest", "sum"])]
+    keep: Option<String>,
+    /// How it ranks equal scores
+    #[arg(long, requires = "leaderboard", value_parser = ["first", "shared", "dense"])]
+    ties: Option<String>,
+    /// Its periods, such as day,week,all
+    #[arg(long, requires = "leaderboard", value_delimiter = ',', default_value = "all")]
+    periods: Vec<Period>,
+    /// Whose midnight they start at
+    #[arg(long, requires = "leaderboard", value_name = "ZONE", default_value = "UTC")]
+    time_zone: String,
+}
+
+impl NewBoard {
+    fn settings(&self) -> Settings {
+        let keep = match self.keep.as_deref() {
+            Some("latest") => Keep::Latest,
+            Some("sum") => Keep::Sum,
+            _ => Keep::Best,
+        };
+        let ties = match self.ties.as_deref() {
+            Some("shared") => Ties::Shared,
+            Some("dense") => Ties::Dense,
+            _ => Ties::First,
+        };
+        let wins = if self.lowest_wins { Wins::Lowest } else { Wins::Highest };
+        Leaderboard::settings()
+            .wins(wins)
+            .keep(keep)
+            .ties(ties)
+            .periods(self.periods.clone())
+            .time_zone(&self.time_zone)
+    }
 }
 
 impl Import {
     pub fn run(self, flags: Flags) -> Result<()> {
-        let refused = |error| anyhow!("{}: {error}; nothing was imported", self.source.display());
-        let (rows, skipped) = self.read().map_err(refused)?;
-        let row_count = rows.len();
-        let members = self.repeated.merge(rows).map_err(refused)?;
-        let (imported, repeats) = (members.len() as u64, (row_count - members.len()) as u64);
-
-        let (db, key) =
-            (open::for_writing(&self.file, flags.durability)?, self.key.as_encoded_bytes());
-        let added: u64 = db.transaction(|tx| {
-            members.chunks(BATCH).map(|batch| tx.zadd_many(key, batch.iter().cloned())).sum()
-        })?;
-        db.close()?;
-
-        if repeats > 0 {
-            let (rows, rule) = (show::count(repeats, "row"), self.repeated);
-            let rule = format!("{rule:?}").to_lowercase();
-            show::note(format_args!("{rows} repeated a member; each got its {rule} (--repeated)"));
-        }
-        let summary = if flags.json {
-            json!({ "members": imported, "new": added, "skipped": skipped, "repeated": repeats })
-                .to_string()
-        } else {
-            let (members, rows) = (show::count(imported, "member"), show::count(skipped, "row"));
-            format!("imported {members} into {}; skipped {rows} with no score", show::text(key))
-        };
-        Ok(writeln!(io::stdout(), "{summary}")?)
+        let name =
+            if self.source == *"-" { "stdin".into() } else { self.source.display().to_string() };
+        let (kind, source) = self
+            .open()
+            .map_err(|error| anyhow!("{name}: {error}{}", suggest::path(&self.source)))?;
+        let summary = open::filling(&self.file, flags.durability, |db| {
+            let imported = match kind {
+                Kind::Csv => self.rows(db, source, flags),
+                Kind::Jsonl => self.keys(db, Format::JsonLines, source, flags),
+            };
+            imported.map_err(|error| anyhow!("{name}: {error}; nothing was imported"))
+        });
+        show::print(summary?)
     }
 
-    fn read(&self) -> Result<(Vec<Row>, u64)> {
-        let source: Box<dyn Read> = match self.source.to_str() {
-            Some("-") => Box::new(io::stdin()),
-            _ => Box::new(File::open(&self.source)?),
+    fn open(&self) -> io::Result<(Kind, impl Read + use<>)> {
+        let (mut source, len): (Box<dyn Read>, _) = match self.source.to_str() {
+            Some("-") => (Box::new(io::stdin()), None),
+            _ => (Box::new(File::open(&self.source)?), Some(self.source.metadata()?.len())),
         };
-        let mut bytes = Vec::new();
-        let stated_len = self.source.metadata().map_or(0, |about| about.len());
-        let fits = stated_len <= LARGEST_SOURCE
-            && source.take(LARGEST_SOURCE + 1).read_to_end(&mut bytes)? as u64 <= LARGEST_SOURCE;
-        ensure!(fits, "it is over the limit of 2 GiB");
-        spreadsheet::read(bytes, &self.layout)
+        let mut start = Vec::new();
+        source.by_ref().take(64).read_to_end(&mut start)?;
+        let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).trim_ascii_start();
+        let is_json =
+            text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""));
+        let kind = self.format.unwrap_or(if is_json { Kind::Jsonl } else { Kind::Csv });
+        Ok((
+            kind,
+            progress::bar("reading", len.filter(|&len| len > 0))
+                .wrap_read(Cursor::new(start).chain(source)),
+        ))
+    }
+
+    fn keys(&self, db: &Db, format: Format, source: impl Read, flags: Flags) -> Result<String> {
+        ensure!(
+            self.key.is_none() && !self.board.leaderboard,
+            "it has keys of its own, so --key and --leaderboard do not apply"
+        );
+        let pattern = self.pattern.as_ref().map_or(&b"*"[..], |pattern| pattern.as_encoded_bytes());
+        let mut transfer = Transfer::new(format).pattern(pattern).overwrite(self.overwrite);
+        let keys = transfer.import(db, source).map_err(suggest::overwriting)?;
+        Ok(if flags.json {
+            json!({ "keys": keys }).to_string()
+        } else {
+            format!("imported {}", show::count(keys, "key"))
+        })
+    }
+
+    fn rows(&self, db: &Db, source: impl Read, flags: Flags) -> Result<String> {
+        ensure!(
+            self.pattern.is_none() && !self.overwrite,
+            "CSV adds to one key, so --pattern and --overwrite do not apply"
+        );
+        let stem = self.source.file_stem().filter(|_| self.source != *"-");
+        let key = self
+            .key
+            .as_deref()
+            .or(stem)
+            .context("name the key to add to with --key")?
+            .as_encoded_bytes();
+        let existing = Leaderboard::find(db, key)?;
+        let (board, is_new) = match self.board.leaderboard {
+            true => (Some(self.board.settings().open(db, key)?), existing.is_none()),
+            false if db.key_type(key)? == Some(KeyType::SortedSet) => (None, false),
+            false => (existing, false),
+        };
+        let rule = self.repeated.unwrap_or(board.as_ref().map_or(Repeated::Last, rule_of));
+        let added = spreadsheet::read(source, &self.layout, rule, board.is_some())
+            .and_then(|sheet| Ok((add(db, key, board.as_ref(), &sheet)?, sheet)));
+        if let (Err(_), Some(board), true) = (&added, &board, is_new) {
+            board.delete()?;
+        }
+        let (added, Sheet { members, skipped, repeats, guess }) = added?;
+
+        guess.inspect(|guess| show::note(guess));
+        if repeats > 0 {
+            let (rows, rule) = (show::count(repeats, "row"), format!("{rule:?}").to_lowercase());
+            show::note(format_args!("{rows} repeated a member; each got its {rule} (--repeated)"));
+        }
+        if flags.json {
+            return Ok(json!({ "members": members.len(), "new": added, "skipped": skipped, "repeated": repeats }).to_string());
+        }
+        let (members, rows) =
+            (show::count(members.len() as u64, "member"), show::count(skipped, "row"));
+        let what = if board.is_some() { "the leaderboard " } else { "" };
+        Ok(format!(
+            "imported {members} into {what}{}; skipped {rows} with no score",
+            show::word(key)
+        ))
     }
 }
 
-impl Repeated {
-    /// Each member once, in the order of their first rows.
-    fn merge(self, rows: Vec<Row>) -> Result<Vec<(Bytes, f64)>> {
-        let (mut members, mut places) = (Vec::new(), HashMap::with_capacity(rows.len()));
-        for Row { line, member, score } in rows {
-            let (place, first_line) = match places.entry(member.clone()) {
-                Entry::Occupied(seen) => *seen.get(),
-                Entry::Vacant(unseen) => {
-                    unseen.insert((members.len(), line));
-                    members.push((member, score));
-                    continue;
-                }
-            };
-            let kept: &mut f64 = &mut members[place].1;
-            *kept = match self {
-                Self::Last => score,
-                Self::First => *kept,
-                Self::Max => kept.max(score),
-                Self::Min => kept.min(score),
-                Self::Sum => *kept + score,
-                Self::Error => bail!("line {line}: {member:?} is on line {first_line} too"),
-            };
-            ensure!(
-                !kept.is_nan(),
-                "line {line}: the scores of {member:?} are opposite infinities"
-            );
-        }
-        Ok(members)
+/// What would come of submitting every row.
+fn rule_of(board: &Leaderboard) -> Repeated {
+    match (board.keep(), board.wins()) {
+        (Keep::Best, Wins::Highest) => Repeated::Max,
+        (Keep::Best, Wins::Lowest) => Repeated::Min,
+        (Keep::Sum, _) => Repeated::Sum,
+        _ => Repeated::Last,
     }
+}
+
+/// Returns how many members are new.
+fn add(db: &Db, key: &[u8], board: Option<&Leaderboard>, sheet: &Sheet) -> Result<u64> {
+    let bar = progress::bar("writing", Some(sheet.members.len().div_ceil(BATCH) as u64));
+    let batches = bar.wrap_iter(sheet.members.chunks(BATCH));
+    Ok(db.transaction(|tx| match board {
+        None => batches.map(|batch| tx.zadd_many(key, batch.iter().cloned())).sum(),
+        Some(board) => {
+            let submit = |(member, score): &(_, f64)| {
+                board.submit_in(tx, member, *score, &SubmitOptions::new())
+            };
+            batches.flatten().map(|row| Ok(u64::from(submit(row)?.old_score.is_none()))).sum()
+        }
+    })?)
 }

@@ -1,28 +1,41 @@
-//! `dbtool`: runs commands on a rungdb file, fills it, and looks after it.
+//! `dbtool`: looks into a rungdb file, runs commands on it, moves its data, and looks after it.
 //!
 //! Results go to stdout, messages and progress to stderr. It exits with 0, with 1 for a failure,
 //! and with 2 for wrong usage.
 
+mod arguments;
+mod diff;
 mod exec;
+mod export;
 mod import;
+mod look;
 mod open;
+mod ranking;
+mod session;
+mod shell;
 mod show;
 mod spreadsheet;
-mod top;
+mod suggest;
 mod upkeep;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use arguments::Flags;
 
 const EXAMPLES: &str = "\
 Examples:
+  dbtool game.db                      the shell
+  dbtool info game.db
+  dbtool top game.db board --watch
   dbtool exec game.db ZINCRBY board 5 ada
-  dbtool top game.db board
-  dbtool import game.db scores.csv --key board --member name --score points";
+  dbtool import game.db scores.csv --key board
+  dbtool export game.db --format jsonl -o game.jsonl";
 
-/// Runs commands on a rungdb file, fills it, and looks after it.
+/// Looks into a rungdb file, runs commands on it, moves its data, and looks after it.
 #[derive(Parser)]
 #[command(name = "dbtool", version, after_help = EXAMPLES)]
 struct Call {
@@ -32,45 +45,63 @@ struct Call {
     flags: Flags,
 }
 
-#[derive(clap::Args, Clone, Copy)]
-struct Flags {
-    /// Print results as JSON
-    #[arg(long, global = true)]
-    json: bool,
-    /// What a write survives once it is acknowledged
-    #[arg(long, global = true, value_enum, default_value_t, value_name = "MODE")]
-    durability: open::Mode,
-}
-
 #[derive(Subcommand)]
 enum Job {
+    #[command(flatten)]
+    Look(look::Look),
+    Diff(diff::Diff),
+    Shell(shell::Shell),
     Exec(exec::Exec),
-    Top(top::Top),
     Import(import::Import),
+    Export(export::Export),
     Check(upkeep::Check),
-    /// Make a consistent, compact copy, even while the file is being written
+    /// Make a consistent, compact copy, even beside a writer
+    #[command(after_help = "Example:\n  dbtool backup game.db monday.db")]
     Backup(upkeep::Copy),
-    /// Copy all that is intact in a damaged file to a new one, and list what is lost
+    /// Copy what is intact in a damaged file, and list what is lost
+    #[command(after_help = "Example:\n  dbtool recover game.db rescued.db")]
     Recover(upkeep::Copy),
     Compact(upkeep::Compact),
+    /// Print a script that completes dbtool's arguments
+    #[command(after_help = "Example:\n  source <(dbtool completions bash)")]
+    Completions {
+        /// Your shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Job {
+    /// Tells whether all was well.
+    fn run(self, flags: Flags) -> Result<bool> {
+        match self {
+            Self::Diff(diff) => return diff.run(flags),
+            Self::Shell(shell) => return shell.run(flags),
+            Self::Exec(exec) => return exec.run(flags),
+            Self::Check(check) => return check.run(flags),
+            Self::Recover(copy) => return copy.recover(flags),
+            Self::Look(look) => look.run(flags)?,
+            Self::Import(import) => import.run(flags)?,
+            Self::Export(export) => export.run(flags)?,
+            Self::Backup(copy) => copy.backup(flags)?,
+            Self::Compact(compact) => compact.run(flags)?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Call::command(), "dbtool", &mut script);
+                io::stdout().write_all(&script)?;
+            }
+        }
+        Ok(true)
+    }
 }
 
 fn main() -> ExitCode {
-    let Call { job, flags } = Call::parse_from(exec::words_last(std::env::args_os().collect()));
-    let succeeded = match job {
-        Job::Exec(exec) => exec.run(flags),
-        Job::Top(top) => top.run(flags).map(|()| true),
-        Job::Import(import) => import.run(flags).map(|()| true),
-        Job::Check(check) => check.run(flags),
-        Job::Backup(copy) => copy.backup(flags).map(|()| true),
-        Job::Recover(copy) => copy.recover(flags),
-        Job::Compact(compact) => compact.run(flags).map(|()| true),
-    };
-    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-    match succeeded {
+    let is_job = |name: &str| name == "help" || Job::has_subcommand(name);
+    let Call { job, flags } =
+        Call::parse_from(arguments::arranged(std::env::args_os().collect(), is_job));
+    match job.run(flags) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
-        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) if show::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             show::note(error);
             ExitCode::FAILURE

@@ -1,8 +1,15 @@
 //! Opening the file for a short visit.
 
 use std::path::Path;
+use std::time::SystemTime;
 
-use rungdb::{Db, Durability, Indexing, Options, Result};
+use anyhow::{Result, anyhow};
+use rungdb::{Db, Durability, ErrorKind, Indexing, Options};
+
+use crate::suggest;
+
+/// Going through a whole file gains nothing from a larger cache.
+const MEMORY: usize = 64 << 20;
 
 #[derive(clap::ValueEnum, Clone, Copy, Default)]
 pub enum Mode {
@@ -14,18 +21,46 @@ pub enum Mode {
 }
 
 /// Never creates or changes the file, and works beside a writer.
-pub fn for_reading(file: &Path) -> Result<Db> {
-    Db::options().indexing(Indexing::FirstUse).read_only(true).open(file)
+pub fn reading() -> Options {
+    Db::options().indexing(Indexing::FirstUse).read_only(true)
 }
 
-pub fn for_writing(file: &Path, mode: Mode) -> Result<Db> {
-    options(mode).open(file)
-}
-
-pub fn options(mode: Mode) -> Options {
+pub fn writing(mode: Mode) -> Options {
     let durability = match mode {
         Mode::Sync => Durability::Sync,
         Mode::Periodic => Durability::Periodic,
     };
     Db::options().indexing(Indexing::FirstUse).durability(durability)
+}
+
+pub fn with(options: &Options, file: &Path) -> Result<Db> {
+    options.open(file).map_err(|error| hinted(error, file))
+}
+
+pub fn hinted(error: rungdb::Error, file: &Path) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::NotFound => anyhow!("{error}{}", suggest::path(file)),
+        ErrorKind::Corrupt => anyhow!("{error}; `dbtool recover` saves what is left"),
+        _ => error.into(),
+    }
+}
+
+/// The file at one moment: nothing expires while it is looked at. Only the pages that are read are
+/// verified.
+pub fn snapshot(file: &Path) -> Result<Db> {
+    let now = SystemTime::now();
+    with(&reading().clock(move || now).memory_budget(MEMORY).verify_up_to(0), file)
+}
+
+/// Runs `fill` on the file. One that is made for it is removed again if it fails.
+pub fn filling<T>(file: &Path, mode: Mode, fill: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+    let is_new = file.symlink_metadata().is_err();
+    let db = with(&writing(mode).memory_budget(MEMORY), file)?;
+    let filled = fill(&db);
+    let is_empty = db.dbsize().is_ok_and(|keys| keys == 0);
+    let closed = db.close();
+    if filled.is_err() && is_new && is_empty {
+        _ = std::fs::remove_file(file);
+    }
+    filled.and_then(|value| Ok(closed.map(|()| value)?))
 }

@@ -1,18 +1,19 @@
 //! `dbtool check`, `backup`, `recover` and `compact`.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Result, anyhow};
-use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
-use rungdb::{ErrorKind, Report, Upkeep};
+use anyhow::Result;
+use indicatif::HumanBytes;
+use rungdb::{Report, Upkeep};
 use serde_json::json;
 
-use crate::{Flags, open, show};
+use crate::show::progress;
+use crate::{Flags, open, show, suggest};
 
-/// Verify all checksums and cross-references, and name the damaged keys
+/// Verify all checksums and counts, and name the damaged keys
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  dbtool check game.db")]
 pub struct Check {
     /// The database
     file: PathBuf,
@@ -31,30 +32,14 @@ pub struct Copy {
 
 /// Give the file's free space back to the system
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  dbtool compact game.db")]
 pub struct Compact {
     /// The database
     file: PathBuf,
 }
 
-/// On stderr, if that is a terminal. It goes when dropped.
-fn bar() -> ProgressBar {
-    let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(100));
-    bar
-}
-
 fn upkeep() -> Upkeep<'static> {
-    let (bar, mut step) = (bar(), "");
-    Upkeep::new().on_progress(move |progress| {
-        if std::mem::replace(&mut step, progress.step) != step {
-            let layout =
-                progress.total.map_or("{msg} {spinner}", |_| "{msg} {wide_bar} {percent}%");
-            bar.set_style(ProgressStyle::with_template(layout).expect("a valid template"));
-            bar.set_length(progress.total.unwrap_or(0));
-            bar.set_message(step);
-        }
-        bar.set_position(progress.done);
-    })
+    Upkeep::new().on_progress(progress::of_steps())
 }
 
 fn len(file: &Path) -> io::Result<u64> {
@@ -62,7 +47,7 @@ fn len(file: &Path) -> io::Result<u64> {
 }
 
 fn print(flags: Flags, json: serde_json::Value, text: String) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", if flags.json { json.to_string() } else { text })?)
+    show::print(if flags.json { show::json(&json) } else { text })
 }
 
 /// Prints the problems and then `summary`, and tells whether there were none.
@@ -82,7 +67,7 @@ fn tally(report: &Report) -> (String, String) {
 
 impl Check {
     pub fn run(self, flags: Flags) -> Result<bool> {
-        let report = upkeep().check(&self.file)?;
+        let report = upkeep().check(&self.file).map_err(|error| open::hinted(error, &self.file))?;
         let summary = match tally(&report) {
             (keys, _) if report.problems.is_empty() => format!("ok: {keys}"),
             (keys, problems) => {
@@ -93,24 +78,20 @@ impl Check {
     }
 }
 
-fn hinted(error: rungdb::Error) -> anyhow::Error {
-    let is_unasked =
-        error.kind() == ErrorKind::AlreadyExists && error.to_string().ends_with("unasked");
-    if is_unasked { anyhow!("{error}; give --overwrite") } else { error.into() }
-}
-
 impl Copy {
     pub fn backup(self, flags: Flags) -> Result<()> {
-        let db = open::for_reading(&self.file)?;
-        upkeep().overwrite(self.overwrite).backup(&db, &self.out).map_err(hinted)?;
+        let db = open::with(&open::reading(), &self.file)?;
+        upkeep().overwrite(self.overwrite).backup(&db, &self.out).map_err(suggest::overwriting)?;
         let (bytes, out) = (len(&self.out)?, show::text(self.out.as_os_str().as_encoded_bytes()));
         print(flags, json!({ "bytes": bytes }), format!("wrote {out} ({})", HumanBytes(bytes)))
     }
 
     /// Tells whether there was nothing to lose, or some key is intact.
     pub fn recover(self, flags: Flags) -> Result<bool> {
-        let report =
-            upkeep().overwrite(self.overwrite).recover(&self.file, &self.out).map_err(hinted)?;
+        let report = upkeep()
+            .overwrite(self.overwrite)
+            .recover(&self.file, &self.out)
+            .map_err(suggest::overwriting)?;
         let ((keys, problems), out) = (tally(&report), self.out.display());
         print_report(flags, &report, &format!("wrote {out}: {keys} intact, {problems}"))
             .map(|is_sound| is_sound || report.keys > 0)
@@ -120,8 +101,8 @@ impl Copy {
 impl Compact {
     pub fn run(self, flags: Flags) -> Result<()> {
         let before = len(&self.file).unwrap_or(0);
-        let db = open::options(flags.durability).create(false).open(&self.file)?;
-        let bar = bar().with_message("compacting");
+        let db = open::with(&open::writing(flags.durability).create(false), &self.file)?;
+        let bar = progress::spinner("compacting");
         db.compact().and(db.close())?;
         drop(bar);
         let after = len(&self.file)?;

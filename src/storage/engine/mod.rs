@@ -1,6 +1,7 @@
 //! An open database: reads, transactions, flushing and closing.
 
 mod background;
+mod facts;
 mod open;
 mod upkeep;
 
@@ -34,6 +35,8 @@ enum Role {
         disk: Arc<dyn Disk>,
         /// The checkpoint and log position that the state shows.
         seen: Mutex<(u64, u64)>,
+        /// Held throughout a refresh.
+        refreshing: Mutex<()>,
     },
     /// A state that never changes, and needs no closing.
     Copy,
@@ -118,19 +121,19 @@ impl Engine {
     /// Brings a read-only handle up to date, and tells whether anything had changed.
     pub fn refresh(&self) -> Result<bool> {
         self.read(|_| Ok(()))?;
-        let Role::Reader { disk, seen } = &self.role else { return Ok(false) };
-        let mut seen = seen.lock();
+        let Role::Reader { disk, seen, refreshing } = &self.role else { return Ok(false) };
+        let _refreshing = refreshing.lock();
         let config = Config { verify_up_to: 0, ..self.shared.config.clone() };
         let recovered = recovery::as_reader(&**disk, &config)?;
         let latest = (recovered.meta.checkpoint, recovered.head);
-        if latest == *seen {
+        if latest == *seen.lock() {
             return Ok(false);
         }
         let mut guard = self.shared.state.write();
         let state = guard.as_mut().map_err(|error| error.clone())?;
         let old = std::mem::replace(state, recovered.state);
+        *seen.lock() = latest;
         drop((guard, old));
-        *seen = latest;
         Ok(true)
     }
 

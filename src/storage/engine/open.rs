@@ -61,7 +61,14 @@ impl Engine {
 
 fn reader(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
     let Recovered { state, meta, head, .. } = recovery::as_reader(&*disk, config)?;
-    Ok((state, Role::Reader { disk, seen: Mutex::new((meta.checkpoint, head)) }))
+    Ok((
+        state,
+        Role::Reader {
+            disk,
+            seen: Mutex::new((meta.checkpoint, head)),
+            refreshing: Mutex::default(),
+        },
+    ))
 }
 
 fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {

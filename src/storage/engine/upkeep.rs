@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::{Engine, Role};
 use crate::error::{Error, Result};
@@ -31,11 +32,11 @@ impl Engine {
             .map(drop)
     }
 
-    /// The database as it is now, as a read-only engine in which nothing has expired. Writers wait
+    /// The database as it is now, as a read-only engine whose clock stands at `time`. Writers wait
     /// only while the log is copied.
-    pub fn snapshot(&self) -> Result<Self> {
-        let config =
-            Config { memory_budget: self.shared.config.memory_budget, ..Config::timeless() };
+    pub fn snapshot(&self, time: SystemTime) -> Result<Self> {
+        let (memory_budget, clock) = (self.shared.config.memory_budget, Arc::new(move || time));
+        let config = Config { memory_budget, clock, ..Config::timeless() };
         let recovered = match &self.role {
             Role::Writer(checkpoints) => {
                 let (journal, volume) = (self.shared.journal.lock(), &checkpoints.log.volume);

@@ -1,28 +1,59 @@
-//! Finding the header, and with it the separator: the first row that has both columns wanted.
+//! Finding the two columns, and with them the header and the separator.
 
 use anyhow::{Result, bail};
 use csv::StringRecord;
+use encoding_rs::Encoding;
 
-use super::{Layout, records};
+use super::number::Decimal;
+use super::rows::{Row, rows};
 
-const SEPARATORS: &[u8] = b",;\t|";
+/// A comma comes last, as it may be the decimal mark in a file that has one of the others.
+const SEPARATORS: &[u8] = b"\t;|,";
 /// The header is looked for in this many rows, which leaves room for a title and notes.
 const ROWS_SEARCHED: usize = 100;
+const MEMBER_NAMES: &[&str] = &["member", "name", "player", "user", "username"];
+const SCORE_NAMES: &[&str] = &["score", "points"];
+
+/// What the user says about the file.
+#[derive(clap::Args)]
+pub struct Layout {
+    /// The header of the column of members, unless that is obvious
+    #[arg(long, value_name = "COLUMN")]
+    member: Option<String>,
+    /// The header of the column of scores. Rows that have none are skipped
+    #[arg(long, value_name = "COLUMN")]
+    score: Option<String>,
+    /// The decimal mark, where the scores leave it open
+    #[arg(long, value_enum, value_name = "MARK")]
+    pub(super) decimal: Option<Decimal>,
+    /// The encoding, such as windows-1252 or gbk, unless the file starts with a byte-order mark
+    #[arg(long, default_value = "utf-8", value_parser = encoding)]
+    pub(super) encoding: &'static Encoding,
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or("no such encoding is known")
+}
 
 pub struct Header {
+    /// The data comes after it.
     pub line: u64,
     pub separator: u8,
     pub width: usize,
     pub member: usize,
     pub score: usize,
+    /// Which columns were taken, unless the user named both.
+    pub guess: Option<String>,
 }
 
-/// The columns called `name`: exactly so or, if there is none, in any letter case.
-fn columns(row: &StringRecord, name: &str) -> Vec<usize> {
-    let called = |is_it: &dyn Fn(&str) -> bool| -> Vec<usize> {
-        (0..row.len()).filter(|&column| is_it(&row[column])).collect()
+/// The columns called `name`: exactly so or, if there is none, in any letter case. Without a name,
+/// those with one of the `usual` ones.
+fn columns(row: &StringRecord, name: &Option<String>, usual: &[&str]) -> Vec<usize> {
+    let called =
+        |is_it: &dyn Fn(&str) -> bool| Vec::from_iter((0..row.len()).filter(|&at| is_it(&row[at])));
+    let Some(name) = name.as_deref().map(str::trim) else {
+        return called(&|cell| usual.contains(&&*cell.to_lowercase()));
     };
-    let name = name.trim();
     let exact = called(&|cell| cell == name);
     if exact.is_empty() {
         called(&|cell| cell.to_lowercase() == name.to_lowercase())
@@ -31,35 +62,132 @@ fn columns(row: &StringRecord, name: &str) -> Vec<usize> {
     }
 }
 
-impl Header {
-    pub fn find(text: &str, layout: &Layout) -> Result<Self> {
+fn filled(row: &StringRecord) -> Vec<usize> {
+    (0..row.len()).filter(|&at| !row[at].is_empty()).collect()
+}
+
+impl Layout {
+    fn members(&self, row: &StringRecord) -> Vec<usize> {
+        columns(row, &self.member, MEMBER_NAMES)
+    }
+
+    fn scores(&self, row: &StringRecord) -> Vec<usize> {
+        columns(row, &self.score, SCORE_NAMES)
+    }
+
+    /// `start` is as much of the text as may hold the header.
+    pub(super) fn find(&self, start: &[u8]) -> Result<Header> {
         // Excel's way to state the separator.
-        let stated =
-            text.lines().next().and_then(|line| line.trim_matches('"').strip_prefix("sep="));
-        let separators = stated.filter(|mark| mark.len() == 1).map_or(SEPARATORS, str::as_bytes);
-        let mut likeliest = StringRecord::new();
-        let has = |row: &StringRecord, name: &str| !columns(row, name).is_empty();
-        let likeness = |row: &_| (has(row, &layout.member) || has(row, &layout.score), row.len());
-        for &separator in separators {
-            for (line, row) in records(text, separator).take(ROWS_SEARCHED) {
-                match (&*columns(&row, &layout.member), &*columns(&row, &layout.score)) {
-                    (&[member], &[score]) => {
-                        return Ok(Self { line, separator, width: row.len(), member, score });
+        let first = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        let stated = first
+            .strip_prefix(b"\"")
+            .unwrap_or(first)
+            .strip_prefix(b"sep=")
+            .and_then(|rest| rest.get(..1));
+        let read = |&separator: &u8| {
+            let rows = rows(start, separator, self.encoding).skip(usize::from(stated.is_some()));
+            (separator, Vec::from_iter(rows.take(ROWS_SEARCHED).flatten()))
+        };
+        let readings = Vec::from_iter(stated.unwrap_or(SEPARATORS).iter().map(read));
+        for (separator, rows) in &readings {
+            for Row { line, cells } in rows {
+                match (
+                    &*self.members(cells),
+                    &*self.scores(cells),
+                    self.member.as_ref(),
+                    self.score.as_ref(),
+                ) {
+                    (&[member], &[score], ..) => {
+                        return Ok(self.header(*separator, *line, cells, [member, score]));
                     }
-                    ([], _) | (_, []) if likeness(&row) > likeness(&likeliest) => likeliest = row,
-                    ([], _) | (_, []) => {}
-                    ([_], _) => bail!("line {line}: several columns are called {:?}", layout.score),
-                    _ => bail!("line {line}: several columns are called {:?}", layout.member),
+                    ([_, _, ..], [_, ..], Some(name), _) | ([_, ..], [_, _, ..], _, Some(name)) => {
+                        bail!("line {line}: several columns are called {name:?}")
+                    }
+                    _ => {}
                 }
             }
         }
-        let missing = if has(&likeliest, &layout.member) { &layout.score } else { &layout.member };
-        match Vec::from_iter(&likeliest).join(", ") {
-            found if found.is_empty() => bail!("it is empty"),
-            found if found.contains('\0') => {
-                bail!("it is not CSV, or needs its encoding named, as in --encoding utf-16le")
-            }
-            found => bail!("no column is called {missing:?}; the header has {found:.400}"),
+        let pair = readings.iter().find_map(|(separator, rows)| self.pair(*separator, rows));
+        pair.map_or_else(|| Err(self.failure(start, &readings)), Ok)
+    }
+
+    fn header(
+        &self,
+        separator: u8,
+        line: u64,
+        cells: &StringRecord,
+        [member, score]: [usize; 2],
+    ) -> Header {
+        let guess = format!(
+            "took the members from {:?} and the scores from {:?}",
+            &cells[member], &cells[score]
+        );
+        let guess = (self.member.is_none() || self.score.is_none()).then_some(guess);
+        Header { line, separator, width: cells.len(), member, score, guess }
+    }
+
+    /// In a file of two columns: one that is named, or else the one that has numbers, tells the other.
+    fn pair(&self, separator: u8, rows: &[Row]) -> Option<Header> {
+        let wide = Vec::from_iter(rows.iter().filter(|row| filled(&row.cells).len() > 1));
+        let (first, rest) = wide.split_first()?;
+        let [a, b] = filled(&first.cells)[..] else { return None };
+        rest.iter().all(|row| filled(&row.cells) == [a, b]).then_some(())?;
+        let named = match (&*self.members(&first.cells), &*self.scores(&first.cells)) {
+            (&[member], []) if self.score.is_none() => Some([member, a + b - member]),
+            ([], &[score]) if self.member.is_none() => Some([a + b - score, score]),
+            _ if self.member.is_some() || self.score.is_some() => return None,
+            _ => None,
+        };
+        if let Some(columns) = named {
+            return Some(self.header(separator, first.line, &first.cells, columns));
         }
+        let is_number = |row: &Row, at: usize| Decimal::any_reads(&row.cells[at]);
+        let has_numbers = |at| rest.iter().all(|row| is_number(row, at));
+        let [member, score] = match [has_numbers(a), has_numbers(b)] {
+            [false, true] => [a, b],
+            [true, false] => [b, a],
+            _ => return None,
+        };
+        if !is_number(first, score) {
+            return Some(self.header(separator, first.line, &first.cells, [member, score]));
+        }
+        // A year may well be the header of a column.
+        let is_year =
+            first.cells[score].parse().is_ok_and(|year: u16| (1900..2100).contains(&year));
+        let guess = Some(format!("found no header; took the members from column {}", member + 1));
+        (!is_year).then(|| Header {
+            line: first.line - 1,
+            separator,
+            width: first.cells.len(),
+            member,
+            score,
+            guess,
+        })
+    }
+
+    fn failure(&self, start: &[u8], readings: &[(u8, Vec<Row>)]) -> anyhow::Error {
+        let has =
+            |row: &StringRecord| [!self.members(row).is_empty(), !self.scores(row).is_empty()];
+        let all = readings.iter().flat_map(|(_, rows)| rows).map(|row| &row.cells);
+        let likeliest = all
+            .rev()
+            .max_by_key(|row| (has(row).contains(&true), row.len()))
+            .cloned()
+            .unwrap_or_default();
+        let names = [&self.member, &self.score].into_iter().zip(has(&likeliest));
+        let missing = names.filter(|(_, is_there)| !is_there).find_map(|(name, _)| name.as_ref());
+        let found = Vec::from_iter(&likeliest).join(", ");
+        let cause = match (rows(start, b',', self.encoding).next(), missing) {
+            _ if start.contains(&0) => {
+                "it is not CSV, or needs its encoding named, as in --encoding utf-16le".into()
+            }
+            (None, _) => "it is empty".into(),
+            (Some(Err(error)), _) => return error,
+            (_, Some(name)) => format!("no column is called {name:?}; the header has {found:.400}"),
+            _ => format!(
+                "the columns are not obvious; name them with --member and --score, from {found:.400}"
+            ),
+        };
+        anyhow::Error::msg(cause)
     }
 }

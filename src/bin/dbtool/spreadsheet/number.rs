@@ -14,7 +14,16 @@ pub enum Decimal {
     Comma,
 }
 
+/// A score with a decimal point, and with a comma. A reading that is ruled out is NaN.
+pub type Readings = [f64; 2];
+
 impl Decimal {
+    const BOTH: [Self; 2] = [Self::Point, Self::Comma];
+
+    pub fn any_reads(cell: &str) -> bool {
+        Self::BOTH.iter().any(|mark| mark.parse(cell).is_some())
+    }
+
     fn parse(self, cell: &str) -> Option<f64> {
         let (mark, grouping) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let unsigned = cell.strip_prefix(['-', '\u{2212}', '+']).unwrap_or(cell);
@@ -37,9 +46,9 @@ impl Decimal {
     }
 }
 
-/// The column under each decimal mark that its cells have allowed so far.
+/// Which decimal marks the cells of the column have allowed so far.
 pub struct Scores {
-    readings: Vec<(Decimal, Vec<f64>)>,
+    allowed: [bool; 2],
     /// The first cell that the readings differ on.
     ambiguous: Option<(u64, String)>,
     /// Why only one reading is left.
@@ -48,40 +57,42 @@ pub struct Scores {
 
 impl Scores {
     pub fn new(stated: Option<Decimal>) -> Self {
-        let marks = stated.map_or(vec![Decimal::Point, Decimal::Comma], |mark| vec![mark]);
-        let readings = marks.into_iter().map(|mark| (mark, Vec::new())).collect();
-        Self { readings, ambiguous: None, decided_by: "--decimal".into() }
+        let allowed = Decimal::BOTH.map(|mark| stated.is_none_or(|stated| stated == mark));
+        Self { allowed, ambiguous: None, decided_by: "--decimal".into() }
     }
 
-    pub fn add(&mut self, line: u64, cell: &str) -> Result<()> {
-        let before = self.readings.len();
-        self.readings
-            .retain_mut(|(mark, scores)| mark.parse(cell).map(|n| scores.push(n)).is_some());
-        match &self.readings[..] {
-            [] if Decimal::Point.parse(cell).or(Decimal::Comma.parse(cell)).is_some() => {
+    pub fn add(&mut self, line: u64, cell: &str) -> Result<Readings> {
+        let read = |at: usize| self.allowed[at].then(|| Decimal::BOTH[at].parse(cell)).flatten();
+        let readings = [read(0), read(1)];
+        match readings {
+            [None, None] if Decimal::any_reads(cell) => {
                 bail!(
                     "line {line}: the score {cell:?} has another decimal mark than {}",
                     self.decided_by
                 )
             }
-            [] => bail!("line {line}: the score \"{cell:.100}\" is not a number"),
-            [_] if before == 2 => self.decided_by = format!("{cell:?} on line {line}"),
-            [(_, one), (_, other)] if one.last() != other.last() => {
+            [None, None] => bail!("line {line}: the score \"{cell:.100}\" is not a number"),
+            [Some(one), Some(other)] if one != other => {
                 self.ambiguous.get_or_insert_with(|| (line, cell.into()));
+            }
+            [None, _] | [_, None] if self.allowed == [true; 2] => {
+                self.decided_by = format!("{cell:?} on line {line}")
             }
             _ => {}
         }
-        Ok(())
+        self.allowed = readings.map(|reading| reading.is_some());
+        Ok(readings.map(|reading| reading.unwrap_or(f64::NAN)))
     }
 
-    pub fn finish(mut self, separator: u8) -> Result<Vec<f64>> {
+    /// Which reading holds.
+    pub fn finish(self, separator: u8) -> Result<usize> {
         match self.ambiguous {
             // Where the comma is the decimal mark, spreadsheets do not separate cells with it.
-            Some((line, cell)) if self.readings.len() == 2 && separator != b',' => bail!(
+            Some((line, cell)) if self.allowed == [true; 2] && separator != b',' => bail!(
                 "line {line}: the score {cell:?} could have decimals or thousands; give --decimal \
                  point or --decimal comma"
             ),
-            _ => Ok(self.readings.swap_remove(0).1),
+            _ => Ok(usize::from(!self.allowed[0])),
         }
     }
 }

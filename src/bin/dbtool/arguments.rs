@@ -1,0 +1,52 @@
+//! The flags that every subcommand takes, and what clap cannot be told about the command line.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct Flags {
+    /// Print results as JSON
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+    /// What a write survives once it is acknowledged
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        value_name = "MODE",
+        display_order = 100
+    )]
+    pub durability: crate::open::Mode,
+}
+
+/// Moves the words of `exec` behind `--`, so that `-1` and `-inf` are words while flags can follow;
+/// and makes a file alone mean the shell.
+pub fn arranged(mut arguments: Vec<OsString>, is_job: impl Fn(&str) -> bool) -> Vec<OsString> {
+    let (mut flags, mut words) = (Vec::new(), Vec::new());
+    let mut rest = arguments.iter().skip(1);
+    while let Some(argument) = rest.next() {
+        match argument.as_encoded_bytes() {
+            b"--" => words.extend(rest.by_ref()),
+            b"--durability" => flags.extend([argument].into_iter().chain(rest.next())),
+            [b'-', b'-', ..] => flags.push(argument),
+            [b'-', ..] if words.len() <= 2 => flags.push(argument),
+            _ => words.push(argument),
+        }
+    }
+    // Anything else is more likely a mistyped subcommand.
+    let is_file =
+        |path: &Path| path.is_file() || path.extension().is_some() || path.iter().count() > 1;
+    match words[..] {
+        [name, ref words @ ..] if name == "exec" => {
+            let (start, end_of_flags) = ([&arguments[0], name], "--".into());
+            let all = start.into_iter().chain(flags).chain([&end_of_flags]);
+            return all.chain(words.iter().copied()).cloned().collect();
+        }
+        [word] if !word.to_str().is_some_and(is_job) && is_file(word.as_ref()) => {
+            arguments.insert(1, "shell".into());
+        }
+        _ => {}
+    }
+    arguments
+}

@@ -1,0 +1,140 @@
+//! `dbtool diff`.
+
+mod values;
+
+use std::cmp::Ordering;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rungdb::{Bytes, Db};
+use serde_json::json;
+
+use crate::{Flags, look, open, show};
+use values::Difference;
+
+/// List the keys and members that differ between two files
+#[derive(clap::Args)]
+#[command(after_help = "It exits with 1 if any do.\n\nExample:\n  dbtool diff monday.db game.db")]
+pub struct Diff {
+    /// The first database, whose own things are marked -
+    a: PathBuf,
+    /// The second, whose own things are marked +
+    b: PathBuf,
+    /// Only the keys that match this glob
+    #[arg(default_value = "*")]
+    pattern: OsString,
+    /// How many differences to show for one key [default: 10, or all with --json]
+    #[arg(short)]
+    n: Option<u64>,
+}
+
+/// Pairs the items of two iterators that are both in the order of `key`.
+fn merged<T, K: Ord>(
+    [a, b]: [impl Iterator<Item = rungdb::Result<T>>; 2],
+    key: impl Fn(&T) -> K,
+) -> impl Iterator<Item = Result<[Option<T>; 2]>> {
+    let (mut a, mut b) = (a.peekable(), b.peekable());
+    std::iter::from_fn(move || {
+        let order = match (a.peek(), b.peek()) {
+            (None, None) => return None,
+            (Some(Ok(a)), Some(Ok(b))) => key(a).cmp(&key(b)),
+            _ => Ordering::Equal,
+        };
+        let mut pair = || {
+            Ok([
+                a.next_if(|_| order.is_le()).transpose()?,
+                b.next_if(|_| order.is_ge()).transpose()?,
+            ])
+        };
+        Some(pair())
+    })
+}
+
+fn mark(sides: &[Option<String>; 2]) -> String {
+    match sides {
+        [_, None] => console::style("-").red(),
+        [None, _] => console::style("+").green(),
+        _ => console::style("~").yellow(),
+    }
+    .to_string()
+}
+
+fn line(name: &str, sides: &[Option<String>; 2]) -> String {
+    let short = |text: &str| String::from(console::truncate_str(text, 30, "…"));
+    let values = Vec::from_iter(sides.iter().flatten().map(|text| short(text))).join(" -> ");
+    format!("{} {name}{}{values}", mark(sides), if values.is_empty() { "" } else { ": " })
+}
+
+impl Diff {
+    /// Tells whether they are the same.
+    pub fn run(self, flags: Flags) -> Result<bool> {
+        let dbs = [open::snapshot(&self.a)?, open::snapshot(&self.b)?];
+        let keys = dbs.each_ref().map(|db| db.scan_iter(self.pattern.as_encoded_bytes()));
+        let (mut compared, mut differing) = (0, 0);
+        for pair in merged(keys, Bytes::clone) {
+            let [a, b] = pair?;
+            differing += u64::from(self.compare(&dbs, &a.or(b).unwrap_or_default(), flags)?);
+            compared += 1;
+        }
+        let compared = show::count(compared, "key");
+        match differing {
+            _ if flags.json => {}
+            0 => show::print(format_args!("no difference in {compared}"))?,
+            _ => show::print(format_args!(
+                "differences in {} of {compared}",
+                indicatif::HumanCount(differing)
+            ))?,
+        }
+        Ok(differing == 0)
+    }
+
+    /// Prints how a key differs, and tells whether it does.
+    fn compare(&self, dbs: &[Db; 2], key: &[u8], flags: Flags) -> Result<bool> {
+        let found = [look::measure(&dbs[0], key)?, look::measure(&dbs[1], key)?];
+        let to_json = |Difference { part, name, sides: [a, b] }: &Difference| {
+            show::json(
+                &json!({ "key": show::exact(key), "part": part, "name": name, "a": a, "b": b }),
+            )
+        };
+        let key_type = match found {
+            [Some((a, _)), Some((b, _))] if a == b => a,
+            _ => {
+                let sides = found.map(|it| {
+                    it.map(|(kind, len)| format!("{kind}, {}", show::count(len, show::unit(kind))))
+                });
+                let whole = Difference { part: "key", name: None, sides };
+                return show::print(if flags.json {
+                    to_json(&whole)
+                } else {
+                    line(&show::word(key), &whole.sides)
+                })
+                .map(|()| true);
+            }
+        };
+        let (most, mut count) = (self.n.unwrap_or(if flags.json { u64::MAX } else { 10 }), 0);
+        values::compare(dbs, key, key_type, &mut |difference| {
+            count += 1;
+            if count == 1 && !flags.json {
+                show::print(format_args!(
+                    "{} {} ({key_type})",
+                    console::style("~").yellow(),
+                    show::word(key)
+                ))?;
+            }
+            let name = difference
+                .name
+                .iter()
+                .fold(difference.part.into(), |part: String, name| format!("{part} {name}"));
+            match flags.json {
+                _ if count > most => Ok(()),
+                true => show::print(to_json(&difference)),
+                false => show::print(format_args!("    {}", line(&name, &difference.sides))),
+            }
+        })?;
+        if count > most && !flags.json {
+            show::print(format_args!("    … and {} more", indicatif::HumanCount(count - most)))?;
+        }
+        Ok(count > 0)
+    }
+}

@@ -1,0 +1,194 @@
+//! `dbtool export`.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rungdb::interchange::{Format, Transfer};
+use rungdb::{Db, KeyType, Leaderboard};
+
+use crate::ranking::{Choice, Ranking};
+use crate::spreadsheet::{self, Decimal};
+use crate::{Flags, open, show};
+
+const EXAMPLES: &str = "\
+Examples:
+  dbtool export game.db --format jsonl -o game.jsonl
+  dbtool export game.db --format resp | redis-cli --pipe
+  dbtool export game.db --format csv --key steps --period week -o week.csv";
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+enum Kind {
+    /// JSON Lines: every type, and nothing lost
+    Jsonl,
+    /// One sorted set or leaderboard, for a spreadsheet
+    Csv,
+    /// Commands for `redis-cli --pipe`, which replace keys of the same names
+    Resp,
+}
+
+/// Write the data in another format
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Export {
+    /// The database
+    file: PathBuf,
+    /// Which [default: as OUT ends, or else jsonl]
+    #[arg(long, value_enum)]
+    format: Option<Kind>,
+    /// The file to write, in place of stdout. It appears whole or not at all
+    #[arg(short, long = "output", value_name = "OUT")]
+    out: Option<PathBuf>,
+    /// Replace OUT if it exists
+    #[arg(long)]
+    overwrite: bool,
+    /// Only this key or leaderboard. CSV needs it, unless the file has only one ranking
+    #[arg(long, conflicts_with = "pattern")]
+    key: Option<OsString>,
+    /// Only the keys that match this glob
+    #[arg(long, value_name = "GLOB", default_value = "*")]
+    pattern: OsString,
+    #[command(flatten)]
+    choice: Choice,
+    /// The decimal mark in CSV. With a comma, semicolons separate the cells
+    #[arg(long, value_enum, value_name = "MARK", default_value = "point")]
+    decimal: Decimal,
+}
+
+/// Keeps what is bound for a terminal from driving it.
+struct Tamed<W>(W, Vec<u8>);
+
+impl<W: Write> Write for Tamed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.1.extend(part);
+            if part.ends_with(b"\n") {
+                writeln!(self.0, "{}", show::text(std::mem::take(&mut self.1).trim_ascii_end()))?;
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl Export {
+    pub fn run(self, flags: Flags) -> Result<()> {
+        let db = open::snapshot(&self.file)?;
+        let Some(out) = &self.out else {
+            let stdout = io::stdout().lock();
+            return match stdout.is_terminal() {
+                true => self.write(&db, &mut Tamed(stdout, Vec::new()), false),
+                false => self.write(&db, &mut { stdout }, true),
+            }
+            .map(drop);
+        };
+        let name = out.display();
+        ensure!(
+            !same_file::is_same_file(out, &self.file).unwrap_or(false),
+            "{name} is the database itself"
+        );
+        ensure!(
+            self.overwrite || !out.exists(),
+            "{name} exists, and is not overwritten unasked; give --overwrite"
+        );
+        ensure!(
+            !out.exists() || out.is_file(),
+            "{name} is not a regular file; leave out -o to write to stdout"
+        );
+        let folder = out.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+        let failed = |error: io::Error| anyhow!("cannot write {name}: {error}");
+        let create = |path: &Path| std::fs::File::create_new(path);
+        let mut partial = tempfile::Builder::new()
+            .prefix(".rungdb-")
+            .suffix(".partial")
+            .make_in(folder, create)
+            .map_err(failed)?;
+        let (count, noun) = self.write(&db, partial.as_file_mut(), true)?;
+        partial.as_file().sync_all().map_err(failed)?;
+        let file =
+            if self.overwrite { partial.persist(out) } else { partial.persist_noclobber(out) };
+        let bytes = file.map_err(|error| failed(error.error))?.metadata()?.len();
+        show::print(match flags.json {
+            true => show::json(&serde_json::json!({ format!("{noun}s"): count, "bytes": bytes })),
+            false => show::text(format!(
+                "wrote {} to {name} ({})",
+                show::count(count, noun),
+                show::bytes(bytes)
+            )),
+        })
+    }
+
+    /// Returns how many it wrote, and of what.
+    fn write(
+        &self,
+        db: &Db,
+        to: &mut dyn Write,
+        shows_progress: bool,
+    ) -> Result<(u64, &'static str)> {
+        let ending =
+            self.out.as_deref().and_then(Path::extension).and_then(|ending| ending.to_str());
+        let by_ending = ending.and_then(|ending| clap::ValueEnum::from_str(ending, true).ok());
+        let format = match self.format.or(by_ending).unwrap_or(Kind::Jsonl) {
+            Kind::Jsonl => Format::JsonLines,
+            Kind::Resp => Format::Resp,
+            Kind::Csv => {
+                let ranking = Ranking::find(db, &self.file, &self.ranked_key(db)?, &self.choice)?;
+                return Ok((
+                    spreadsheet::write(&ranking, self.decimal, to, shows_progress)?,
+                    "member",
+                ));
+            }
+        };
+        ensure!(
+            !self.choice.is_made(),
+            "--period and --ago are for CSV; other formats have all periods"
+        );
+        let transfer = Transfer::new(format).pattern(self.pattern(db)?);
+        let mut transfer = if shows_progress {
+            transfer.on_progress(show::progress::of_steps())
+        } else {
+            transfer
+        };
+        Ok((transfer.export(db, to)?, "key"))
+    }
+
+    fn pattern(&self, db: &Db) -> Result<Vec<u8>> {
+        let Some(key) = self.key.as_ref().map(|key| key.as_encoded_bytes()) else {
+            return Ok(self.pattern.as_encoded_bytes().into());
+        };
+        if db.exists(key)? {
+            return Ok(key.iter().flat_map(|&byte| [b'\\', byte]).collect());
+        }
+        let board = Leaderboard::find(db, key)?
+            .ok_or_else(|| crate::suggest::no_key(db, &self.file, key))?;
+        Ok(board.key_pattern().into())
+    }
+
+    fn ranked_key(&self, db: &Db) -> Result<Vec<u8>> {
+        if let Some(key) = &self.key {
+            return Ok(key.as_encoded_bytes().into());
+        }
+        let mut names = Leaderboard::names(db)?;
+        for key in db.scan_iter(self.pattern.as_encoded_bytes()) {
+            let key = key?;
+            if !key.starts_with(b"{lb:") && db.key_type(&key)? == Some(KeyType::SortedSet) {
+                names.push(key);
+            }
+            if let [a, b, ..] = &names[..] {
+                bail!(
+                    "CSV holds one ranking; name it with --key, such as {} or {}",
+                    show::word(a),
+                    show::word(b)
+                );
+            }
+        }
+        names
+            .pop()
+            .map(Vec::from)
+            .context("CSV holds a sorted set or leaderboard, and there is none")
+    }
+}

@@ -1,0 +1,97 @@
+//! `dbtool info`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rungdb::{Bytes, Leaderboard};
+use serde_json::{Map, json};
+
+use crate::{Flags, open, show};
+
+const MOST_BOARDS: usize = 10;
+
+/// Describe the file: sizes, log, keys by type, leaderboards
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  dbtool info game.db")]
+pub struct Info {
+    /// The database
+    file: PathBuf,
+}
+
+impl Info {
+    pub fn run(self, flags: Flags) -> Result<()> {
+        let db = open::snapshot(&self.file)?;
+        let info = db.info()?;
+        // One board that cannot be read does not hide the rest.
+        let about = |name: &Bytes, describe: &dyn Fn(Leaderboard) -> String| match Leaderboard::find(
+            &db, name,
+        ) {
+            Ok(board) => board.map(describe).unwrap_or_default(),
+            Err(error) => show::text(error.to_string()),
+        };
+        if flags.json {
+            let types =
+                info.keys_by_type.iter().map(|(name, &count)| (name.to_string(), count.into()));
+            let boards = info.leaderboards.iter().map(|name| {
+                json!({ "name": show::exact(name), "settings": about(name, &|it| it.stored_settings().to_string()) })
+            });
+            return show::print(show::json(&json!({
+                "format_version": info.format_version,
+                "file_bytes": info.file_bytes,
+                "store_bytes": info.store_bytes,
+                "log_bytes": info.log_bytes,
+                "log_used_bytes": info.log_used_bytes,
+                "checkpoints": info.checkpoints,
+                "has_writer": info.has_writer,
+                "keys": info.keys,
+                "expiring_keys": info.expiring_keys,
+                "keys_by_type": Map::from_iter(types),
+                "leaderboards": Vec::from_iter(boards),
+            })));
+        }
+
+        let line = |name: &str, text: String| {
+            show::print(format_args!("{} {text}", show::heading(format!("{name:<12}"))))
+        };
+        let [file, store, log, used] =
+            [info.file_bytes, info.store_bytes, info.log_bytes, info.log_used_bytes]
+                .map(show::bytes);
+        let state = match (info.has_writer, info.log_bytes) {
+            (true, _) => "a writer has it open",
+            (false, 0) => "closed",
+            (false, _) => "no writer, and not closed; its log is read too",
+        };
+        line("format", format!("rungdb, version {}", info.format_version))?;
+        line("state", state.into())?;
+        line("size", format!("{file}, of which the store is {store}"))?;
+        let log = if info.log_bytes == 0 { "none".into() } else { format!("{used} used of {log}") };
+        line("log", format!("{log}; {} so far", show::count(info.checkpoints, "checkpoint")))?;
+        let [keys, expiring] = [info.keys, info.expiring_keys].map(indicatif::HumanCount);
+        line("keys", format!("{keys}, of which {expiring} with a deadline"))?;
+        for (name, &count) in &info.keys_by_type {
+            show::print(format_args!("  {name:<10} {}", indicatif::HumanCount(count)))?;
+        }
+        line("leaderboards", info.leaderboards.len().to_string())?;
+        if info.leaderboards.is_empty() {
+            return Ok(());
+        }
+        let mut table = show::Table::new(&[" name", "settings"]).cut();
+        // The settings that are not the default ones say the most.
+        let usual = Leaderboard::settings().to_string();
+        let unusual = |board: Leaderboard| {
+            let all = board.stored_settings().to_string();
+            let words = all.split(' ').filter(|word| {
+                word.starts_with("periods") || !usual.split(' ').any(|it| it == *word)
+            });
+            Vec::from_iter(words).join(" ")
+        };
+        for name in info.leaderboards.iter().take(MOST_BOARDS) {
+            table.add([format!(" {}", show::word(name)), about(name, &unusual)]);
+        }
+        show::print(table)?;
+        match info.leaderboards.len().saturating_sub(MOST_BOARDS) {
+            0 => Ok(()),
+            more => show::print(format_args!("  and {more} more, which --json lists")),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! `dbtool keys`. The key comes last in its line, so that any number of lines align as they come.
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::{Flags, open, show};
+
+/// List keys, with their type, length and time to live
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  dbtool keys game.db\n  dbtool keys game.db 'user:*' --json")]
+pub struct Keys {
+    /// The database
+    file: PathBuf,
+    /// A glob: *, ?, [a-z]
+    #[arg(default_value = "*")]
+    pattern: OsString,
+}
+
+impl Keys {
+    pub fn run(self, flags: Flags) -> Result<()> {
+        let (db, pattern) = (open::snapshot(&self.file)?, self.pattern.as_encoded_bytes());
+        let (mut out, mut is_first) = (BufWriter::new(io::stdout().lock()), true);
+        let line = |[key_type, len, ttl, key]: [&str; 4]| {
+            format!("{key_type:<6} {len:>11} {ttl:>9}  {key}")
+        };
+        for key in db.scan_iter(pattern) {
+            let key = key?;
+            let Some((key_type, len)) = super::measure(&db, &key)? else { continue };
+            let (key_type, ttl) = (key_type.to_string(), db.ttl(&key)?);
+            if std::mem::take(&mut is_first) && !flags.json {
+                writeln!(out, "{}", console::style(line(["type", "length", "ttl", "key"])).dim())?;
+            }
+            let text = if flags.json {
+                let ttl = ttl.map(|ttl| ttl.as_millis() as u64);
+                show::json(
+                    &json!({ "key": show::exact(&key), "type": key_type, "length": len, "ttl_ms": ttl }),
+                )
+            } else {
+                let (len, ttl) = (
+                    indicatif::HumanCount(len).to_string(),
+                    ttl.map_or("-".into(), show::duration),
+                );
+                line([&key_type, &len, &ttl, &show::word(&key)])
+            };
+            writeln!(out, "{text}")?;
+        }
+        if is_first {
+            let is_literal = !pattern.iter().any(|byte| b"*?[".contains(byte));
+            let hint = if is_literal { "; end it with * for the keys that start so" } else { "" };
+            show::note(format_args!("no key matches {}{hint}", show::quoted(pattern)));
+        }
+        Ok(out.flush()?)
+    }
+}

@@ -1,0 +1,95 @@
+//! A sorted set: its highest members and a histogram, or its places.
+
+use std::ops::Bound::{Excluded, Included};
+
+use anyhow::Result;
+use rungdb::ZRange;
+use serde_json::json;
+
+use super::{Glimpse, Subject, cell};
+use crate::look::top;
+use crate::ranking::Ranking;
+use crate::show;
+
+const MOST_BINS: f64 = 8.0;
+
+/// Round numbers, evenly spaced, from `low` or below to above `high`.
+fn edges(low: f64, high: f64) -> Vec<f64> {
+    let least = high / (MOST_BINS - 1.0) - low / (MOST_BINS - 1.0);
+    let exponent = least.log10().floor() as i32;
+    // Parsing gives the nearest double, which multiplying would not.
+    let times = |count: f64| format!("{count}e{exponent}").parse().unwrap_or(f64::NAN);
+    let step = [1.0, 2.0, 5.0].into_iter().find(|&step| times(step) >= least).unwrap_or(10.0);
+    let first = (low / times(step)).floor();
+    let mut edges = Vec::from_iter(
+        (0..=MOST_BINS as u8 + 1).map(|bin| times((first + f64::from(bin)) * step) + 0.0),
+    );
+    edges.truncate(edges.partition_point(|&edge| edge <= high) + 1);
+    edges[0] = edges[0].min(low);
+    edges.dedup();
+    edges
+}
+
+impl Subject<'_> {
+    /// Of the finite scores: where each bin starts and ends, and its members. None if all are equal.
+    fn histogram(self) -> Result<Vec<(f64, f64, u64)>> {
+        let finite = ZRange::by_score(f64::MIN..=f64::MAX).limit(0, 1);
+        let end = |range| {
+            Ok::<_, rungdb::Error>(self.db.zrange_with(self.key, range)?.pop().map(|it| it.1))
+        };
+        let Some((low, high)) =
+            end(&finite)?.zip(end(&finite.clone().rev())?).filter(|(low, high)| low < high)
+        else {
+            return Ok(Vec::new());
+        };
+        let bin = |pair: &[f64]| {
+            Ok((
+                pair[0],
+                pair[1],
+                self.db.zcount(self.key, (Included(pair[0]), Excluded(pair[1])))?,
+            ))
+        };
+        edges(low, high).windows(2).map(bin).collect()
+    }
+
+    pub(super) fn scores(self) -> Result<Glimpse> {
+        let bins = self.histogram()?;
+        let lines = Ranking::Set(self.db.clone(), self.key.into())
+            .page(0, self.rows(bins.len() + 2) as u64)?;
+        let mut text = self.listing(top::table(&lines, None), lines.len());
+        let mut table = show::Table::new(&[">from", ">below", ">members", ""]).cut();
+        let fullest = bins.iter().map(|bin| bin.2).max().unwrap_or(0);
+        for &(from, below, count) in bins.iter().rev() {
+            let members = indicatif::HumanCount(count).to_string();
+            table.add([
+                show::score(from),
+                show::score(below),
+                members,
+                show::bar(count, fullest, 36),
+            ]);
+        }
+        if !bins.is_empty() {
+            text += &format!("\n\n{table}");
+        }
+        let bins = bins
+            .iter()
+            .map(|(from, below, count)| json!({ "from": from, "below": below, "members": count }));
+        let json = json!({ "members": Vec::from_iter(lines.iter().map(top::to_json)), "histogram": Vec::from_iter(bins) });
+        Ok(Glimpse { text, json })
+    }
+
+    pub(super) fn places(self) -> Result<Glimpse> {
+        let members = self.db.zrange(self.key, 0, self.rows(0) as i64 - 1)?;
+        let points = self.db.geopos(self.key, members.iter().map(|(name, _)| name))?;
+        let (mut table, mut json) =
+            (show::Table::new(&["member", ">longitude", ">latitude"]), Vec::new());
+        for ((name, _), point) in members.iter().zip(points) {
+            let [longitude, latitude] = [point.map(|it| it.longitude), point.map(|it| it.latitude)];
+            let degrees =
+                |angle: Option<f64>| angle.map_or("-".into(), |angle| format!("{angle:.6}"));
+            table.add([cell(name), degrees(longitude), degrees(latitude)]);
+            json.push(json!({ "member": show::exact(name), "longitude": longitude, "latitude": latitude }));
+        }
+        Ok(Glimpse { text: self.listing(table, members.len()), json: json!({ "members": json }) })
+    }
+}

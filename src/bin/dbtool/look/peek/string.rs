@@ -1,0 +1,100 @@
+//! A string: as a HyperLogLog's count, as JSON, as text, or in hexadecimal.
+
+use anyhow::Result;
+use rungdb::BitRange;
+use serde_json::json;
+
+use super::{Glimpse, Subject};
+use crate::show;
+
+/// A longer value is shown by its start, and not as JSON.
+const MOST_READ: i64 = 4 << 20;
+
+/// Indents valid JSON, and keeps every number, string and key as it is.
+fn indented(json: &str, most_lines: usize) -> Vec<String> {
+    let (mut lines, mut line, mut depth) = (Vec::new(), String::new(), 0);
+    let (mut in_string, mut is_escaped, mut last) = (false, false, ' ');
+    for character in json.chars() {
+        if in_string {
+            in_string = is_escaped || character != '"';
+            is_escaped = !is_escaped && character == '\\';
+        } else if character.is_whitespace() {
+            continue;
+        } else {
+            let (has_opened, closes) = (matches!(last, '{' | '['), matches!(character, '}' | ']'));
+            depth = depth + usize::from(has_opened) - usize::from(closes);
+            if has_opened != closes || last == ',' {
+                lines.push(std::mem::replace(&mut line, "  ".repeat(depth)));
+            } else if last == ':' {
+                line.push(' ');
+            }
+            (in_string, last) = (character == '"', character);
+        }
+        if lines.len() > most_lines {
+            return lines;
+        }
+        line.push(character);
+    }
+    lines.into_iter().chain([line]).collect()
+}
+
+/// Breaks a line into those that fit the screen.
+fn wrapped(line: String) -> impl Iterator<Item = String> {
+    let (width, mut rest) = (show::screen().1, Some(line));
+    std::iter::from_fn(move || {
+        let mut line = rest.take()?;
+        let mut used = 0;
+        let end = line.char_indices().find(|(_, character)| {
+            used += console::measure_text_width(character.encode_utf8(&mut [0; 4]));
+            used > width
+        });
+        rest = end.map(|(end, _)| line.split_off(end));
+        Some(line)
+    })
+}
+
+fn hexadecimal((row, bytes): (usize, &[u8])) -> String {
+    let digits = Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).join(" ");
+    let letters = bytes
+        .iter()
+        .map(|&byte| if (b' '..=b'~').contains(&byte) { char::from(byte) } else { '.' });
+    format!("{:08x}  {digits:<47}  {}", row * 16, String::from_iter(letters))
+}
+
+impl Subject<'_> {
+    pub(super) fn string(self) -> Result<Glimpse> {
+        let (start, rows) = (self.db.getrange(self.key, 0, MOST_READ - 1)?, self.rows(1));
+        if let (true, Ok(count)) = (start.starts_with(b"HYLL"), self.db.pfcount(self.key)) {
+            let text = format!("a HyperLogLog of about {}", show::count(count, "distinct element"));
+            return Ok(Glimpse { text, json: json!({ "hyperloglog": count }) });
+        }
+        let is_whole = start.len() as u64 == self.len;
+        let chunk = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let is_utf8 = chunk.len() + if is_whole { 0 } else { 3 } >= start.len();
+        let is_json = chunk.trim_start().starts_with(['{', '['])
+            && serde_json::from_slice::<serde::de::IgnoredAny>(&start).is_ok();
+        let mut json = json!({ "value": show::exact(&start), "is_whole": is_whole });
+        let mut lines: Vec<String> = if is_json {
+            let fitted = |line: &String| {
+                console::truncate_str(&show::tamed(line), show::screen().1, "…").into()
+            };
+            indented(chunk, rows).iter().map(fitted).collect()
+        } else if is_utf8 && !chunk.contains('\0') {
+            chunk.lines().map(show::text).flat_map(wrapped).take(rows + 1).collect()
+        } else {
+            let bits = self.db.bitcount(self.key, BitRange::ALL)?;
+            json["bits_set"] = bits.into();
+            let title = format!("binary, with {} set", show::count(bits, "bit"));
+            [title]
+                .into_iter()
+                .chain(start.chunks(16).enumerate().map(hexadecimal))
+                .take(rows + 1)
+                .collect()
+        };
+        if lines.len() > rows || !is_whole {
+            lines.truncate(rows);
+            lines.push("… and more".into());
+        }
+        Ok(Glimpse { text: lines.join("\n"), json })
+    }
+}

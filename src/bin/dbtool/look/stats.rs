@@ -1,0 +1,114 @@
+//! `dbtool stats`.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rungdb::Bytes;
+use serde_json::json;
+
+use crate::{Flags, open, show};
+
+/// Keys with further prefixes count as having none, which bounds the memory.
+const MOST_PREFIXES: usize = 200_000;
+const BAR: usize = 20;
+
+/// Show the biggest keys, and the space by key prefix
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  dbtool stats game.db\n  dbtool stats game.db 'user:*' --depth 2"
+)]
+pub struct Stats {
+    /// The database
+    file: PathBuf,
+    /// Only the keys that match this glob
+    #[arg(default_value = "*")]
+    pattern: OsString,
+    /// How many keys and prefixes to show
+    #[arg(short, default_value_t = 8)]
+    n: usize,
+    /// How many parts that end in a colon make a prefix
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    depth: usize,
+}
+
+/// A leading hash tag is one part, whatever colons it has.
+fn prefix(key: &[u8], depth: usize) -> &[u8] {
+    let tag = key.iter().position(|&byte| byte == b'}').filter(|_| key[0] == b'{').unwrap_or(0);
+    let colons = (tag..key.len()).filter(|&at| key[at] == b':');
+    &key[..colons.take(depth).last().map_or(0, |at| at + 1)]
+}
+
+impl Stats {
+    pub fn run(self, flags: Flags) -> Result<()> {
+        let db = open::snapshot(&self.file)?;
+        let (mut biggest, mut prefixes) = (BinaryHeap::new(), HashMap::<Bytes, (u64, u64)>::new());
+        let bar = show::progress::bar(
+            "measuring keys",
+            (self.pattern == "*").then(|| db.dbsize()).transpose()?,
+        );
+        for key in bar.wrap_iter(db.scan_iter(self.pattern.as_encoded_bytes())) {
+            let key = key?;
+            let (bytes, prefix) = (db.memory_usage(&key)?.unwrap_or(0), prefix(&key, self.depth));
+            let has_room = prefixes.len() < MOST_PREFIXES || prefixes.contains_key(prefix);
+            let sums = prefixes
+                .entry(if has_room { prefix.into() } else { Bytes::default() })
+                .or_default();
+            *sums = (sums.0 + bytes, sums.1 + 1);
+            biggest.push((Reverse(bytes), key));
+            if biggest.len() > self.n {
+                biggest.pop();
+            }
+        }
+        drop(bar);
+        let (total, keys) =
+            prefixes.values().fold((0, 0), |sums, it| (sums.0 + it.0, sums.1 + it.1));
+        let mut prefixes = Vec::from_iter(
+            prefixes.into_iter().map(|(name, (bytes, keys))| (Reverse(bytes), name, keys)),
+        );
+        prefixes.sort();
+        prefixes.truncate(self.n);
+
+        let (mut json, mut tables) = (
+            [Vec::new(), Vec::new()],
+            [
+                show::Table::new(&[">size", "share", "type", ">length", "biggest keys"]).cut(),
+                show::Table::new(&[">size", "share", ">keys", "prefixes"]).cut(),
+            ],
+        );
+        let (share, count) =
+            (|bytes| show::bar(bytes, total, BAR), |n| indicatif::HumanCount(n).to_string());
+        for (Reverse(bytes), key) in biggest.into_sorted_vec() {
+            let Some((key_type, len)) = super::measure(&db, &key)? else { continue };
+            let key_type = key_type.to_string();
+            json[0].push(json!({ "key": show::exact(&key), "type": key_type, "length": len, "bytes": bytes }));
+            tables[0].add([
+                show::bytes(bytes),
+                share(bytes),
+                key_type,
+                count(len),
+                show::word(&key),
+            ]);
+        }
+        for (Reverse(bytes), prefix, keys) in prefixes {
+            json[1].push(json!({ "prefix": show::exact(&prefix), "keys": keys, "bytes": bytes }));
+            let name = if prefix.is_empty() { "(none)".into() } else { show::word(&prefix) };
+            tables[1].add([show::bytes(bytes), share(bytes), count(keys), name]);
+        }
+        show::print(match flags.json {
+            true => show::json(
+                &json!({ "keys": keys, "bytes": total, "biggest": json[0], "prefixes": json[1] }),
+            ),
+            false => {
+                let title = show::heading(format!(
+                    "{} in {}",
+                    show::bytes(total),
+                    show::count(keys, "key")
+                ));
+                format!("{title}\n\n{}\n\n{}", tables[0], tables[1])
+            }
+        })
+    }
+}

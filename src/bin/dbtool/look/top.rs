@@ -1,0 +1,114 @@
+//! `dbtool top`.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use console::Term;
+use serde_json::json;
+
+use crate::ranking::{Choice, Line, Ranking};
+use crate::{Flags, open, show};
+
+const EXAMPLES: &str = "\
+Examples:
+  dbtool top game.db board -n 20
+  dbtool top game.db steps --period week --around ada
+  dbtool top game.db steps --period day --ago 1
+  dbtool top game.db board --watch";
+
+/// Show a sorted set or leaderboard as a ranked table
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Top {
+    /// The database
+    file: PathBuf,
+    /// The sorted set or leaderboard
+    key: OsString,
+    /// How many members to show
+    #[arg(short, default_value_t = 10)]
+    n: u64,
+    /// Show those around this member, in place of the best
+    #[arg(long, value_name = "MEMBER")]
+    around: Option<OsString>,
+    #[command(flatten)]
+    choice: Choice,
+    /// Go on, and show it again whenever it has changed
+    #[arg(long)]
+    watch: bool,
+    /// With --watch, the seconds between looks
+    #[arg(long, value_name = "SECONDS", default_value = "0.5", value_parser = seconds)]
+    interval: Duration,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let length = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    length.filter(|length| !length.is_zero()).ok_or("expected a positive number of seconds")
+}
+
+/// With a mark at the member who was asked for.
+pub fn table(lines: &[Line], marked: Option<&[u8]>) -> show::Table {
+    let has_metadata = lines.iter().any(|line| line.metadata.is_some());
+    let mut table = show::Table::new(
+        &[">rank", "member", ">score", "metadata"][..3 + usize::from(has_metadata)],
+    );
+    for Line { rank, member, score, metadata } in lines {
+        let rank = format!("{}{rank}", if marked == Some(member) { "> " } else { "" });
+        table.add(
+            [rank, show::text(member), show::score(*score)]
+                .into_iter()
+                .chain(metadata.as_ref().map(show::text)),
+        );
+    }
+    table
+}
+
+pub fn to_json(Line { rank, member, score, metadata }: &Line) -> serde_json::Value {
+    let mut json =
+        json!({ "rank": rank, "member": show::exact(member), "score": show::json_score(*score) });
+    if let Some(metadata) = metadata {
+        json["metadata"] = show::exact(metadata).into();
+    }
+    json
+}
+
+impl Top {
+    /// The file is open only meanwhile, so that between looks a writer can reuse its space.
+    fn draw(&self, flags: Flags) -> Result<String> {
+        let db = open::snapshot(&self.file)?;
+        let ranking = Ranking::find(&db, &self.file, self.key.as_encoded_bytes(), &self.choice)?;
+        let around = self.around.as_ref().map(|member| member.as_encoded_bytes());
+        let lines = around
+            .map_or_else(|| ranking.page(0, self.n), |member| ranking.around(member, self.n))?;
+        Ok(match (flags.json, self.watch) {
+            (true, true) => show::json(&lines.iter().map(to_json).collect()) + "\n",
+            (true, false) => lines.iter().map(|line| show::json(&to_json(line)) + "\n").collect(),
+            _ => format!("{}\n {}\n", table(&lines, around), ranking.summary()?),
+        })
+    }
+
+    pub fn run(self, flags: Flags) -> Result<()> {
+        if !self.watch {
+            return Ok(io::stdout().write_all(self.draw(flags)?.as_bytes())?);
+        }
+        open::snapshot(&self.file)?;
+        let (terminal, mut shown) = (Term::stdout(), None);
+        loop {
+            // The key may come and go.
+            let frame = self.draw(flags).map_err(|error| error.to_string());
+            if shown.as_ref() != Some(&frame) {
+                if terminal.is_term() && !flags.json {
+                    terminal.clear_screen()?;
+                }
+                match &frame {
+                    Ok(text) => io::stdout().write_all(text.as_bytes())?,
+                    Err(error) => show::note(error),
+                }
+                shown = Some(frame);
+            }
+            std::thread::sleep(self.interval);
+        }
+    }
+}

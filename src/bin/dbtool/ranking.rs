@@ -1,0 +1,126 @@
+//! A sorted set or a period of a leaderboard, read as a ranking.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rungdb::leaderboard::{self, Period};
+use rungdb::{Bytes, Db, KeyType, Leaderboard, ZRange};
+
+use crate::{show, suggest};
+
+/// Which period of a leaderboard.
+#[derive(clap::Args, Default)]
+pub struct Choice {
+    /// A leaderboard's period: all, day, week, month, year, or a window such as 7d [default: its first]
+    #[arg(long)]
+    period: Option<String>,
+    /// So many days, weeks, months or years back: 1 for the last
+    #[arg(long, value_name = "N")]
+    ago: Option<u32>,
+}
+
+impl Choice {
+    pub fn is_made(&self) -> bool {
+        self.period.is_some() || self.ago.is_some()
+    }
+}
+
+pub struct Line {
+    pub rank: u64,
+    pub member: Bytes,
+    pub score: f64,
+    pub metadata: Option<Bytes>,
+}
+
+pub enum Ranking {
+    Set(Db, Bytes),
+    Board(Leaderboard, Period, Box<leaderboard::Ranking<'static>>),
+}
+
+fn lines(entries: Vec<leaderboard::Entry>) -> Vec<Line> {
+    let line = |leaderboard::Entry { rank, member, score, metadata, .. }| Line {
+        rank,
+        member,
+        score,
+        metadata,
+    };
+    entries.into_iter().map(line).collect()
+}
+
+impl Ranking {
+    /// A sorted set goes before a leaderboard of its name, unless a period is asked for.
+    pub fn find(db: &Db, file: &Path, name: &[u8], choice: &Choice) -> Result<Self> {
+        let (key_type, wants_board) = (db.key_type(name)?, choice.is_made());
+        if key_type == Some(KeyType::SortedSet) && !wants_board {
+            return Ok(Self::Set(db.clone(), name.into()));
+        }
+        let Some(board) = Leaderboard::find(db, name)? else {
+            let (key_type, name) =
+                (key_type.ok_or_else(|| suggest::no_key(db, file, name))?, show::quoted(name));
+            ensure!(!wants_board, "{name} is a {key_type}, and only a leaderboard has periods");
+            bail!("{name} is a {key_type}, which has no ranking; `dbtool peek` shows it");
+        };
+        let period = match choice.period.as_deref() {
+            None => board.periods()[0],
+            Some(text) => {
+                let is_window =
+                    |period: &&Period| period.to_string().starts_with(&format!("{text}/"));
+                board
+                    .periods()
+                    .iter()
+                    .find(is_window)
+                    .map_or_else(|| text.parse(), |&period| Ok(period))?
+            }
+        };
+        let ranking = board.period(period)?;
+        let ranking = choice
+            .ago
+            .filter(|&ago| ago > 0)
+            .map_or(Ok(ranking.clone()), |ago| ranking.ago(ago))?;
+        Ok(Self::Board(board, period, ranking.into()))
+    }
+
+    pub fn count(&self) -> Result<u64> {
+        Ok(match self {
+            Self::Set(db, key) => db.zcard(key),
+            Self::Board(.., ranking) => ranking.count(),
+        }?)
+    }
+
+    pub fn page(&self, offset: u64, count: u64) -> Result<Vec<Line>> {
+        match self {
+            Self::Board(.., ranking) => Ok(lines(ranking.page(offset, count)?)),
+            Self::Set(db, key) => {
+                let members =
+                    db.zrange_with(key, &ZRange::by_rank(0, -1).rev().limit(offset, count))?;
+                let line = |(rank, (member, score))| Line { rank, member, score, metadata: None };
+                Ok((offset + 1..).zip(members).map(line).collect())
+            }
+        }
+    }
+
+    pub fn around(&self, member: &[u8], count: u64) -> Result<Vec<Line>> {
+        let unranked = || anyhow!("{} is not ranked there", show::quoted(member));
+        match self {
+            Self::Board(.., ranking) => {
+                ranking.standing(member)?.ok_or_else(unranked)?;
+                Ok(lines(ranking.around(member, count)?))
+            }
+            Self::Set(db, key) => {
+                let centred =
+                    db.zrevrank(key, member)?.ok_or_else(unranked)?.saturating_sub(count / 2);
+                self.page(centred.min(self.count()?.saturating_sub(count)), count)
+            }
+        }
+    }
+
+    /// How many members it has, and what time it covers.
+    pub fn summary(&self) -> Result<String> {
+        let members = show::count(self.count()?, "member");
+        let Self::Board(board, period, ranking) = self else { return Ok(members) };
+        let Some(span) = ranking.span()? else { return Ok(format!("{members}, all-time")) };
+        let [start, end] = [span.start, span.end]
+            .map(|time| show::time(time, board.time_zone()).replace(" 00:00:00", ""));
+        Ok(format!("{members}, {period} from {start} until {end} {}", board.time_zone()))
+    }
+}

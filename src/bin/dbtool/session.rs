@@ -1,0 +1,161 @@
+//! Running typed commands on a file, which is opened no further than they need.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use rungdb::{Bytes, Command, Db, ErrorKind, Reply, Writer};
+
+use crate::{open, suggest};
+
+enum Handle {
+    Unopened,
+    /// If the file does not exist, an empty database answers, in case a later command creates it.
+    Reading(Db),
+    Writing(Db),
+}
+
+/// The commands since MULTI.
+#[derive(Default)]
+struct Queue {
+    commands: Vec<Vec<Bytes>>,
+    is_write: bool,
+    is_spoilt: bool,
+}
+
+pub struct Session {
+    pub file: PathBuf,
+    mode: open::Mode,
+    handle: Handle,
+    /// Why the last try found no file.
+    absence: Option<String>,
+    queue: Option<Queue>,
+}
+
+fn status(text: &str) -> Reply {
+    Reply::Status(text.into())
+}
+
+fn error(text: impl ToString) -> Reply {
+    Reply::Error(text.to_string().into())
+}
+
+/// What to tell a person after `reply`, if anything.
+pub fn hint(words: &[Bytes], reply: &Reply) -> Option<String> {
+    let ([name, ..], Reply::Error(text)) = (words, reply) else { return None };
+    match Command::find(name) {
+        Some(command) if text.starts_with(b"ERR wrong number") || text == "ERR syntax error" => {
+            Some(format!("usage: {} {}", command.name().to_uppercase(), command.syntax()))
+        }
+        None if text.starts_with(b"ERR unknown command") => {
+            suggest::command(name).strip_prefix("; ").map(Into::into)
+        }
+        _ => None,
+    }
+}
+
+impl Session {
+    pub fn new(file: PathBuf, mode: open::Mode) -> Self {
+        Self { file, mode, handle: Handle::Unopened, absence: None, queue: None }
+    }
+
+    pub fn is_queueing(&self) -> bool {
+        self.queue.is_some()
+    }
+
+    /// Fails if the last command was answered without a file.
+    pub fn require_file(&self) -> Result<()> {
+        self.absence.clone().map_or(Ok(()), |error| Err(anyhow!(error)))
+    }
+
+    /// So that it neither falls behind, nor keeps a writer from reusing space.
+    pub fn stop_reading(&mut self) {
+        if let Handle::Reading(_) = self.handle {
+            self.handle = Handle::Unopened;
+        }
+    }
+
+    /// Lets go of the file until the next command.
+    pub fn close(&mut self) -> Result<()> {
+        match std::mem::replace(&mut self.handle, Handle::Unopened) {
+            Handle::Writing(db) => Ok(db.close()?),
+            _ => Ok(()),
+        }
+    }
+
+    /// The reply, which may be an error. It fails only if the file does.
+    pub fn execute(&mut self, words: &[Bytes]) -> Result<Reply> {
+        let name = words.first().map(|name| name.to_ascii_uppercase()).unwrap_or_default();
+        match (&*name, &mut self.queue) {
+            (b"MULTI" | b"EXEC" | b"DISCARD", _) if words.len() > 1 => {
+                let name = words[0].to_string().to_lowercase();
+                Ok(self.refuse(format!("ERR wrong number of arguments for '{name}' command")))
+            }
+            (b"MULTI", Some(_)) => Ok(error("ERR MULTI calls can not be nested")),
+            (b"EXEC" | b"DISCARD", None) => {
+                Ok(error(format!("ERR {} without MULTI", Bytes::from(name))))
+            }
+            (b"MULTI" | b"DISCARD", queue) => {
+                *queue = queue.is_none().then(Queue::default);
+                Ok(status("OK"))
+            }
+            (b"EXEC", queue) => {
+                let queue = queue.take().unwrap_or_default();
+                self.commit(queue)
+            }
+            (_, queue) => match (Command::of(words), queue) {
+                (Err(refusal), _) => Ok(self.refuse(refusal)),
+                (Ok(command), Some(queue)) => {
+                    queue.commands.push(words.to_vec());
+                    queue.is_write |= command.is_write();
+                    Ok(status("QUEUED"))
+                }
+                (Ok(command), None) => self.run(command.is_write(), |db| reply(db, words)),
+            },
+        }
+    }
+
+    /// An error in place of a command. It spoils the transaction that the command was for.
+    pub fn refuse(&mut self, cause: impl ToString) -> Reply {
+        self.queue.iter_mut().for_each(|queue| queue.is_spoilt = true);
+        error(cause)
+    }
+
+    fn commit(&mut self, queue: Queue) -> Result<Reply> {
+        if queue.is_spoilt {
+            return Ok(error("EXECABORT Transaction discarded because of previous errors."));
+        }
+        let all = |db: &Writer| queue.commands.iter().map(|words| reply(db, words)).collect();
+        self.run(queue.is_write, |db| Result::map(all(db), Reply::Array))
+    }
+
+    /// Nobody else can write while this does, so a command that would block does not.
+    fn run(&mut self, is_write: bool, body: impl Fn(&Writer) -> Result<Reply>) -> Result<Reply> {
+        loop {
+            match &self.handle {
+                Handle::Writing(db) => return db.try_transaction(|tx| body(tx)),
+                _ if is_write => {
+                    self.stop_reading();
+                    let db = open::with(&open::writing(self.mode), &self.file)?;
+                    (self.handle, self.absence) = (Handle::Writing(db), None);
+                }
+                Handle::Reading(db) => return body(db),
+                Handle::Unopened => {
+                    let opened = open::with(&open::reading(), &self.file);
+                    let is_absent = opened.is_err() && self.file.try_exists().is_ok_and(|is| !is);
+                    self.absence =
+                        opened.as_ref().err().filter(|_| is_absent).map(ToString::to_string);
+                    self.handle =
+                        Handle::Reading(if is_absent { Db::in_memory()? } else { opened? });
+                }
+            }
+        }
+    }
+}
+
+fn reply(db: &Writer, words: &[Bytes]) -> Result<Reply> {
+    use ErrorKind::{Corrupt, DiskFull, Io};
+    match db.execute(words) {
+        Err(failure) if matches!(failure.kind(), Corrupt | DiskFull | Io) => Err(failure.into()),
+        outcome => Ok(outcome.unwrap_or_else(error)),
+    }
+}

@@ -1,0 +1,35 @@
+//! Progress bars. They show on stderr if that is a terminal, and go when dropped.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rungdb::Progress;
+
+fn start(bar: &ProgressBar, step: &'static str, total: Option<u64>) {
+    let layout = total.map_or("{msg} {spinner}", |_| "{msg} {wide_bar} {percent}%");
+    bar.set_style(ProgressStyle::with_template(layout).expect("a valid template"));
+    bar.set_length(total.unwrap_or(0));
+    bar.set_message(step);
+}
+
+pub fn bar(step: &'static str, total: Option<u64>) -> ProgressBar {
+    let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    start(&bar, step, total);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar
+}
+
+pub fn spinner(step: &'static str) -> ProgressBar {
+    bar(step, None)
+}
+
+/// Listens to one of the library's long jobs.
+pub fn of_steps() -> impl FnMut(Progress) {
+    let (bar, mut step) = (spinner(""), "");
+    move |progress| {
+        if std::mem::replace(&mut step, progress.step) != step {
+            start(&bar, step, progress.total);
+        }
+        bar.set_position(progress.done);
+    }
+}

@@ -1,0 +1,111 @@
+//! Members and scores from CSV. Only they are kept in memory.
+
+use std::io::Read;
+
+use anyhow::{Result, bail, ensure};
+use rungdb::Bytes;
+
+use super::guard::unguarded;
+use super::number::{Readings, Scores};
+use super::rows::{Row, decoded, rows};
+use super::tally::Tally;
+use super::{Layout, Repeated};
+
+/// The header must be within this much.
+const START: u64 = 1 << 20;
+/// Up to here, a double holds every integer.
+const EXACT: u64 = 1 << 53;
+
+pub struct Sheet {
+    /// Each once, in the order in which they reached their scores.
+    pub members: Vec<(Bytes, f64)>,
+    /// Rows without a score.
+    pub skipped: u64,
+    /// Rows with a member that had come before.
+    pub repeats: u64,
+    /// Which columns were taken, unless the user named both.
+    pub guess: Option<String>,
+}
+
+/// With `is_exact`, a score that a leaderboard would refuse is an error.
+pub fn read(source: impl Read, layout: &Layout, rule: Repeated, is_exact: bool) -> Result<Sheet> {
+    let (mut text, mut start) = (decoded(source, layout.encoding), Vec::new());
+    text.by_ref().take(START).read_to_end(&mut start)?;
+    let whole_lines =
+        start.iter().rposition(|&byte| byte == b'\n').filter(|_| start.len() as u64 == START);
+    let header = layout.find(&start[..whole_lines.unwrap_or(start.len())])?;
+
+    let (mut scores, mut tally, mut skipped) = (Scores::new(layout.decimal), Tally::new(rule), 0);
+    let mut ending = Ending::default();
+    for row in rows(start.chain(text), header.separator, layout.encoding) {
+        let Row { line, cells } = row?;
+        let width = cells.len() - cells.iter().rev().take_while(|cell| cell.is_empty()).count();
+        match [header.member, header.score]
+            .map(|column| unguarded(cells.get(column).unwrap_or_default()))
+        {
+            _ if line <= header.line => {}
+            _ if width > header.width => bail!(
+                "line {line} has {width} cells and the header {}; a cell with {:?} in it needs quotes",
+                header.width,
+                char::from(header.separator),
+            ),
+            [_, ""] => skipped += 1,
+            ["", _] => bail!("line {line} has a score and no member"),
+            [member, cell] => {
+                let readings = scores.add(line, cell)?;
+                // The next integer is read as the limit too.
+                let fits = |score: f64| {
+                    score.abs() < EXACT as f64 || score.abs() == EXACT as f64 && cell.ends_with('2')
+                };
+                ensure!(
+                    !is_exact || readings.into_iter().any(fits),
+                    "line {line}: the score {cell:?} is not between -2^53 and 2^53"
+                );
+                tally.add(line, member, readings)?;
+                ending.add(line, member, readings);
+            }
+        }
+    }
+    let reading = scores.finish(header.separator)?;
+    ending.refuse_total(reading)?;
+    Ok(Sheet {
+        skipped,
+        repeats: tally.repeats,
+        members: tally.finish(reading),
+        guess: header.guess,
+    })
+}
+
+/// The last row, and the sum of those above it.
+#[derive(Default)]
+struct Ending {
+    rows: u64,
+    above: Readings,
+    line: u64,
+    member: String,
+    score: Readings,
+}
+
+impl Ending {
+    fn add(&mut self, line: u64, member: &str, score: Readings) {
+        self.above = [0, 1].map(|reading| self.above[reading] + self.score[reading]);
+        (self.rows, self.line, self.score) = (self.rows + 1, line, score);
+        member.clone_into(&mut self.member);
+    }
+
+    fn refuse_total(self, reading: usize) -> Result<()> {
+        let (Self { line, member, .. }, score) = (&self, self.score[reading]);
+        let is_called_so = member
+            .to_lowercase()
+            .split([' ', ':'])
+            .any(|word| ["total", "totals", "sum"].contains(&word));
+        let is_total = is_called_so
+            && self.rows > 2
+            && (self.above[reading] - score).abs() <= score.abs() * 1e-6;
+        ensure!(
+            !is_total,
+            "line {line}: {member:?} is the sum of the rows above it; remove that row"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! What a mistyped path, key or command may have meant.
+
+use std::path::Path;
+
+use anyhow::anyhow;
+use rungdb::{Bytes, Command, Leaderboard, Reader};
+
+use crate::show;
+
+/// Looking through more would make the message slow.
+const MOST_CANDIDATES: usize = 100_000;
+const LONGEST_COMPARED: usize = 200;
+
+/// `; did you mean X?`, or nothing.
+fn nearest(typed: &[u8], candidates: impl Iterator<Item = Bytes>) -> String {
+    let folded = |name: &[u8]| String::from_utf8_lossy(name).to_lowercase();
+    let wanted = folded(typed);
+    let distance = |name: &Bytes| {
+        let name = folded(name);
+        let edits = strsim::osa_distance(&wanted, &name);
+        let is_part = wanted.len() > 2 && name.contains(&wanted);
+        (edits <= (wanted.chars().count() / 3).clamp(1, 3) || is_part).then_some(edits)
+    };
+    let short = candidates
+        .take(MOST_CANDIDATES)
+        .filter(|name| name.len().max(typed.len()) <= LONGEST_COMPARED);
+    let best = short.filter_map(|name| Some((distance(&name)?, name))).min();
+    best.map_or(String::new(), |(_, name)| format!("; did you mean {}?", show::quoted(&name)))
+}
+
+pub fn path(missing: &Path) -> String {
+    let folder = missing.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
+    let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let typed = missing.file_name().unwrap_or_default().as_encoded_bytes();
+    nearest(typed, names.map(|name| name.as_encoded_bytes().into()))
+}
+
+pub fn command(unknown: &[u8]) -> String {
+    nearest(unknown, Command::all().map(|command| command.name().to_uppercase().into()))
+}
+
+pub fn no_key(db: &Reader, file: &Path, key: &[u8]) -> anyhow::Error {
+    let boards = Leaderboard::names(db).unwrap_or_default();
+    let mut hint = nearest(key, boards.into_iter().chain(db.scan_iter("*").flatten()));
+    if hint.is_empty() {
+        hint = "; `dbtool keys` lists them".into();
+    }
+    anyhow!("{}: there is no key {}{hint}", file.display(), show::quoted(key))
+}
+
+pub fn overwriting(error: rungdb::Error) -> anyhow::Error {
+    let is_unasked =
+        error.kind() == rungdb::ErrorKind::AlreadyExists && error.to_string().ends_with("unasked");
+    if is_unasked { anyhow!("{error}; give --overwrite") } else { error.into() }
+}

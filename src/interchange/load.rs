@@ -1,0 +1,56 @@
+//! Filling a database.
+
+use hashbrown::HashSet;
+
+use super::sink::Sink;
+use crate::algo::glob;
+use crate::api::portable::{Heading, Piece};
+use crate::db::Writer;
+use crate::error::{Error, ErrorKind, Result};
+use crate::types::{Bytes, Expiry};
+
+pub(super) struct Loader<'a, 'b> {
+    pub db: &'a Writer<'b>,
+    pub pattern: &'a [u8],
+    pub overwrite: bool,
+    /// Unless the key is passed over.
+    pub current: Option<Heading>,
+    /// Those whose old keys have been removed.
+    pub boards: HashSet<Bytes>,
+    /// Without those that had expired.
+    pub keys: u64,
+}
+
+impl Sink for Loader<'_, '_> {
+    fn begin(&mut self, heading: Heading) -> Result<()> {
+        self.current = Some(heading).filter(|heading| glob::matches(self.pattern, &heading.key));
+        let Some(Heading { key, .. }) = &self.current else { return Ok(()) };
+        if !self.overwrite && self.db.exists(key)? {
+            let cause = "it exists, and is not overwritten unasked";
+            return Err(Error::new(ErrorKind::AlreadyExists, cause).at_key(key));
+        }
+        // A leaderboard is replaced whole, or keys of the old one would pass for the new one's.
+        let tag = key.split_inclusive(|&byte| byte == b'}').next().unwrap_or_default();
+        if self.overwrite && tag.starts_with(b"{lb:") && self.boards.insert(tag.into()) {
+            let old = self.db.keys([&glob::escaped(tag)[..], b":*"].concat())?;
+            self.db.del_many(old.iter().filter(|key| glob::matches(self.pattern, key)))?;
+        }
+        self.db.del(key).map(drop)
+    }
+
+    fn piece(&mut self, piece: Piece) -> Result<()> {
+        let Some(Heading { key, .. }) = &self.current else { return Ok(()) };
+        self.db.add_piece(key, piece).map_err(|error| error.at_key(key))
+    }
+
+    fn end(&mut self) -> Result<()> {
+        let Some(Heading { key, deadline, .. }) = self.current.take() else { return Ok(()) };
+        deadline.map(|at| self.db.expire(&key, Expiry::at_millis(at))).transpose()?;
+        self.keys += u64::from(self.db.exists(&key)?);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

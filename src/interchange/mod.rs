@@ -1,0 +1,19 @@
+//! Moving a whole database into and out of other formats. `docs/dbtool.md` describes them.
+//!
+//! ```
+//! use rungdb::interchange::{Format, Transfer};
+//! # let db = rungdb::Db::in_memory()?;
+//! db.zadd("board", "ada", 12.0)?;
+//! let mut commands = Vec::new();
+//! assert_eq!(Transfer::new(Format::Resp).pattern("b*").export(&db, &mut commands)?, 1);
+//! # Ok::<(), rungdb::Error>(())
+//! ```
+
+#[cfg(feature = "json")]
+mod jsonl;
+mod load;
+mod resp;
+mod sink;
+mod transfer;
+
+pub use transfer::{Format, Transfer};

@@ -1,0 +1,201 @@
+//! Keys as the commands that make them, in Redis's protocol.
+//!
+//! Only an entry that exists can be made pending. So one that was deleted while pending gets a
+//! stand-in, which is deleted again at the end.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::ops::Bound;
+
+use super::sink::{Sink, write_failed};
+use crate::algo::number::format_float;
+use crate::api::portable::{Heading, Held, Piece};
+use crate::db::Reader;
+use crate::error::Result;
+use crate::types::{Bytes, KeyType, StreamId, XPendingOptions};
+
+macro_rules! words {
+    ($($word:expr),*) => { vec![$(Word::word(&$word)),*] };
+}
+
+trait Word {
+    fn word(&self) -> Bytes;
+}
+
+impl Word for Bytes {
+    fn word(&self) -> Bytes {
+        self.clone()
+    }
+}
+
+macro_rules! words_by_display {
+    ($($type:ty),*) => {$(
+        impl Word for $type {
+            fn word(&self) -> Bytes {
+                self.to_string().into()
+            }
+        }
+    )*};
+}
+words_by_display!(&str, u64, i64, StreamId);
+
+pub(super) struct Output<'a> {
+    source: &'a Reader<'static>,
+    to: &'a mut dyn Write,
+    key: Bytes,
+    deadline: Option<i64>,
+    /// The ids that still need a stand-in.
+    gaps: BTreeSet<StreamId>,
+    /// Commands for when the key has had its pieces.
+    last: Vec<Vec<Bytes>>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(source: &'a Reader<'static>, to: &'a mut dyn Write) -> Self {
+        Self {
+            source,
+            to,
+            key: Bytes::default(),
+            deadline: None,
+            gaps: BTreeSet::new(),
+            last: Vec::new(),
+        }
+    }
+
+    fn send(&mut self, mut words: Vec<Bytes>, more: impl IntoIterator<Item = Bytes>) -> Result<()> {
+        words.extend(more);
+        let mut write = || {
+            write!(self.to, "*{}\r\n", words.len())?;
+            words.iter().try_for_each(|word| {
+                write!(self.to, "${}\r\n", word.len())?;
+                self.to.write_all(word).and_then(|()| self.to.write_all(b"\r\n"))
+            })
+        };
+        write().map_err(write_failed)
+    }
+
+    fn find_gaps(&mut self) -> Result<()> {
+        let (db, key) = (self.source, &self.key);
+        for group in db.xinfo_groups(key)? {
+            let mut from = Bound::Unbounded;
+            loop {
+                let page = XPendingOptions::new(1000).ids((from, Bound::Unbounded));
+                let pending = db.xpending_with(key, &group.name, &page)?;
+                let Some(last) = pending.last() else { break };
+                from = Bound::Excluded(last.id);
+                for id in pending.iter().map(|entry| entry.id) {
+                    self.gaps.extend(db.xrange(key, id..=id, None)?.is_empty().then_some(id));
+                }
+            }
+        }
+        // Deleting leaves a mark that XSETID can lower but not take away, which trimming does not.
+        let info = db.xinfo_stream(key)?;
+        match info.max_deleted_id {
+            _ if self.gaps.is_empty() => {}
+            StreamId::MIN => self.last.push(words!["XTRIM", *key, "MAXLEN", info.len]),
+            _ => self.last.extend(self.gaps.iter().map(|&id| words!["XDEL", *key, id])),
+        }
+        Ok(())
+    }
+
+    fn fill_gaps(&mut self, up_to: StreamId) -> Result<()> {
+        while let Some(id) = self.gaps.first().copied().filter(|&id| id <= up_to) {
+            self.gaps.pop_first();
+            self.send(words!["XADD", self.key, id, "deleted", ""], [])?;
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, group: &Bytes, Held { id, holder, deliveries }: Held) -> Result<()> {
+        let (key, group) = (self.key.clone(), group.clone());
+        let words = match holder {
+            Some((name, time)) => {
+                words!["XCLAIM", key, group, name, "0", id, "TIME", time, "JUSTID"]
+            }
+            None => words!["XNACK", key, group, "FAIL", "IDS", "1", id],
+        };
+        self.send(words, words!["RETRYCOUNT", deliveries, "FORCE"])
+    }
+}
+
+impl Sink for Output<'_> {
+    fn begin(&mut self, Heading { key, key_type, deadline }: Heading) -> Result<()> {
+        (self.key, self.deadline) = (key.clone(), deadline);
+        self.send(words!["DEL", key], [])?;
+        if key_type == KeyType::Stream {
+            // This makes a stream that has no entries.
+            self.send(words!["XGROUP", "CREATE", key, "g", "0", "MKSTREAM"], [])?;
+            self.send(words!["XGROUP", "DESTROY", key, "g"], [])?;
+            self.find_gaps()?;
+        }
+        Ok(())
+    }
+
+    fn piece(&mut self, piece: Piece) -> Result<()> {
+        let key = self.key.clone();
+        match piece {
+            Piece::Bytes(0, bytes) => self.send(words!["SET", key, bytes], []),
+            Piece::Bytes(offset, bytes) => self.send(words!["SETRANGE", key, offset, bytes], []),
+            Piece::Items(items) => self.send(words!["RPUSH", key], items),
+            Piece::Members(members) => self.send(words!["SADD", key], members),
+            Piece::Scored(members) => {
+                let pairs = members
+                    .into_iter()
+                    .flat_map(|(name, score)| [format_float(score).into(), name]);
+                self.send(words!["ZADD", key], pairs)
+            }
+            Piece::Fields(fields) => {
+                let pairs =
+                    fields.iter().flat_map(|(name, value, _)| [name.clone(), value.clone()]);
+                self.send(words!["HSET", key], pairs)?;
+                let mut timed = fields.into_iter().filter_map(|(name, _, at)| Some((name, at?)));
+                timed.try_for_each(|(name, at)| {
+                    self.send(words!["HPEXPIREAT", key, at, "FIELDS", "1", name], [])
+                })
+            }
+            Piece::Entries(entries) => entries.into_iter().try_for_each(|entry| {
+                self.fill_gaps(entry.id)?;
+                self.send(
+                    words!["XADD", key, entry.id],
+                    entry.fields.into_iter().flat_map(<[_; 2]>::from),
+                )
+            }),
+            Piece::Counts { last, added, max_deleted } => {
+                self.last.push(words![
+                    "XSETID",
+                    key,
+                    last,
+                    "ENTRIESADDED",
+                    added,
+                    "MAXDELETEDID",
+                    max_deleted
+                ]);
+                self.fill_gaps(StreamId::MAX)
+            }
+            Piece::Group { name, last_delivered, read } => {
+                let counted = |read: u64| {
+                    words!["XGROUP", "SETID", key, name, last_delivered, "ENTRIESREAD", read]
+                };
+                self.last.extend(read.map(counted));
+                self.send(words!["XGROUP", "CREATE", key, name, last_delivered], [])
+            }
+            Piece::Consumers(group, consumers) => {
+                consumers.into_iter().try_for_each(|(name, ..)| {
+                    self.send(words!["XGROUP", "CREATECONSUMER", key, group, name], [])
+                })
+            }
+            Piece::Pending(group, pending) => {
+                pending.into_iter().try_for_each(|held| self.hold(&group, held))
+            }
+        }
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.last.extend(self.deadline.map(|at| words!["PEXPIREAT", self.key, at]));
+        std::mem::take(&mut self.last).into_iter().try_for_each(|words| self.send(words, []))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.to.flush().map_err(write_failed)
+    }
+}

@@ -1,0 +1,45 @@
+//! Figures about the file and the memory in use.
+
+use super::{Engine, Role};
+use crate::error::Result;
+use crate::storage::disk::WRITER_LOCK;
+use crate::storage::recovery::complete;
+use crate::storage::view::View;
+use crate::storage::volume::{lock_failed, read_failed, read_header};
+
+#[derive(Default)]
+pub(crate) struct Facts {
+    pub file_bytes: u64,
+    pub store_bytes: u64,
+    pub log_bytes: u64,
+    pub log_used_bytes: u64,
+    pub checkpoints: u64,
+    pub has_writer: bool,
+}
+
+impl Engine {
+    /// It takes no lock on the state, of which `view` is a view.
+    pub fn facts(&self, view: View) -> Result<Facts> {
+        let meta = view.state.store.meta()?;
+        let (disk, header, log_used_bytes, has_writer) = match &self.role {
+            Role::Writer(checkpoints) => {
+                let log = &checkpoints.log;
+                (&log.volume.disk, log.volume.header(), log.used(), true)
+            }
+            Role::Reader { disk, seen, .. } => {
+                let used = seen.lock().1.saturating_sub(meta.position);
+                let has_writer = disk.is_locked(WRITER_LOCK).map_err(lock_failed)?;
+                (disk, complete(&read_header(&**disk)?)?, used, has_writer)
+            }
+            Role::Copy => return Ok(Facts::default()),
+        };
+        Ok(Facts {
+            file_bytes: disk.len().map_err(read_failed)?,
+            store_bytes: header.store_len,
+            log_bytes: header.ring.map_or(0, |ring| ring.size),
+            log_used_bytes,
+            checkpoints: meta.checkpoint,
+            has_writer,
+        })
+    }
+}
