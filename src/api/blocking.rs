@@ -1,6 +1,6 @@
 //! Commands that wait. Each repeats a command that does not.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::db::{Db, Reader, Wanted, Writer};
 use crate::error::Result;
@@ -18,7 +18,7 @@ fn owned_pairs<T>(pairs: impl IntoIterator<Item = (impl AsRef<[u8]>, T)>) -> (Ve
 }
 
 fn wanted(keys: &[Bytes], key_type: KeyType) -> Wanted {
-    Wanted { keys: keys.to_vec(), key_type: Some(key_type) }
+    Wanted { keys: keys.to_vec(), key_type: Some(key_type), patience: None }
 }
 
 fn unless_empty<T>(found: Vec<T>) -> Option<Vec<T>> {
@@ -100,7 +100,7 @@ impl Writer<'_> {
         options: &XReadGroupOptions,
         timeout: Duration,
     ) -> Result<Vec<(Bytes, Vec<Delivery>)>> {
-        let ((keys, from), start) = (owned_pairs(streams), Instant::now());
+        let (keys, from) = owned_pairs(streams);
         let attempt = {
             let (keys, names, options) = (keys.clone(), owned(names), options.clone());
             move |db: &Writer| {
@@ -108,22 +108,16 @@ impl Writer<'_> {
                     .map(unless_empty)
             }
         };
-        loop {
-            // An entry becomes claimable with no commit to tell of it.
-            let left = timeout.saturating_sub(start.elapsed());
-            let claimable =
-                options.claim.map(|min_idle| self.until_claimable(&keys, names[0], min_idle));
-            let wait = claimable.map_or(left, |soon| soon.min(left));
-            // Losing the stream or the group ends the wait too.
-            let found = self.blocking(
-                Wanted { keys: keys.clone(), key_type: None },
-                wait,
-                attempt.clone(),
-            )?;
-            if found.is_some() || wait == left || !self.can_block() {
-                return Ok(found.unwrap_or_default());
-            }
-        }
+        // With no commit to tell of it, an entry becomes claimable, and a stream expires.
+        let (watched, group, claim) = (keys.clone(), Bytes::from(names[0]), options.claim);
+        let patience = move |db: &Reader| {
+            let expiry = |key: &Bytes| Some(db.ttl(key).ok()?? + Duration::from_millis(1));
+            let claimable = |key: &Bytes| db.until_claimable(key, &group, claim?);
+            watched.iter().flat_map(|key| [expiry(key), claimable(key)]).flatten().min()
+        };
+        // Losing the stream or the group ends the wait too.
+        let wanted = Wanted { keys, key_type: None, patience: Some(Box::new(patience)) };
+        Ok(self.blocking(wanted, timeout, attempt)?.unwrap_or_default())
     }
 }
 

@@ -202,7 +202,7 @@ impl Writer<'_> {
             let members = search(txn.view(), source, area)?
                 .into_iter()
                 .map(|found| (found.member.clone(), score(&found)));
-            sorted_set::store(txn, key, &members.collect())
+            sorted_set::store(txn, key, members.collect())
         })
     }
 }

@@ -13,7 +13,8 @@ const STEP: usize = 256;
 /// Goes through keys or elements a few at a time. It ends after an error.
 ///
 /// On a [`Db`](crate::Db) it holds no lock between its steps, so anything may be written meanwhile,
-/// in the loop too. Whatever is there throughout is returned; what comes or goes may be or not.
+/// in the loop too. Whatever is there throughout is returned; what comes or goes may be or not. A
+/// key that is renamed over, copied over or deleted counts as having gone.
 #[must_use]
 pub struct Iter<'a, T> {
     page: std::vec::IntoIter<T>,
@@ -124,8 +125,8 @@ impl Reader<'_> {
         })
     }
 
-    /// The items of a list from the left. Pushes, pops and trims do not disturb it; but inserting or
-    /// removing in the middle moves items, which may then be missed or come twice.
+    /// The items of a list from the left, with those that are pushed on the right meanwhile. After
+    /// inserting or removing in the middle, some may come twice.
     pub fn lrange_iter(&self, key: impl AsRef<[u8]>) -> Iter<'_, Bytes> {
         let key = Bytes::from(key.as_ref());
         Iter::new(move |position| self.list_page(&key, position, STEP as u64))

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::format::row::Entry;
 use crate::format::table::Field;
 use crate::storage::{Txn, View};
-use crate::types::{Aggregate, Bytes, Page, Scan};
+use crate::types::{Aggregate, Bytes, KeyType, Page, Scan};
 
 const UNION: Operation = Operation::Union(Aggregate::Max);
 const INTERSECTION: Operation = Operation::Intersection(Aggregate::Max, u64::MAX);
@@ -222,6 +222,12 @@ impl Writer<'_> {
         self.change(|txn| {
             let (members, mut set) =
                 (combine_sets(txn.view(), keys, operation)?, Table::empty(Kind::Set));
+            let members = match txn.view().entry(key)?.map(|entry| entry.value.key_type()) {
+                Some(KeyType::Set) => {
+                    Table::find(txn.view(), key, Kind::Set)?.in_slot_order(txn.view(), members)?
+                }
+                _ => members,
+            };
             if add(&mut set, txn, &members)? == 0 {
                 return txn.remove_entry(key).map(|()| 0);
             }

@@ -21,7 +21,7 @@ impl Db {
     /// ```
     pub fn publish(&self, channel: impl AsRef<[u8]>, payload: impl AsRef<[u8]>) -> Result<u64> {
         let (channel, payload) = (channel.as_ref().into(), payload.as_ref().into());
-        self.owner.subscribers.deliver(&Event::Message { channel, payload })
+        self.with_engine(|_| self.owner.subscribers.deliver(&Event::Message { channel, payload }))
     }
 
     /// Listens to `channels`.
@@ -46,7 +46,9 @@ impl Db {
     ///
     /// Events come in the order of the commits, once those are as durable as the mode promises,
     /// and one for each key that a commit changed. A key that expires is announced when a later
-    /// write removes it. A read-only handle cannot tell which keys changed, so a
+    /// write removes it, and a field that expires when its hash is next written.
+    ///
+    /// A read-only handle cannot tell which keys changed, so a
     /// [`refresh`](Self::refresh) that finds any gives [`Event::Missed`].
     ///
     /// ```

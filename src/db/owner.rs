@@ -10,6 +10,7 @@ use super::waiting::{Served, Waiters, Wanted};
 use super::{Tx, Writer};
 use crate::error::{Error, Result};
 use crate::storage::{Engine, Txn};
+use crate::types::Bytes;
 
 /// Closes the engine when the last handle goes. Its own threads hold it too, so it cannot tell.
 pub(super) struct Owner {
@@ -41,9 +42,22 @@ impl Owner {
         &self,
         body: impl FnOnce(&mut Txn) -> Result<T, E>,
     ) -> Result<T, E> {
+        self.write_serving(&[], body)
+    }
+
+    /// The same, serving those who wait for `keys` whether or not these change.
+    #[inline]
+    fn write_serving<T, E: From<Error>>(
+        &self,
+        keys: &[Bytes],
+        body: impl FnOnce(&mut Txn) -> Result<T, E>,
+    ) -> Result<T, E> {
         let (engine, mut served) = (&*self.engine, Served::default());
         let outcome = engine.write(|mut txn| {
             let value = body(&mut txn).map_err(Stop::Body)?;
+            for key in keys {
+                self.waiters.serve_key(key, engine, &mut txn, &mut served)?;
+            }
             if !txn.events().is_empty() {
                 self.waiters.serve(engine, &mut txn, &mut served)?;
             }
@@ -73,13 +87,15 @@ impl Owner {
             move |db: &Writer| Ok(attempt(db)?.map(|value| *kept.lock() = Some(value)).is_some());
         let (_listening, mut waiter) = (self.engine.listen(), None);
         let begun = self.write(|txn| {
-            if !attempt(&Tx::within(&self.engine, txn.nested()))? {
-                waiter = Some(self.waiters.join(wanted, Box::new(attempt))?);
+            let tx = Tx::within(&self.engine, txn.nested());
+            if !attempt(&tx)? {
+                waiter = Some(self.waiters.join(&tx, wanted, Box::new(attempt))?);
             }
             Ok(())
         });
         let limit = if begun.is_ok() { limit } else { Some(Instant::now()) };
-        let waited = waiter.map_or(Ok(()), |waiter| self.waiters.wait(&waiter, limit));
+        let retry = |keys: &[Bytes]| self.write_serving(keys, |_| Ok(()));
+        let waited = waiter.map_or(Ok(()), |waiter| self.waiters.wait(&waiter, limit, retry));
         begun.and(waited).map(|()| result.lock().take())
     }
 

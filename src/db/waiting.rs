@@ -5,12 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::{Tx, Writer};
+use super::{Reader, Tx, Writer};
 use crate::error::{Error, Result};
 use crate::storage::{Engine, Txn};
 use crate::types::{Bytes, KeyType};
@@ -23,6 +23,16 @@ pub(crate) struct Wanted {
     pub keys: Vec<Bytes>,
     /// Only a key of this type is worth another attempt. If none is given, any change is.
     pub key_type: Option<KeyType>,
+    /// If time alone can give it a result: how soon, as of an attempt that failed.
+    pub patience: Option<Patience>,
+}
+
+pub(crate) type Patience = Box<dyn Fn(&Reader) -> Option<Duration> + Send + Sync>;
+
+impl Wanted {
+    fn retry_time(&self, db: &Reader) -> Option<Instant> {
+        Instant::now().checked_add(self.patience.as_ref()?(db)?)
+    }
 }
 
 pub(super) struct Waiter {
@@ -33,7 +43,8 @@ pub(super) struct Waiter {
 }
 
 enum Stage {
-    Waiting(Attempt),
+    /// With when to try again, if no commit comes first.
+    Waiting(Attempt, Option<Instant>),
     /// By a transaction that has still to commit.
     Served(Result<()>),
     Ended(Result<()>),
@@ -51,13 +62,14 @@ struct Queues {
 
 impl Waiters {
     /// The caller holds the write lock, under which its own attempt has just failed.
-    pub fn join(&self, wanted: Wanted, attempt: Attempt) -> Result<Arc<Waiter>> {
+    pub fn join(&self, db: &Reader, wanted: Wanted, attempt: Attempt) -> Result<Arc<Waiter>> {
+        let retry = wanted.retry_time(db);
         let mut queues = self.0.lock();
         if queues.is_closed {
             return Err(Error::closed());
         }
         queues.tickets += 1;
-        let (ticket, stage) = (queues.tickets, Mutex::new(Stage::Waiting(attempt)));
+        let (ticket, stage) = (queues.tickets, Mutex::new(Stage::Waiting(attempt, retry)));
         let waiter = Arc::new(Waiter { ticket, wanted, stage, ended: Condvar::new() });
         for key in &waiter.wanted.keys {
             queues.by_key.entry(key.clone()).or_default().insert(ticket, waiter.clone());
@@ -65,15 +77,28 @@ impl Waiters {
         Ok(waiter)
     }
 
-    /// Returns once the waiter has been served, or else at `limit`.
-    pub fn wait(&self, waiter: &Waiter, limit: Option<Instant>) -> Result<()> {
-        let mut stage = waiter.stage.lock();
+    /// Returns once the waiter has been served, or else at `limit`. When its patience ends, `retry`
+    /// must serve its keys; it keeps its place meanwhile.
+    pub fn wait(
+        &self,
+        waiter: &Waiter,
+        limit: Option<Instant>,
+        retry: impl Fn(&[Bytes]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut stage, mut failure) = (waiter.stage.lock(), None);
         let outcome = loop {
-            match (&*stage, limit) {
-                (Stage::Ended(outcome), _) => break outcome.clone(),
-                (Stage::Waiting(_), Some(limit)) if Instant::now() >= limit => break Ok(()),
-                (Stage::Waiting(_), Some(limit)) => _ = waiter.ended.wait_until(&mut stage, limit),
-                _ => waiter.ended.wait(&mut stage),
+            let is_past = |time: Option<Instant>| time.is_some_and(|time| Instant::now() >= time);
+            match &*stage {
+                Stage::Ended(outcome) => break outcome.clone(),
+                Stage::Served(_) => waiter.ended.wait(&mut stage),
+                _ if failure.is_some() || is_past(limit) => break failure.map_or(Ok(()), Err),
+                &Stage::Waiting(_, again) if is_past(again) => {
+                    failure = MutexGuard::unlocked(&mut stage, || retry(&waiter.wanted.keys)).err();
+                }
+                &Stage::Waiting(_, again) => match limit.into_iter().chain(again).min() {
+                    Some(time) => _ = waiter.ended.wait_until(&mut stage, time),
+                    None => waiter.ended.wait(&mut stage),
+                },
             }
         };
         *stage = Stage::Ended(Ok(()));
@@ -104,7 +129,7 @@ impl Waiters {
         Ok(())
     }
 
-    fn serve_key(
+    pub fn serve_key(
         &self,
         key: &Bytes,
         engine: &Engine,
@@ -117,7 +142,7 @@ impl Waiters {
             from = waiter.ticket + 1;
             let held = txn.view().peek_entry(key)?.map(|entry| entry.value.key_type());
             let mut stage = waiter.stage.lock();
-            let Stage::Waiting(attempt) = &mut *stage else { continue };
+            let Stage::Waiting(attempt, again) = &mut *stage else { continue };
             if waiter.wanted.key_type.is_some_and(|wanted| held != Some(wanted)) {
                 continue;
             }
@@ -125,6 +150,9 @@ impl Waiters {
             if !matches!(outcome, Ok(false)) {
                 *stage = Stage::Served(outcome.map(drop));
                 served.waiters.push(waiter.clone());
+            } else if waiter.wanted.patience.is_some() {
+                *again = waiter.wanted.retry_time(&Tx::within(engine, txn.nested()));
+                waiter.ended.notify_one();
             }
         }
         Ok(())
@@ -138,7 +166,7 @@ impl Waiters {
         drop(queues);
         for waiter in all.values().flat_map(BTreeMap::values) {
             let mut stage = waiter.stage.lock();
-            if let Stage::Waiting(_) = *stage {
+            if let Stage::Waiting(..) = *stage {
                 *stage = Stage::Ended(Err(Error::closed()));
                 waiter.ended.notify_one();
             }

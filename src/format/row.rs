@@ -62,6 +62,8 @@ pub(crate) struct List {
     pub id: Id,
     pub first: i64,
     pub len: u64,
+    /// No item has moved further to the left than this, in all. It wraps.
+    pub drift: u32,
 }
 
 impl Entry {

@@ -90,10 +90,19 @@ impl<'a> Output<'a> {
         }
         // Deleting leaves a mark that XSETID can lower but not take away, which trimming does not.
         let info = db.xinfo_stream(key)?;
-        match info.max_deleted_id {
-            _ if self.gaps.is_empty() => {}
-            StreamId::MIN => self.last.push(words!["XTRIM", *key, "MAXLEN", info.len]),
-            _ => self.last.extend(self.gaps.iter().map(|&id| words!["XDEL", *key, id])),
+        match self.gaps.last() {
+            None => {}
+            Some(&gap)
+                if info.max_deleted_id == StreamId::MIN
+                    && (info.len == 0 || gap < info.first_id) =>
+            {
+                self.last.push(words!["XTRIM", *key, "MAXLEN", info.len]);
+            }
+            Some(_) => {
+                let mark = info.max_deleted_id.max(StreamId::new(0, 1));
+                self.last.extend(self.gaps.iter().map(|&id| words!["XDEL", *key, id]));
+                self.last.push(words!["XSETID", *key, StreamId::MAX, "MAXDELETEDID", mark]);
+            }
         }
         Ok(())
     }

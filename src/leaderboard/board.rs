@@ -180,7 +180,7 @@ impl Leaderboard {
     ) -> Result<Submitted> {
         let (layout, member) = (&*self.0.layout, member.as_ref());
         let cost = score::checked(score)? * layout.settings.sign() + 0.0;
-        tx.transaction(|tx| {
+        self.own(tx)?.transaction(|tx| {
             self.establish(tx)?;
             let outcomes = self.periods().iter().enumerate().map(|(number, &period)| {
                 let instance = layout.instance(number, || tx.time(), 0)?;
@@ -198,7 +198,7 @@ impl Leaderboard {
     /// Like [`remove`](Self::remove), as part of a transaction on the board's database.
     pub fn remove_in(&self, tx: &Writer, member: impl AsRef<[u8]>) -> Result<bool> {
         let (layout, member) = (&*self.0.layout, member.as_ref());
-        tx.transaction(|tx| {
+        self.own(tx)?.transaction(|tx| {
             layout.exists(tx)?;
             for number in 0..self.periods().len() {
                 self.roll(tx, &layout.instance(number, || tx.time(), 0)?)?;
@@ -226,6 +226,11 @@ impl Leaderboard {
             }
             tx.del_many([&layout.index, &layout.settings_key]).map(drop)
         })
+    }
+
+    fn own<'a, 'b>(&self, tx: &'a Writer<'b>) -> Result<&'a Writer<'b>> {
+        let is_own = std::ptr::eq(tx.engine(), self.0.db.engine());
+        is_own.then_some(tx).ok_or_else(|| Error::invalid("the leaderboard is in another database"))
     }
 
     fn establish(&self, db: &Writer) -> Result<()> {
@@ -306,6 +311,7 @@ impl Leaderboard {
                 table.forget(db, &mut state, &last)?;
                 new.take_if(|_| last == member);
             }
+            outcome.is_new_best &= new.is_some();
             outcome.rank = new.map(|new| table.rank_of(db, member, new)).transpose()?;
         }
         table.save(db, &state)?;

@@ -75,11 +75,14 @@ impl Calendar {
         let [window, bucket, day] =
             [window.as_millis() as i64, bucket.as_millis() as i64, DAY_MILLIS as i64];
         let (today, in_days) = (self.date(time)?, bucket % day == 0);
-        let local = if in_days { today.duration_since(EPOCH).as_millis() as i64 } else { time };
+        let into_week =
+            if bucket % (7 * day) == 0 { EPOCH.weekday().since(self.week_start) } else { 0 };
+        let origin = EPOCH - Span::new().days(into_week);
+        let local = if in_days { today.duration_since(origin).as_millis() as i64 } else { time };
         let start = |number: i64| match in_days {
             true => {
                 let since = jiff::SignedDuration::from_millis(number * bucket);
-                self.start_of(EPOCH.checked_add(since).map_err(beyond)?)
+                self.start_of(origin.checked_add(since).map_err(beyond)?)
             }
             false => Ok(number * bucket),
         };

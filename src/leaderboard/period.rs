@@ -52,7 +52,8 @@ impl Period {
     /// way and the ones before it, so a submission leaves up to one bucket early.
     ///
     /// The window must be 1 to 2,000 buckets of whole milliseconds, and 100 years at most. Buckets
-    /// of whole days start at midnight in the board's time zone, and others by the Unix epoch.
+    /// of whole days start at midnight in the board's time zone, those of whole weeks with its
+    /// week, and others by the Unix epoch.
     pub const fn rolling(window: Duration, bucket: Duration) -> Self {
         Self::Rolling { window, bucket }
     }

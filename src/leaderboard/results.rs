@@ -56,7 +56,7 @@ pub struct Outcome {
     /// And now.
     pub score: f64,
     /// Whether that is better than any that they have had in this period; in a rolling window,
-    /// than the one before. A first score is.
+    /// than the one before. A first score is, if it gets within the cap.
     pub is_new_best: bool,
 }
 

@@ -4,6 +4,7 @@
 use std::io::Write;
 
 use super::layout::foreign;
+use super::score::check_sum;
 use super::settings::Keep;
 use super::table::{Spot, State, Table};
 use crate::db::{Db, Reader, Writer};
@@ -55,7 +56,7 @@ impl Bucket {
 }
 
 impl Table<'_> {
-    /// Oldest first.
+    /// In the order of their submissions, which is not that of their numbers if the clock went back.
     fn buckets(self, db: &Reader, member: &[u8]) -> Result<Vec<Bucket>> {
         let stored = db.hget(&self.keys.buckets, member)?.unwrap_or_default();
         let (mut text, mut buckets) = (&*stored, Vec::new());
@@ -70,13 +71,20 @@ impl Table<'_> {
         let mut text = Vec::new();
         buckets.iter().for_each(|bucket| bucket.write(&mut text));
         db.hset(&self.keys.buckets, member, text)?;
-        db.zadd(&self.keys.oldest, member, buckets[0].number as f64).map(drop)
+        let oldest = buckets.iter().map(|bucket| bucket.number).fold(i64::MAX, i64::min);
+        db.zadd(&self.keys.oldest, member, oldest as f64).map(drop)
     }
 
-    /// Adds one submission. If the clock has gone back, it joins the member's newest bucket.
+    /// Adds one submission.
     pub fn record(self, db: &Writer, member: &[u8], submission: Bucket) -> Result<()> {
         let mut buckets = self.buckets(db, member)?;
-        match buckets.last_mut().filter(|last| last.number >= submission.number) {
+        // Whatever will be left of the sum as buckets go must be within the limit too.
+        let mut sum = 0.0;
+        for bucket in buckets.iter().rev().filter(|_| self.settings.keep == Keep::Sum) {
+            sum += bucket.spot.cost;
+            check_sum(sum, submission.spot.cost)?;
+        }
+        match buckets.last_mut().filter(|last| last.number == submission.number) {
             Some(last) => last.absorb(submission, self.settings.keep),
             None => buckets.push(submission),
         }

@@ -1,14 +1,13 @@
-//! A history: a sorted set by time. A score counts thousandths of a millisecond, and each new one
-//! is above the last, so the order holds whatever the clock does.
+//! A history: two sorted sets of its entries. One has their order, which holds whatever the clock
+//! does, and the other their times.
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use super::time;
 use crate::db::{Reader, Writer};
 use crate::error::Result;
-use crate::types::{Bytes, ZRange, system_time};
-
-const TICKS: f64 = 1000.0;
+use crate::types::{Bytes, Expiry, ZRange, system_time};
 
 /// The latest so many entries, newest first and each once: recent searches, or items viewed.
 ///
@@ -25,72 +24,104 @@ const TICKS: f64 = 1000.0;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct History {
-    key: Bytes,
+    order: Bytes,
+    times: Bytes,
     cap: u64,
     max_age: Option<Duration>,
 }
 
 impl History {
-    /// The history at `key`, of `cap` entries at most.
-    pub fn new(key: impl AsRef<[u8]>, cap: u64) -> Self {
-        Self { key: key.as_ref().into(), cap, max_age: None }
+    /// The history whose keys start with `prefix:`, of `cap` entries at most.
+    pub fn new(prefix: impl AsRef<[u8]>, cap: u64) -> Self {
+        let [order, times] =
+            [b":order", b":times"].map(|part| [prefix.as_ref(), part].concat().into());
+        Self { order, times, cap, max_age: None }
     }
 
-    /// Each entry goes once it is this old, and the key with the last.
+    /// Each entry goes once it is this old, and the keys with the last.
     pub fn max_age(self, max_age: Duration) -> Self {
         Self { max_age: Some(max_age), ..self }
     }
 
-    /// The lowest score that is not too old.
-    fn threshold(&self, db: &Reader) -> Result<f64> {
-        let Some(age) = self.max_age else { return Ok(f64::NEG_INFINITY) };
-        Ok((time::now(db)? - time::millis(age) + 1) as f64 * TICKS)
+    /// The entries that are too old, and not yet removed.
+    fn stale(&self, db: &Reader) -> Result<Vec<Bytes>> {
+        let Some(age) = self.max_age else { return Ok(Vec::new()) };
+        let old = db.zrange_with(
+            &self.times,
+            &ZRange::by_score(..=(time::now(db)? - time::millis(age)) as f64),
+        )?;
+        Ok(old.into_iter().map(|(entry, _)| entry).collect())
+    }
+
+    fn forget(&self, db: &Writer, entries: &[Bytes]) -> Result<u64> {
+        db.zrem_many(&self.times, entries).and_then(|_| db.zrem_many(&self.order, entries))
+    }
+
+    /// Has the keys go with the entry that stays longest.
+    fn set_deadline(&self, db: &Writer) -> Result<()> {
+        let latest = db.zrevrange(&self.times, 0, 0)?.pop().map(|(_, time)| time as i64);
+        let end = latest
+            .zip(self.max_age)
+            .map(|(time, age)| system_time(time.saturating_add(time::millis(age))));
+        let expiry = end.transpose()?.map_or(Expiry::NEVER, Expiry::from);
+        [&self.order, &self.times].into_iter().try_for_each(|key| db.expire(key, expiry).map(drop))
     }
 
     /// Puts `entry` first, moving it there if it is in the history already.
     pub fn record(&self, db: &Writer, entry: impl AsRef<[u8]>) -> Result<()> {
         db.transaction(|tx| {
-            let (now, newest) = (time::now(tx)?, tx.zrevrange(&self.key, 0, 0)?.pop());
-            let score = newest.map_or(f64::MIN, |(_, score)| score + 1.0).max(now as f64 * TICKS);
-            tx.zadd(&self.key, entry, score)?;
-            tx.zremrange(&self.key, &ZRange::by_rank(0, -1).rev().limit(self.cap, u64::MAX))?;
-            tx.zremrange(&self.key, &ZRange::by_score(..self.threshold(tx)?))?;
-            let ahead = ((score / TICKS) as i64).saturating_sub(now);
-            match self.max_age {
-                Some(age) => {
-                    tx.expire(&self.key, time::length(ahead.saturating_add(time::millis(age))))
-                }
-                None => tx.persist(&self.key),
-            }
-            .map(drop)
+            self.forget(tx, &self.stale(tx)?)?;
+            let newest = tx.zrevrange(&self.order, 0, 0)?.pop();
+            tx.zadd(&self.order, &entry, newest.map_or(0.0, |(_, turn)| turn + 1.0))?;
+            tx.zadd(&self.times, &entry, time::now(tx)? as f64)?;
+            let beyond = tx.zrange_with(
+                &self.order,
+                &ZRange::by_rank(0, -1).rev().limit(self.cap, u64::MAX),
+            )?;
+            self.forget(tx, &Vec::from_iter(beyond.into_iter().map(|(entry, _)| entry)))?;
+            self.set_deadline(tx)
         })
     }
 
     /// Up to `count` entries after the newest `offset`, each with when it was last recorded.
     pub fn page(&self, db: &Reader, offset: u64, count: u64) -> Result<Vec<(Bytes, SystemTime)>> {
-        let count = count.min(self.cap.saturating_sub(offset));
-        let range = ZRange::by_score(self.threshold(db)?..).rev().limit(offset, count);
-        let timed = |(entry, score): (Bytes, f64)| {
-            Ok((entry, system_time((score / TICKS).floor() as i64)?))
-        };
-        db.zrange_with(&self.key, &range)?.into_iter().map(timed).collect()
+        db.read(|db| {
+            let (stale, end) = (
+                HashSet::<_>::from_iter(self.stale(db)?),
+                offset.saturating_add(count).min(self.cap),
+            );
+            let newest =
+                ZRange::by_rank(0, -1).rev().limit(0, end.saturating_add(stale.len() as u64));
+            let live = db
+                .zrange_with(&self.order, &newest)?
+                .into_iter()
+                .filter(|(entry, _)| !stale.contains(entry));
+            let timed = |(_, (entry, _))| {
+                let time = system_time(db.zscore(&self.times, &entry)?.unwrap_or(0.0) as i64)?;
+                Ok((entry, time))
+            };
+            (0..end).zip(live).filter(|(at, _)| *at >= offset).map(timed).collect()
+        })
     }
 
     /// The number of entries.
     pub fn count(&self, db: &Reader) -> Result<u64> {
-        Ok(db.zcount(&self.key, self.threshold(db)?..)?.min(self.cap))
+        db.read(|db| {
+            Ok(db.zcard(&self.order)?.saturating_sub(self.stale(db)?.len() as u64).min(self.cap))
+        })
     }
 
     /// Removes one entry, and tells whether it was there.
     pub fn remove(&self, db: &Writer, entry: impl AsRef<[u8]>) -> Result<bool> {
         db.transaction(|tx| {
-            tx.zremrange(&self.key, &ZRange::by_score(..self.threshold(tx)?))?;
-            tx.zrem(&self.key, entry)
+            self.forget(tx, &self.stale(tx)?)?;
+            let removed = self.forget(tx, &[entry.as_ref().into()])?;
+            self.set_deadline(tx).map(|()| removed > 0)
         })
     }
 
     /// Removes all entries.
     pub fn clear(&self, db: &Writer) -> Result<()> {
-        db.del(&self.key).map(drop)
+        db.del_many([&self.order, &self.times]).map(drop)
     }
 }

@@ -1,11 +1,12 @@
 //! A job queue: a sorted set of ids by when each can next be taken. Taking one only postpones it.
+//! Those that have fallen due get negative scores in their order, so the clock cannot take them back.
 
 use std::time::Duration;
 
 use super::time;
 use crate::db::{Db, Reader, Writer};
 use crate::error::{Error, Result};
-use crate::types::{Bytes, ZAddMode};
+use crate::types::{Bytes, ZAddMode, ZRange};
 
 /// Jobs that are delivered until they are acknowledged: at least once, whoever crashes.
 ///
@@ -43,6 +44,8 @@ pub struct Job {
     pub deliveries: u64,
 }
 
+const FIRST_READY: f64 = -(1i64 << 53) as f64;
+
 /// These sort as the numbers do.
 fn name(id: u64) -> String {
     format!("{id:015}")
@@ -72,8 +75,19 @@ impl Queue {
         db.transaction(|tx| {
             let id = tx.incr(&self.last_id)?.unsigned_abs();
             tx.hset(&self.payloads, name(id), payload)?;
-            tx.zadd(&self.due, name(id), (time::now(tx)? + time::millis(delay)) as f64).map(|_| id)
+            tx.zadd(&self.due, name(id), (time::now(tx)? + time::millis(delay)) as f64)?;
+            self.promote(tx).map(|()| id)
         })
+    }
+
+    /// Puts the jobs that have fallen due behind those that had.
+    fn promote(&self, db: &Writer) -> Result<()> {
+        let due = db.zrange_with(&self.due, &ZRange::by_score(0.0..=time::now(db)? as f64))?;
+        let last = db.zrange_with(&self.due, &ZRange::by_score(..0.0).rev().limit(0, 1))?.pop();
+        let next = last.map_or(FIRST_READY, |(_, score)| score + 1.0);
+        let ready =
+            due.into_iter().zip(0u32..).map(|((name, _), after)| (name, next + f64::from(after)));
+        db.zadd_many(&self.due, ready).map(drop)
     }
 
     /// The first job, and how long until it can be taken.
@@ -86,6 +100,7 @@ impl Queue {
     pub fn try_take(&self, db: &Writer) -> Result<Option<Job>> {
         let lease = time::positive("a lease", self.lease)?;
         db.transaction(|tx| {
+            self.promote(tx)?;
             let Some((name, Duration::ZERO)) = self.next(tx)? else { return Ok(None) };
             let missing = || Error::invalid("a job has lost its payload").at_key(&self.payloads);
             let payload = tx.hget(&self.payloads, &name)?.ok_or_else(missing)?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::time;
 use crate::db::Writer;
 use crate::error::{Error, Result};
-use crate::types::Bytes;
+use crate::types::{Bytes, ExpireIf};
 
 /// Allows each caller so many attempts in a window. Those that it refuses do not count.
 ///
@@ -90,17 +90,25 @@ impl RateLimiter {
         while end_of(0)?.is_some_and(|end| end <= now) {
             db.lpop(key)?;
         }
+        // What was stamped before the clock went back counts from now.
+        for index in (1..).map(|back: i64| -back) {
+            if end_of(index)?.is_none_or(|end| end <= now + window) {
+                break;
+            }
+            db.lset(key, index, now.to_string())?;
+            db.expire(key, time::length(window))?;
+        }
         let is_allowed = db.llen(key)? < self.limit.into();
         if is_allowed {
-            // The times stay in order if the clock goes back.
-            let end = end_of(-1)?.unwrap_or(i64::MIN).max(now + window);
-            db.rpush(key, (end - window).to_string())?;
-            db.expire(key, time::length(end - now))?;
+            db.rpush(key, now.to_string())?;
+            db.expire(key, time::length(window))?;
         }
         Ok((is_allowed, db.llen(key)?, end_of(-i64::from(self.limit))?.unwrap_or(now)))
     }
 
     fn count(&self, db: &Writer, key: &[u8], now: i64, window: i64) -> Result<Verdict> {
+        // If the clock has gone back, the window still ends within its length.
+        db.expire_with(key, time::length(window), ExpireIf::Sooner)?;
         // A key is still there at its deadline, which is when the next window may start.
         let left = db.ttl(key)?.map(time::millis).filter(|&left| left > 0);
         let used: u64 = match left {

@@ -153,3 +153,30 @@ fn no_item_is_lost_or_taken_twice_while_waits_time_out() {
     });
     assert_eq!((taken.len(), BTreeSet::from_iter(&taken).len()), (1500, 1500));
 }
+
+#[test]
+fn a_group_reader_wakes_when_its_stream_expires_or_an_entry_can_be_claimed_and_does_not_poll() {
+    static LOOKS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    let look = || LOOKS.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    let db =
+        Db::options().clock(move || (look(), std::time::SystemTime::now()).1).in_memory().unwrap();
+    let run = |line: &str| db.execute(line.split(' '));
+    run("XGROUP CREATE s g $ MKSTREAM").unwrap();
+    run("XREADGROUP GROUP g c BLOCK 200 CLAIM 1 STREAMS s >").unwrap();
+    assert!(look() < 10);
+
+    run("XADD s 1-1 a b").and(run("XREADGROUP GROUP g c STREAMS s >")).unwrap();
+    assert!(
+        run("XREADGROUP GROUP g d BLOCK 0 CLAIM 30 STREAMS s >")
+            .unwrap()
+            .to_string()
+            .contains("1-1")
+    );
+    run("PEXPIRE s 50").unwrap();
+    assert!(
+        run("XREADGROUP GROUP g c BLOCK 0 STREAMS s >")
+            .unwrap_err()
+            .to_string()
+            .starts_with("NOGROUP")
+    );
+}

@@ -126,3 +126,27 @@ fn the_last_bit_takes_kilobytes_and_a_count_needs_no_writing() {
     let db = read_only().open(&path).unwrap();
     assert_eq!((db.strlen("bits").unwrap(), db.pfcount("seen").unwrap()), (512 << 20, 2));
 }
+
+#[test]
+fn an_iterator_misses_nothing_when_its_collection_is_stored_over_or_edited_in_the_middle() {
+    let (db, mut rng) = (Db::in_memory().unwrap(), crate::seeded());
+    let mut names = Vec::from_iter((0..1000).map(|number| Bytes::from(number.to_string())));
+    rng.shuffle(&mut names);
+    db.sadd_many("set", &names).and(db.rpush_many("list", &names)).unwrap();
+    db.zadd_many("zset", names.iter().map(|name| (name, rng.f64()))).unwrap();
+    let mut all_come = |items: &mut dyn Iterator<Item = Bytes>,
+                        write: &dyn Fn(&Bytes) -> Result<u64>| {
+        let seen = BTreeSet::from_iter(
+            items.inspect(|item| _ = (rng.u8(..20) == 0).then(|| write(item).unwrap())),
+        );
+        assert!(names.iter().all(|name| seen.contains(name)));
+    };
+    all_come(&mut db.sscan_iter("set", "*").flatten(), &|_| db.sunionstore("set", ["set"]));
+    all_come(&mut db.zscan_iter("zset", "*").map(|it| it.unwrap().0), &|_| {
+        db.zunionstore("zset", ["zset"])
+    });
+    all_come(&mut db.lrange_iter("list").flatten(), &|_| {
+        db.linsert("list", rungdb::ListEnd::Left, &names[400], "new").map(|_| 0)
+    });
+    all_come(&mut db.lrange_iter("list").flatten(), &|item| db.lrem("list", 0, item));
+}

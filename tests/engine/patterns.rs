@@ -211,7 +211,25 @@ fn a_history_is_the_newest_entries_that_are_not_too_old() {
     app.clock.set(app.clock.now() - HOUR);
     history.record(&app.db, "after the clock went back").unwrap();
     assert_eq!(history.page(&app.db, 0, 1).unwrap()[0].0, "after the clock went back");
-    assert_eq!(app.db.zcard("h").unwrap(), 5);
+    assert_eq!(app.db.zcard("h:order").unwrap(), 5);
     app.clock.advance(HOUR + 40 * MS);
     assert_eq!(app.db.dbsize().unwrap(), 0);
+}
+
+#[test]
+fn a_clock_that_was_far_ahead_holds_nothing_up() {
+    let (app, year) = (App::new(), 8760 * HOUR);
+    let (queue, history) = (Queue::new("q", HOUR), History::new("h", 9).max_age(HOUR));
+    let limiters = [RateLimiter::fixed("f", 1, HOUR), RateLimiter::sliding("s", 1, HOUR)];
+    let attempts = || limiters.each_ref().map(|it| it.attempt(&app.db, "ada").unwrap());
+    for name in ["ahead", "right"] {
+        queue.push(&app.db, name).and(history.record(&app.db, name)).unwrap();
+        assert!(attempts().iter().all(|attempt| attempt.retry_after == HOUR));
+        app.clock.set(app.clock.now() - year * u32::from(name == "ahead"));
+    }
+    assert_eq!(queue.try_take(&app.db).unwrap().unwrap().payload, "ahead");
+    assert_eq!(history.page(&app.db, 0, 1).unwrap()[0].0, "right");
+    app.clock.advance(HOUR);
+    assert!(attempts().iter().all(|attempt| attempt.is_allowed));
+    assert_eq!(history.page(&app.db, 0, 1).unwrap()[0].0, "ahead");
 }

@@ -66,6 +66,20 @@ fn assert_holds(db: &Db, ignored: &[&str], mut copy: impl FnMut(Words) -> Outcom
     }
 }
 
+/// Only XSETID can put a trimmed entry that is pending above those that are there. Commands make
+/// that again by deleting it, which leaves a mark.
+fn is_beyond_commands(db: &Db, key: &[u8]) -> rungdb::Result<bool> {
+    let (info, mut is_above) = (db.xinfo_stream(key)?, false);
+    for group in db.xinfo_groups(key)? {
+        for entry in db.xpending_with(key, group.name, &rungdb::XPendingOptions::new(u64::MAX))? {
+            is_above |= info.len > 0
+                && entry.id > info.first_id
+                && db.xrange(key, entry.id..=entry.id, None)?.is_empty();
+        }
+    }
+    Ok(is_above && info.max_deleted_id == rungdb::StreamId::MIN)
+}
+
 #[test]
 fn json_lines_lose_nothing() {
     let clock = Clock::default();
@@ -88,6 +102,9 @@ fn redis_loads_our_commands_to_the_same_data() {
     let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
     clock.set(now() - 30_000_000);
     random_databases(&clock, |db| {
+        if db.keys("*").unwrap().iter().any(|key| is_beyond_commands(db, key).unwrap_or(false)) {
+            return;
+        }
         let before = clock.get();
         clock.set(now());
         server.run(&[split("FLUSHALL")]);

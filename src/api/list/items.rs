@@ -30,7 +30,7 @@ pub(super) fn find(view: View, key: &[u8]) -> Result<Option<List>> {
 }
 
 pub(super) fn new(txn: &mut Txn) -> List {
-    List { id: txn.new_id(), first: 0, len: 0 }
+    List { id: txn.new_id(), first: 0, len: 0, drift: 0 }
 }
 
 /// Gives `key` the list, keeping its deadline. An empty one removes it.

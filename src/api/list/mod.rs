@@ -40,6 +40,9 @@ fn rework(
 ) -> Result<List> {
     let mut items = list.pop(txn, end, count)?;
     change(&mut items);
+    let (old, new) = (count, items.len() as u64);
+    let leftwards = if end == Left { new.saturating_sub(old) } else { old.saturating_sub(new) };
+    list.drift = list.drift.wrapping_add(leftwards as u32);
     items.into_iter().rev().try_for_each(|item| list.push(txn, end, item))?;
     save(txn, key, list).map(|()| list)
 }
@@ -105,21 +108,23 @@ impl Reader<'_> {
         })
     }
 
-    /// Up to `count` items from `position` on, or from the start, and the position after them.
-    /// Pushes and pops leave an item's position as it is.
+    /// Up to `count` items from `place` on, or from the start, and the place after them: a position,
+    /// and the list's drift. It goes back as far as items can have moved meanwhile.
+    #[expect(clippy::type_complexity)]
     pub(super) fn list_page(
         &self,
         key: &[u8],
-        position: Option<i64>,
+        place: Option<(i64, u32)>,
         count: u64,
-    ) -> Result<(Vec<Bytes>, Option<i64>)> {
+    ) -> Result<(Vec<Bytes>, Option<(i64, u32)>)> {
         self.in_list(key, |list, view| {
+            let position = place.map(|(at, drift)| at - i64::from(list.drift.wrapping_sub(drift)));
             let start = position
                 .map_or(0, |at| at.saturating_sub(list.first).clamp(0, list.len as i64))
                 as u64;
             let end = list.len.min(start + count);
             let items = list.items(view, start..end, Left).collect::<Result<_>>()?;
-            Ok((items, (end < list.len).then(|| list.first + end as i64)))
+            Ok((items, (end < list.len).then(|| (list.first + end as i64, list.drift))))
         })
     }
 }
@@ -198,7 +203,12 @@ impl Writer<'_> {
                 // Dropping the whole takes one step.
                 let items =
                     list.items(txn.view(), kept.clone(), Left).collect::<Result<Vec<_>>>()?;
-                list = List { first: list.first + kept.start as i64, ..items::new(txn) };
+                list = List {
+                    id: txn.new_id(),
+                    first: list.first + kept.start as i64,
+                    len: 0,
+                    ..list
+                };
                 items.into_iter().try_for_each(|item| list.push(txn, Right, item))?;
             } else {
                 list.shorten(txn, Right, list.len - kept.end);

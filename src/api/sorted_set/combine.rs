@@ -123,7 +123,7 @@ impl Writer<'_> {
     fn store_combined(&self, key: &[u8], keys: &Weighted, operation: Operation) -> Result<u64> {
         self.change(|txn| {
             let members = combine(txn.view(), keys, operation)?;
-            store(txn, key, &members)
+            store(txn, key, members)
         })
     }
 }

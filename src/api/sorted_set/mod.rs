@@ -44,11 +44,16 @@ pub(super) fn duplicate(txn: &mut Txn, id: Id) -> Result<Id> {
 }
 
 /// Replaces whatever `key` held with `members`, and returns how many they are.
-pub(super) fn store(txn: &mut Txn, key: &[u8], members: &Scored) -> Result<u64> {
+pub(super) fn store(txn: &mut Txn, key: &[u8], mut members: Scored) -> Result<u64> {
+    // Those that stay must not move to a higher slot, or a scan under way would miss them.
+    if let Some(Value::SortedSet(id)) = txn.view().entry(key)?.map(|entry| entry.value) {
+        let old = txn.set(id)?;
+        members.sort_by_cached_key(|(name, _)| old.slot(name).unwrap_or(u32::MAX));
+    }
     if members.is_empty() {
         txn.remove_entry(key)?;
     } else {
-        let value = Value::SortedSet(create(txn, members)?);
+        let value = Value::SortedSet(create(txn, &members)?);
         txn.put_entry(key, &Entry { deadline: None, value })?;
     }
     Ok(members.len() as u64)

@@ -195,7 +195,7 @@ impl Writer<'_> {
         let range = range.checked()?;
         self.change(|txn| {
             let members = in_set(txn.view(), source.as_ref(), |set| range.members(set))?;
-            store(txn, destination.as_ref(), &members)
+            store(txn, destination.as_ref(), members)
         })
     }
 }

@@ -115,21 +115,16 @@ impl Reader<'_> {
     /// `min_idle`. A failure is left for the read to report.
     pub(in crate::api) fn until_claimable(
         &self,
-        keys: &[Bytes],
+        key: &[u8],
         group: &[u8],
         min_idle: Duration,
-    ) -> Duration {
-        let soonest = |key| {
-            self.look(|view| {
-                let (_, group) = Group::require(view, key, group)?;
-                let mut idles =
-                    group.by_time(view).flatten().map(|(_, pending)| pending.idle(view));
-                Ok(min_idle - idles.find(|&idle| idle < min_idle).unwrap_or_default())
-            })
-        };
-        let soonest = keys.iter().map(|key| soonest(key).unwrap_or(min_idle)).min();
-        // With no idle time asked for, the commit that makes an entry pending is what wakes a waiter.
-        soonest.filter(|_| !min_idle.is_zero()).unwrap_or(Duration::MAX)
+    ) -> Option<Duration> {
+        let soonest = self.look(|view| {
+            let (_, group) = Group::require(view, key, group)?;
+            let mut idles = group.by_time(view).flatten().map(|(_, pending)| pending.idle(view));
+            Ok(idles.find(|&idle| idle < min_idle).map(|idle| min_idle - idle))
+        });
+        soonest.ok()?
     }
 }
 

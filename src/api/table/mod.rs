@@ -125,6 +125,17 @@ impl Table {
             .filter(|item| is_live(view, item.deadline)))
     }
 
+    /// For the table that replaces this: those that stay must not move to a higher slot, or a scan
+    /// under way would miss them. A packed table is scanned in one step.
+    pub fn in_slot_order(&self, view: View, names: Vec<Bytes>) -> Result<Vec<Bytes>> {
+        let Body::Rows(_) = self.body else { return Ok(names) };
+        let slotted =
+            |name: Bytes| Ok((self.stored(view, &name)?.map_or(u32::MAX, |it| it.0), name));
+        let mut names = names.into_iter().map(slotted).collect::<Result<Vec<_>>>()?;
+        names.sort_by_key(|(slot, _)| *slot);
+        Ok(names.into_iter().map(|(_, name)| name).collect())
+    }
+
     /// Takes a step for each field that has expired and is not yet removed.
     pub fn len(&self, view: View) -> Result<u64> {
         match &self.body {

@@ -114,6 +114,13 @@ fn periods_follow_the_local_calendar_through_changes_of_the_clocks() {
             "2026-12-31T16:00Z",
             "2027-12-31T16:00Z",
         ),
+        (
+            "UTC",
+            Period::rolling(336 * HOUR, 168 * HOUR),
+            "2027-03-28T12:00Z",
+            "2027-03-21T00:00Z",
+            "2027-04-04T00:00Z",
+        ),
         // No midnight; a day left out; and a clock set back from 00:01 to the day before.
         (
             "America/Sao_Paulo",
@@ -246,4 +253,23 @@ fn submissions_from_many_threads_all_count() {
         }
     });
     assert!(board.top(20).unwrap().iter().map(|entry| entry.score).eq([800.0; 10]));
+}
+
+#[test]
+fn a_window_stays_exact_as_it_rolls_and_after_a_clock_that_was_ahead() {
+    let clock = Clock::at("2027-01-01T12:00Z");
+    let db = clock.options().in_memory().unwrap();
+    let board = sums().periods([Period::rolling(3 * HOUR, HOUR)]).open(&db, "b").unwrap();
+    board.submit("ada", -LIMIT).unwrap();
+    clock.advance(HOUR);
+    board.submit("ada", LIMIT).unwrap();
+    assert!(board.submit("ada", 1).is_err());
+
+    clock.advance(1000 * HOUR);
+    board.submit("bo", 1).unwrap();
+    clock.set(clock.now() - 900 * HOUR);
+    assert_eq!(board.submit("bo", 100).unwrap().score, 101.0);
+    clock.advance(3 * HOUR);
+    assert_eq!(board.total().unwrap(), 1.0);
+    assert!(board.submit_in(&Db::in_memory().unwrap(), "bo", 1, &SubmitOptions::new()).is_err());
 }

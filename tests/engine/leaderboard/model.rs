@@ -120,6 +120,7 @@ impl Model {
                     had.iter().all(|had| had.member != line.member || self.beats(score, had.score))
                 }
             };
+            let is_new_best = is_new_best && find(self, &lines).is_some();
             let got = submitted.outcome(period).unwrap();
             assert_eq!(
                 (got.old_rank, got.old_score, got.rank, got.score, got.is_new_best),

@@ -143,11 +143,12 @@ impl Layout {
         }
         let is_number = |row: &Row, at: usize| Decimal::any_reads(&row.cells[at]);
         let has_numbers = |at| rest.iter().all(|row| is_number(row, at));
-        let [member, score] = match [has_numbers(a), has_numbers(b)] {
-            [false, true] => [a, b],
-            [true, false] => [b, a],
-            _ => return None,
-        };
+        let [member, score] =
+            match [has_numbers(a), has_numbers(b), is_number(first, a), is_number(first, b)] {
+                [false, true, ..] | [true, true, false, true] => [a, b],
+                [true, false, ..] | [true, true, true, false] => [b, a],
+                _ => return None,
+            };
         if !is_number(first, score) {
             return Some(self.header(separator, first.line, &first.cells, [member, score]));
         }
