@@ -118,6 +118,11 @@ impl Writer<'_> {
             _ => self.together(attempt),
         }
     }
+
+    /// Whether [`Self::blocking`] can wait.
+    pub(crate) fn can_block(&self) -> bool {
+        matches!(self.0.0, Via::Db(_))
+    }
 }
 
 impl<'a> Tx<'a> {
