@@ -58,6 +58,7 @@ mod db;
 mod error;
 mod format;
 mod info;
+#[cfg(feature = "json")]
 pub mod interchange;
 pub mod leaderboard;
 pub mod patterns;

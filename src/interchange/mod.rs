@@ -1,4 +1,5 @@
 //! Moving a whole database into and out of other formats. `docs/dbtool.md` describes them.
+//! Needs the `json` feature.
 //!
 //! ```
 //! use rungdb::interchange::{Format, Transfer};
@@ -9,7 +10,6 @@
 //! # Ok::<(), rungdb::Error>(())
 //! ```
 
-#[cfg(feature = "json")]
 mod jsonl;
 mod load;
 mod resp;

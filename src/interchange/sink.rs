@@ -18,7 +18,6 @@ pub(super) fn write_failed(source: io::Error) -> Error {
     Error::io("write the export", source).nameless()
 }
 
-#[cfg(feature = "json")]
 pub(super) fn read_failed(source: io::Error) -> Error {
     Error::io("read the source", source).nameless()
 }

@@ -4,7 +4,6 @@ use std::fmt;
 use std::io::{BufWriter, Read, Write};
 use std::sync::Arc;
 
-#[cfg(feature = "json")]
 use super::jsonl;
 use super::load::Loader;
 use super::resp;
@@ -19,8 +18,7 @@ use crate::upkeep::Progress;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// JSON Lines, which loses nothing. Needs the `json` feature.
-    #[cfg(feature = "json")]
+    /// JSON Lines, which loses nothing.
     JsonLines,
     /// Commands that `redis-cli --pipe` loads. For export only.
     Resp,
@@ -62,7 +60,6 @@ impl<'a> Transfer<'a> {
         let source = Db::new(Arc::new(db.with_engine(|engine| engine.snapshot(now))?));
         let output = &mut BufWriter::with_capacity(64 << 10, output);
         let mut sink: Box<dyn Sink> = match self.format {
-            #[cfg(feature = "json")]
             Format::JsonLines => Box::new(jsonl::Output::new(output)?),
             Format::Resp => Box::new(resp::Output::new(&source, output)),
         };
@@ -99,7 +96,6 @@ impl<'a> Transfer<'a> {
                 keys: 0,
             };
             match self.format {
-                #[cfg(feature = "json")]
                 Format::JsonLines => jsonl::read(input, &mut loader)?,
                 Format::Resp => {
                     return Err(Error::invalid("commands can be exported, and not imported"));

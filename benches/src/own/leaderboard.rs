@@ -11,6 +11,8 @@ use super::{heading, print_row, rounds, sustain};
 use crate::args::Args;
 use crate::workload::{BOARD, Pick, Picks};
 
+type Step<'a> = &'a dyn Fn(&Pick) -> rungdb::Result<()>;
+
 /// Prints the table.
 pub fn run(args: &Args, folder: &Path) -> Result<()> {
     heading(["sorted set", "`Leaderboard`"]);
@@ -35,7 +37,7 @@ pub fn run(args: &Args, folder: &Path) -> Result<()> {
         let sample = Pick::initial(args.members / 2).name;
         ensure!(board.standing(sample)?.map(|found| found.score) == set.zscore(BOARD, sample)?);
 
-        let row = |job, steps: [&dyn Fn(&Pick) -> rungdb::Result<()>; 2]| {
+        let row = |job, steps: [Step; 2]| {
             let picks = |seed| Picks::new(seed, args.members);
             let costs =
                 rounds(args, |side, seed| sustain(args, &dbs[side], picks(seed), steps[side]));

@@ -6,6 +6,7 @@ mod group;
 mod groups;
 pub(super) mod integrity;
 mod lag;
+#[cfg(feature = "json")]
 pub(super) mod portable;
 mod producers;
 mod store;
