@@ -149,3 +149,8 @@ fn the_other_types_have_these_rows() {
         assert_bytes(value, &expected.1);
     }
 }
+
+#[test]
+fn an_id_has_one_spelling() {
+    assert!(row::parse_id(b"e\x01\x07").is_ok() && row::parse_id(b"e\x02\x00\x07").is_err());
+}

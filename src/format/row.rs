@@ -211,6 +211,10 @@ pub(crate) fn with_other_id(row: &[u8], id: Id) -> Result<Bytes> {
 pub(crate) fn parse_id(row: &[u8]) -> Result<(Id, &[u8])> {
     let [_, len @ 0..=8, rest @ ..] = row else { return Err(malformed()) };
     let (digits, rest) = rest.split_at_checked(usize::from(*len)).ok_or_else(malformed)?;
+    // With another spelling, a row would lie outside the range of its collection.
+    if digits.first() == Some(&0) {
+        return Err(malformed());
+    }
     Ok((Id(digits.iter().fold(0, |id, &digit| id << 8 | u64::from(digit))), rest))
 }
 

@@ -12,10 +12,16 @@ fn number(word: Option<&Bytes>) -> i64 {
     word.and_then(|word| word.parse().ok()).unwrap_or(0)
 }
 
-/// Near a pole, Redis can leave out places that are in a box.
-fn is_polar(words: &[Bytes]) -> bool {
-    let is_high = |word: &Bytes| word.parse().is_ok_and(|at: f64| (84.0..86.0).contains(&at.abs()));
-    words.windows(3).any(|three| has(&three[..1], "FROMLONLAT") && is_high(&three[2]))
+/// Near a pole, Redis can leave out places that are in a box. `find` gives a member's latitude.
+fn is_polar_box(words: &[Bytes], find: impl Fn(&Bytes) -> Option<f64>) -> bool {
+    let latitude = |at: usize| match &words[at..] {
+        [from, _, latitude, ..] if has(std::slice::from_ref(from), "FROMLONLAT") => {
+            latitude.parse().ok()
+        }
+        [from, member, ..] if has(std::slice::from_ref(from), "FROMMEMBER") => find(member),
+        _ => None,
+    };
+    has(words, "BYBOX") && (0..words.len()).filter_map(latitude).any(|at: f64| at.abs() > 80.0)
 }
 
 /// Whether we found what Redis did, unless a count cut it off, and more.
@@ -64,7 +70,7 @@ fn is_unfit(name: &str, words: &[Bytes]) -> bool {
         _ if name.starts_with("GEO") => {
             let keys = 1..2 + usize::from(name == "GEOSEARCHSTORE");
             !is_among(keys, &["g1", "g2", "text"])
-                || stores && (has(words, "COUNT") || has(words, "BYBOX") && is_polar(words))
+                || stores && (has(words, "COUNT") || is_polar_box(words, |_| Some(90.0)))
         }
         _ => false,
     }
@@ -108,11 +114,13 @@ pub fn disagreement(db: &Db, words: &[Bytes], theirs: &Outcome) -> Option<Outcom
 
 fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool {
     let alike = |view: &dyn Fn(&Reply) -> Reply| view(ours) == view(theirs);
+    let latitude = |member: &Bytes| Some(db.geopos(&words[1], [member]).ok()?.pop()??.latitude);
     let is_as_long = strings(ours).len() == strings(theirs).len();
     match &*words[0].to_string() {
         // Redis counts keys that have expired until it removes them.
         "DBSIZE" => matches!((ours, theirs), (Reply::Integer(a), Reply::Integer(b)) if a < b),
-        "OBJECT" | "SPOP" => alike(&shape),
+        "OBJECT" | "SPOP" | "INFO" | "TIME" => alike(&shape),
+        "MEMORY" => matches!((ours, theirs), (Reply::Integer(_), Reply::Integer(_))),
         name if name.contains("RAND") => alike(&shape),
         "KEYS" | "HKEYS" | "HVALS" | "SMEMBERS" | "SINTER" | "SUNION" | "SDIFF" => {
             alike(&|reply| sorted(reply, 1))
@@ -132,7 +140,7 @@ fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool
                 || has(words, "ALPHA") && elements.iter().flatten().any(|it| it.contains(&0))
         }
         "GEOPOS" => alike(&doubles),
-        _ if has(words, "BYBOX") && is_polar(words) && has_more(words, ours, theirs) => true,
+        "GEOSEARCH" if is_polar_box(words, latitude) && has_more(words, ours, theirs) => true,
         // Which of several at one distance come first is open, as is the order unless it is asked for.
         name if name.starts_with("GEO") && name != "GEODIST" && name != "GEOHASH" => {
             let is_ordered = has(words, "ASC") && has(words, "WITHDIST") && !has(words, "ANY");

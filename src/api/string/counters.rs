@@ -19,6 +19,8 @@ pub(crate) trait Number: Copy + Ord + Display {
     const SHORT_NAME: &str;
     /// The error for a sum that cannot be represented.
     const OVERFLOW: &str;
+    /// And for such a difference, in INCREX.
+    const APPLIED_OVERFLOW: &str;
 
     fn read(text: &[u8]) -> Option<Self>;
     /// The least and the greatest finite value.
@@ -41,6 +43,7 @@ impl Number for i64 {
     const NAME: &str = "an integer or out of range";
     const SHORT_NAME: &str = "an integer";
     const OVERFLOW: &str = "increment or decrement would overflow";
+    const APPLIED_OVERFLOW: &str = "applied increment would overflow";
 
     fn read(text: &[u8]) -> Option<Self> {
         parse_int(text)
@@ -64,6 +67,7 @@ impl Number for Decimal {
     const NAME: &str = "a valid float";
     const SHORT_NAME: &str = "a float";
     const OVERFLOW: &str = "increment would produce NaN or Infinity";
+    const APPLIED_OVERFLOW: &str = "applied increment would be Infinity";
 
     fn read(text: &[u8]) -> Option<Self> {
         Self::parse(text)
@@ -204,8 +208,7 @@ impl Writer<'_> {
                 None => min,
             };
             let applied = value.minus(old);
-            let applied =
-                applied.ok_or_else(|| Error::invalid("applied increment would overflow"))?;
+            let applied = applied.ok_or_else(|| Error::invalid(N::APPLIED_OVERFLOW))?;
             let keeps = options.keep_deadline && deadline.is_some();
             let expiry = if keeps { Expiry::KEEP } else { options.expiry };
             write(txn, key, value.to_string().as_bytes(), deadline, expiry)?;
