@@ -264,8 +264,9 @@ impl Leaderboard {
     ) -> Result<Outcome> {
         let table = self.roll(db, instance)?;
         let Settings { keep, cap, .. } = *table.settings;
-        let old = table.find(db, member)?;
-        let old_rank = old.map(|old| table.rank_of(db, member, old)).transpose()?;
+        let found = table.locate(db, member)?;
+        let old_rank = found.map(|(old, at)| table.rank(db, old.cost, at)).transpose()?;
+        let old = found.map(|(old, _)| old);
         let old_cost = old.map(|old| old.cost);
         old_cost
             .filter(|_| keep == Keep::Sum)

@@ -162,8 +162,8 @@ impl<'a> Ranking<'a> {
     pub fn around(&self, member: impl AsRef<[u8]>, count: u64) -> Result<Vec<Entry>> {
         let member = member.as_ref();
         self.read(|db, table| {
-            let Some(spot) = table.find(db, member)? else { return Ok(Vec::new()) };
-            let centred = table.position(db, member, spot)?.saturating_sub(count / 2);
+            let Some((_, position)) = table.locate(db, member)? else { return Ok(Vec::new()) };
+            let centred = position.saturating_sub(count / 2);
             page(db, table, centred.min(table.count(db)?.saturating_sub(count)), count)
         })
     }
@@ -182,16 +182,16 @@ impl<'a> Ranking<'a> {
     pub fn standing(&self, member: impl AsRef<[u8]>) -> Result<Option<Standing>> {
         let member = member.as_ref();
         self.read(|db, table| {
-            let Some(spot) = table.find(db, member)? else { return Ok(None) };
+            let Some((spot, position)) = table.locate(db, member)? else { return Ok(None) };
             let ahead = match table.settings.ties {
-                Ties::First => table.position(db, member, spot)?,
+                Ties::First => position,
                 _ => db.zcount(&table.keys.order, ..spot.cost)?,
             };
             let above = match ahead as i64 {
                 0 => None,
                 ahead => db.zrange(&table.keys.order, ahead - 1, ahead - 1)?.pop(),
             };
-            let (rank, count) = (table.rank(db, spot.cost, || Ok(ahead))?, table.count(db)?);
+            let (rank, count) = (table.rank(db, spot.cost, ahead)?, table.count(db)?);
             Ok(Some(Standing {
                 entry: table.entry(db, rank, member, spot.cost)?,
                 count,
@@ -228,8 +228,7 @@ impl<'a> Ranking<'a> {
 fn page(db: &Reader, table: Table, offset: u64, count: u64) -> Result<Vec<Entry>> {
     let run = table.run(db, offset, count)?;
     let Some(&(_, cost)) = run.first() else { return Ok(Vec::new()) };
-    let mut ranks =
-        Ranks::starting(table.settings.ties, offset, table.rank(db, cost, || Ok(offset))?);
+    let mut ranks = Ranks::starting(table.settings.ties, offset, table.rank(db, cost, offset)?);
     run.iter().map(|(member, cost)| table.entry(db, ranks.next(*cost), member, *cost)).collect()
 }
 

@@ -4,7 +4,7 @@
 //! *turn*, which leads their name in the order. So ties go to whoever came first, and a score keeps
 //! all of its digits.
 
-use std::io::Write;
+use smallvec::SmallVec;
 
 use super::layout::{Keys, foreign};
 use super::results::Entry;
@@ -23,13 +23,20 @@ pub(super) struct Spot {
 
 impl Spot {
     /// The member's name in the order: a letter that counts the turn's digits, those, and a colon.
-    pub fn label(self, member: &[u8]) -> Vec<u8> {
-        let mut label = Vec::with_capacity(18 + member.len());
-        label.push(b'a' + self.turn.checked_ilog10().unwrap_or(0) as u8);
-        _ = write!(label, "{}:", self.turn);
-        label.extend(member);
-        label
+    pub fn label(self, member: &[u8]) -> Label {
+        label(self.turn, member)
     }
+}
+
+type Label = SmallVec<[u8; 64]>;
+
+fn label(turn: u64, member: &[u8]) -> Label {
+    let (mut label, mut digits) = (Label::new(), itoa::Buffer::new());
+    let digits = digits.format(turn).as_bytes();
+    for part in [&[b'a' - 1 + digits.len() as u8], digits, b":", member] {
+        label.extend_from_slice(part);
+    }
+    label
 }
 
 fn member_in(label: &[u8]) -> Option<&[u8]> {
@@ -89,32 +96,32 @@ impl Table<'_> {
     #[inline]
     pub fn find(self, db: &Reader, member: &[u8]) -> Result<Option<Spot>> {
         let Some(turn) = db.zscore(&self.keys.turns, member)? else { return Ok(None) };
-        let spot = Spot { cost: 0.0, turn: turn as u64 };
-        let cost = db.zscore(&self.keys.order, spot.label(member))?;
-        Ok(Some(Spot { cost: cost.ok_or_else(|| foreign(&self.keys.order))?, ..spot }))
+        let cost = db.zscore(&self.keys.order, label(turn as u64, member))?;
+        Ok(Some(Spot { cost: cost.ok_or_else(|| foreign(&self.keys.order))?, turn: turn as u64 }))
     }
 
-    /// How many are listed before the member.
-    pub fn position(self, db: &Reader, member: &[u8], spot: Spot) -> Result<u64> {
-        db.zrank(&self.keys.order, spot.label(member))?.ok_or_else(|| foreign(&self.keys.order))
+    /// The same, and how many are listed before the member.
+    #[inline]
+    pub fn locate(self, db: &Reader, member: &[u8]) -> Result<Option<(Spot, u64)>> {
+        let Some(turn) = db.zscore(&self.keys.turns, member)? else { return Ok(None) };
+        let found = db.zrank_with_score(&self.keys.order, label(turn as u64, member))?;
+        let (position, cost) = found.ok_or_else(|| foreign(&self.keys.order))?;
+        Ok(Some((Spot { cost, turn: turn as u64 }, position)))
     }
 
-    /// The rank of `cost`, given its position if that is needed.
-    pub fn rank(
-        self,
-        db: &Reader,
-        cost: f64,
-        position: impl FnOnce() -> Result<u64>,
-    ) -> Result<u64> {
+    /// The rank of whoever has `cost` and `position`.
+    #[inline]
+    pub fn rank(self, db: &Reader, cost: f64, position: u64) -> Result<u64> {
         Ok(1 + match self.settings.ties {
-            Ties::First => position()?,
+            Ties::First => position,
             Ties::Shared => db.zcount(&self.keys.order, ..cost)?,
             Ties::Dense => db.zcount(&self.keys.levels, ..cost)?,
         })
     }
 
     pub fn rank_of(self, db: &Reader, member: &[u8], spot: Spot) -> Result<u64> {
-        self.rank(db, spot.cost, || self.position(db, member, spot))
+        let position = db.zrank(&self.keys.order, spot.label(member))?;
+        self.rank(db, spot.cost, position.ok_or_else(|| foreign(&self.keys.order))?)
     }
 
     pub fn entry(self, db: &Reader, rank: u64, member: &[u8], cost: f64) -> Result<Entry> {

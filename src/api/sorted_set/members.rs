@@ -55,7 +55,25 @@ impl Reader<'_> {
         Ok(self.rank_and_score(key.as_ref(), member.as_ref(), true)?.map(|found| found.0))
     }
 
-    pub(crate) fn rank_and_score(
+    /// [`zrank`](Self::zrank), and the member's score.
+    pub fn zrank_with_score(
+        &self,
+        key: impl AsRef<[u8]>,
+        member: impl AsRef<[u8]>,
+    ) -> Result<Option<(u64, f64)>> {
+        self.rank_and_score(key.as_ref(), member.as_ref(), false)
+    }
+
+    /// [`zrevrank`](Self::zrevrank), and the member's score.
+    pub fn zrevrank_with_score(
+        &self,
+        key: impl AsRef<[u8]>,
+        member: impl AsRef<[u8]>,
+    ) -> Result<Option<(u64, f64)>> {
+        self.rank_and_score(key.as_ref(), member.as_ref(), true)
+    }
+
+    fn rank_and_score(
         &self,
         key: &[u8],
         member: &[u8],

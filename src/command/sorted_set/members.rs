@@ -79,7 +79,11 @@ fn rank(db: &Reader, args: &mut Args, reverse: bool) -> Result<Answer> {
     }
     let (key, member, with_score) = (args.word()?, args.word()?, args.flag("withscore"));
     args.end()?;
-    Ok(match db.rank_and_score(key, member, reverse)? {
+    let found = match reverse {
+        true => db.zrevrank_with_score(key, member)?,
+        false => db.zrank_with_score(key, member)?,
+    };
+    Ok(match found {
         found if with_score => found.map_or(Answer::NilArray, Answer::from),
         found => found.map(|(rank, _)| rank).into(),
     })
