@@ -9,6 +9,16 @@ use crate::db::Writer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Bytes, Expiry};
 
+/// What an export or import did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Moved {
+    /// The keys that it moved.
+    pub keys: u64,
+    /// The keys that an import left out because they had expired, or held nothing.
+    pub expired: u64,
+}
+
 pub(super) struct Loader<'a, 'b> {
     pub db: &'a Writer<'b>,
     pub pattern: &'a [u8],
@@ -17,8 +27,7 @@ pub(super) struct Loader<'a, 'b> {
     pub current: Option<Heading>,
     /// Those whose old keys have been removed.
     pub boards: HashSet<Bytes>,
-    /// Without those that had expired.
-    pub keys: u64,
+    pub moved: Moved,
 }
 
 impl Sink for Loader<'_, '_> {
@@ -46,7 +55,7 @@ impl Sink for Loader<'_, '_> {
     fn end(&mut self) -> Result<()> {
         let Some(Heading { key, deadline, .. }) = self.current.take() else { return Ok(()) };
         deadline.map(|at| self.db.expire(&key, Expiry::at_millis(at))).transpose()?;
-        self.keys += u64::from(self.db.exists(&key)?);
+        *if self.db.exists(&key)? { &mut self.moved.keys } else { &mut self.moved.expired } += 1;
         Ok(())
     }
 

@@ -6,7 +6,7 @@
 //! # let db = rungdb::Db::in_memory()?;
 //! db.zadd("board", "ada", 12.0)?;
 //! let mut commands = Vec::new();
-//! assert_eq!(Transfer::new(Format::Resp).pattern("b*").export(&db, &mut commands)?, 1);
+//! assert_eq!(Transfer::new(Format::Resp).pattern("b*").export(&db, &mut commands)?.keys, 1);
 //! # Ok::<(), rungdb::Error>(())
 //! ```
 
@@ -16,4 +16,5 @@ mod resp;
 mod sink;
 mod transfer;
 
+pub use load::Moved;
 pub use transfer::{Format, Transfer};

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Read, Write};
 use std::sync::Arc;
 
 use super::jsonl;
-use super::load::Loader;
+use super::load::{Loader, Moved};
 use super::resp;
 use super::sink::Sink;
 use crate::api::portable::{self, Heading};
@@ -54,8 +54,8 @@ impl<'a> Transfer<'a> {
         Self { listener: Box::new(listener), ..self }
     }
 
-    /// Writes `db` as it is at one moment, while writes go on. Returns the number of keys.
-    pub fn export(&mut self, db: &Db, output: impl Write) -> Result<u64> {
+    /// Writes `db` as it is at one moment, while writes go on.
+    pub fn export(&mut self, db: &Db, output: impl Write) -> Result<Moved> {
         let now = db.time()?;
         let source = Db::new(Arc::new(db.with_engine(|engine| engine.snapshot(now))?));
         let output = &mut BufWriter::with_capacity(64 << 10, output);
@@ -79,12 +79,11 @@ impl<'a> Transfer<'a> {
             sink.end()?;
             done += 1;
         }
-        sink.finish().map(|()| done)
+        sink.finish().map(|()| Moved { keys: done, ..Moved::default() })
     }
 
-    /// Adds the keys in `input` to `db` in one transaction: all or, after any error, none. Returns
-    /// how many, without those that had expired.
-    pub fn import(&mut self, db: &Db, input: impl Read) -> Result<u64> {
+    /// Adds the keys in `input` to `db` in one transaction: all or, after any error, none.
+    pub fn import(&mut self, db: &Db, input: impl Read) -> Result<Moved> {
         db.transaction(|tx| {
             let (pattern, overwrite) = (&*self.pattern, self.overwrite);
             let mut loader = Loader {
@@ -93,7 +92,7 @@ impl<'a> Transfer<'a> {
                 overwrite,
                 current: None,
                 boards: Default::default(),
-                keys: 0,
+                moved: Moved::default(),
             };
             match self.format {
                 Format::JsonLines => jsonl::read(input, &mut loader)?,
@@ -101,7 +100,7 @@ impl<'a> Transfer<'a> {
                     return Err(Error::invalid("commands can be exported, and not imported"));
                 }
             }
-            Ok(loader.keys)
+            Ok(loader.moved)
         })
     }
 }

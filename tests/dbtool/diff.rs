@@ -40,6 +40,10 @@ differences in 10 of 11 keys
 "#;
     assert_eq!(here.run("diff a.db b.db"), (1, expected.into(), String::new()));
     assert!(here.run("diff a.db b.db z -n 1").1.contains("… and 2 more"));
-    let line = r#"{"a":null,"b":"","key":"t","name":"b","part":"member"}"#;
+    let line = r#"{"a":null,"b":true,"key":"t","name":"b","part":"member"}"#;
     assert_eq!(here.run("diff a.db b.db t --json").1.trim(), line);
+    here.fill("b.db", r#"ZADD same:z 1.5 "\xff""#);
+    here.fill("a.db", r#"ZADD same:z 2 "\xff""#);
+    let line = r#"{"a":2.0,"b":1.5,"key":"same:z","name":{"base64":"/w=="},"part":"member"}"#;
+    assert_eq!(here.run("diff a.db b.db same:z --json").1.trim(), line);
 }

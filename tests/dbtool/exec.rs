@@ -86,3 +86,23 @@ fn a_script_has_transactions_never_blocks_and_may_be_in_utf_16() {
     assert!(code == 1 && messages.contains("line 7: ERR wrong number"), "{messages}");
     assert!(here.feed("exec a.db", "MULTI\nDEL k").2.contains("were not run"));
 }
+
+#[test]
+fn a_script_has_any_line_end_and_no_comment_becomes_arguments() {
+    let here = Folder::new();
+    let script =
+        "# one\rSADD s '#' #fff \"a # b\"\rSADD s x # two\rSORT s BY no GET # LIMIT 0 0\rSCARD s";
+    let (_, out, messages) = here.feed("exec a.db --json", script);
+    assert!(out.starts_with("3\nerror:") && out.ends_with("\n[]\n3\n"), "{out}");
+    assert!(messages.contains("line 3: ERR a comment needs a line of its own"), "{messages}");
+    assert_eq!(here.feed("exec new.db", "# nothing\n"), (0, String::new(), String::new()));
+}
+
+#[test]
+fn a_shell_on_a_pipe_has_its_own_commands() {
+    let here = Folder::new();
+    let (code, out, _) = here.feed("a.db", "SET k 1\n.keys\nhelp get\nquit\nDEL k");
+    assert!(code == 0 && out.contains("-  k\nGET key") && !out.contains("(integer)"), "{out}");
+    let message = here.feed("a.db", ".peek").2;
+    assert!(message.contains("<KEY>") && !message.contains("FILE"), "{message}");
+}

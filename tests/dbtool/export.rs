@@ -89,3 +89,66 @@ fn csv_keeps_text_as_text_and_reads_back() {
     here.fill("a.db", "ZADD other 1 a");
     assert!(here.fails("export a.db --format csv").contains("name it with --key"));
 }
+
+#[test]
+fn json_lines_that_lost_or_repeat_a_key_are_refused() {
+    let line = |key: &str| format!("{{\"key\":\"{key}\",\"type\":\"string\",\"value\":\"x\"}}\n");
+    let (a, b, first) = (line("a"), line("b"), "{\"rungdb\":1}\n");
+    for (lines, cause) in [
+        (format!("{first}{a}{{\"end\":2}}"), "line 3: the export had 2 keys, and has 1"),
+        (format!("{first}{a}{b}{a}{{\"end\":2}}"), "line 5: the export had 2 keys, and has 3"),
+        (format!("{b}{{\"end\":2}}"), "line 2: the export lacks its start"),
+        (format!("{a}{a}"), "line 2: its value overlaps"),
+        (format!("{a}{b}{a}"), "line 3: key \"a\": it has come before"),
+    ] {
+        let (code, _, message) = Folder::new().feed("import a.db - --overwrite", lines);
+        assert!(code == 1 && message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn json_lines_may_be_in_utf_16_and_what_is_left_out_is_said() {
+    let (here, line) = (Folder::new(), r#"{"key":"é","type":"string","value":"x"}"#);
+    let utf16 = Vec::from_iter(format!("\u{feff}{line}").encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(here.feed("import a.db -", utf16).1, "imported 1 key\n");
+    let expired = line.replace('}', r#","expires":1}"#);
+    assert!(here.feed("import b.db -", expired).2.contains("left out 1 key that had expired"));
+    assert!(here.feed("import b.db - --pattern x*", line).2.contains("no key matches \"x*\""));
+    assert!(here.feed("import b.db - --encoding gbk", line).2.contains("flags for CSV do not"));
+}
+
+#[test]
+fn a_database_is_not_taken_for_a_source_or_an_output() {
+    let here = Folder::new();
+    here.fill("a.db", "SET k 1");
+    here.ok("backup a.db b.db");
+    assert!(here.fails("export a.db -o b.db --format jsonl --overwrite").contains("a rungdb file"));
+    assert!(here.fails("import c.csv a.db").contains("the database comes first"));
+    assert!(here.fails("export a.db -o a.tsv").contains("no format ends in .tsv"));
+    assert_eq!(here.files(), ["a.db", "b.db"]);
+}
+
+#[test]
+fn csv_has_no_formula_or_date_whichever_separator_a_spreadsheet_expects() {
+    let here = Folder::new();
+    for (at, (member, cell)) in [
+        ("a;=1+1;", "a;'=1+1;"),
+        ("a;'=1", "a;''=1"),
+        ("a\\t-cmd", "a\t'-cmd"),
+        ("a;-1", "a;-1"),
+        ("TRUE", "'TRUE"),
+        ("Mar 1", "'Mar 1"),
+        ("Mars 1", "Mars 1"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        here.fill("a.db", &format!("ZADD z{at} 1 \"{member}\""));
+        let csv = here.ok(&format!("export a.db --format csv --key z{at}"));
+        assert!(csv.ends_with(&format!("\n1,{cell},1\r\n")), "{csv}");
+        here.feed(&format!("import b.db - --key z{at}"), csv);
+    }
+    here.ok("diff a.db b.db");
+    here.fill("a.db", "ZADD odd 1 '' 2 ' a' 3 \"\\xff\" 4 fine");
+    assert!(here.run("export a.db --format csv --key odd").2.contains("3 members (empty, padded"));
+}

@@ -42,7 +42,8 @@ fn a_file_as_people_save_it_gives_the_clean_result() {
 
 #[test]
 fn a_doubtful_file_is_refused_with_its_line_and_cause() {
-    let cases: [(&[u8], &str); 12] = [
+    let cases: [(&[u8], &str); 13] = [
+        (b"name,points\na,1\n\"b,2\nc,3\n\"d\",4\n", "line 3: a quote is not closed"),
         (b"name,points\na,1\nb,2\nTotal,3", "line 4: \"Total\" is the sum of the rows above it"),
         (b"name,points\r\n\r\n\"a\r\nb\",1\r\nc,many\r\n", "line 5: the score \"many\" is not"),
         (b"name,points\na,nan", "line 2: the score \"nan\" is not a number"),
@@ -107,10 +108,28 @@ fn obvious_columns_need_no_names_and_others_do() {
     ] {
         assert_eq!(import(csv), "[\"bo\",\"1.5\",\"007\",\"2\"]\n", "{csv}");
     }
-    for csv in ["id,laps\n1,2\n", "a,b,c\nx,1,2\n", "who,2027\nbo,1\n", "who,laps\nbo,many\ncy,2\n"]
-    {
+    for csv in [
+        "id,laps\n1,2\n",
+        "a,b,c\nx,1,2\n",
+        "who,2027\nbo,1\n",
+        "who,laps\nbo,many\ncy,2\n",
+        "ada,12x\nbo,1\n",
+        "user,12\nbo,1\n",
+    ] {
         assert!(import(csv).contains("name them with --member and --score"), "{csv}");
     }
+    assert!(import("One, two, three, four\na;b;c\nx;1;2\n").contains("from a, b, c"));
+}
+
+#[test]
+fn columns_without_a_header_go_by_number() {
+    let here = Folder::new();
+    let (call, csv) = ("import a.db - --key z", "Title\n1;2;9\n2;3;8\n");
+    assert!(here.feed(&format!("{call} --member 1 --score 2"), csv).2.contains("give --no-header"));
+    assert_eq!(here.feed(&format!("{call} --no-header"), csv).0, 0);
+    let out = here.feed(&format!("{call} --no-header --member 2 --score 3"), csv).1;
+    assert!(out.starts_with("imported 2 members into z, 1 of them there already;"), "{out}");
+    assert_eq!(here.ok(&format!("exec a.db {BOARD}")).trim(), r#"["1","2","3","8","2","9"]"#);
 }
 
 #[test]

@@ -44,6 +44,8 @@ fn info_tells_a_closed_file_from_an_open_and_a_crashed_one() {
     let (info, ours) = (parsed(&here.ok("info a.db --json")), app.info().unwrap());
     let types = json!({ "string": 4, "hash": 1, "zset": 2, "list": 1, "set": 1, "stream": 1 });
     assert_eq!((&info["keys_by_type"], &info["has_writer"]), (&types, &json!(true)));
+    let settings = &info["leaderboards"][0]["settings"];
+    assert!(settings["keep"] == "sum" && settings["periods"][0]["period"] == "all", "{settings}");
     assert!(ours.log_used_bytes > 0 && info["log_used_bytes"] == ours.log_used_bytes);
     assert!(here.ok("exec a.db INFO keyspace").contains("db0:keys=10,expires=1,string=4,"));
 }

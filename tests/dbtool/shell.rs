@@ -41,6 +41,10 @@ fn it_completes_hints_helps_and_remembers() {
     ask(shell, "help ZADD\r", "(score member)...");
     ask(shell, "zdad x\r", "did you mean \"ZADD\"?");
     ask(shell, ".top board\r", "2 members");
+    shell.send(".top board --watch -n 1\r").and_then(|_| shell.flush()).unwrap();
+    shell.exp_string("2 members").and_then(|_| shell.send_control('c')).unwrap();
+    shell.exp_string("a.db> ").unwrap();
+    ask(shell, ".top board\r", "2 members");
     shell.send_control('d').and_then(|()| shell.exp_eof()).unwrap();
 
     let shell = &mut open(&here);

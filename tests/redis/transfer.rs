@@ -35,7 +35,7 @@ fn random_databases(clock: &Clock, mut test: impl FnMut(&Db)) {
 
 fn export(db: &Db, format: Format) -> Vec<u8> {
     let mut bytes = Vec::new();
-    assert_eq!(Transfer::new(format).export(db, &mut bytes).unwrap(), db.dbsize().unwrap());
+    assert_eq!(Transfer::new(format).export(db, &mut bytes).unwrap().keys, db.dbsize().unwrap());
     bytes
 }
 

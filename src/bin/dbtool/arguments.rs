@@ -46,6 +46,12 @@ pub fn arranged(mut arguments: Vec<OsString>, is_job: impl Fn(&str) -> bool) -> 
         [word] if !word.to_str().is_some_and(is_job) && is_file(word.as_ref()) => {
             arguments.insert(1, "shell".into());
         }
+        [word, name, ..]
+            if is_file(word.as_ref())
+                && rungdb::Command::find(name.as_encoded_bytes()).is_some() =>
+        {
+            crate::show::note("the subcommand comes first, as in `dbtool exec FILE COMMAND`");
+        }
         _ => {}
     }
     arguments

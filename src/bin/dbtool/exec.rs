@@ -5,9 +5,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use rungdb::{Bytes, Reply, split_command};
 
+use crate::decode::decoded;
 use crate::session::{self, Session};
 use crate::{Flags, show};
 
@@ -56,7 +56,7 @@ impl Exec {
         let mut session = Session::new(self.file, flags.durability);
         let words = Vec::from_iter(self.words.iter().map(|word| word.as_encoded_bytes().into()));
         if words.is_empty() {
-            return script(session, flags);
+            return script(session, flags, |_, _| Ok(Taken::No));
         }
         let reply = session.execute(&words)?;
         session.require_file()?;
@@ -66,11 +66,39 @@ impl Exec {
     }
 }
 
-/// Runs the lines of stdin, and tells whether all succeeded.
-pub fn script(mut session: Session, flags: Flags) -> Result<bool> {
-    let decoded =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(io::stdin());
-    let (mut input, mut line, mut succeeded) = (BufReader::new(decoded), Vec::new(), true);
+/// What has become of a line that may be for the shell itself.
+pub enum Taken {
+    No,
+    Done,
+    Quit,
+}
+
+/// The words of a line. A lone `#` before more of them could be an argument or start a comment.
+pub fn split(line: &[u8]) -> Result<Vec<Bytes>> {
+    let words = split_command(line)?;
+    let marks = |words: &[Bytes]| words.iter().filter(|word| *word == "#").count();
+    if marks(&words) > 0 && !words[0].to_ascii_lowercase().starts_with(b"sort") {
+        // This changes only those that are not in quotes.
+        let is_mark =
+            |at: usize| line[at] == b'#' && line.get(at + 1).is_some_and(u8::is_ascii_whitespace);
+        let without =
+            Vec::from_iter((0..line.len()).map(|at| if is_mark(at) { b'_' } else { line[at] }));
+        ensure!(
+            marks(&split_command(without)?) == marks(&words),
+            "a comment needs a line of its own, and a # that is an argument needs quotes"
+        );
+    }
+    Ok(words)
+}
+
+/// Runs the lines of stdin that are not `own`, and tells whether all succeeded.
+pub fn script(
+    mut session: Session,
+    flags: Flags,
+    own: impl Fn(&Session, &[Bytes]) -> Result<Taken>,
+) -> Result<bool> {
+    let mut input = BufReader::new(decoded(io::stdin(), encoding_rs::UTF_8));
+    let (mut line, mut succeeded) = (Vec::new(), true);
     for number in 1u64.. {
         if input.buffer().is_empty() {
             session.stop_reading();
@@ -84,10 +112,13 @@ pub fn script(mut session: Session, flags: Flags) -> Result<bool> {
         } else if text.is_empty() || text.starts_with(b"#") {
             continue;
         }
-        let (reply, words) = match split_command(text) {
-            Ok(words) => {
-                (session.execute(&words).map_err(|e| anyhow!("line {number}: {e}"))?, words)
-            }
+        let at_line = |error| anyhow!("line {number}: {error}");
+        let (reply, words) = match split(text) {
+            Ok(words) => match own(&session, &words).map_err(at_line)? {
+                Taken::No => (session.execute(&words).map_err(at_line)?, words),
+                Taken::Done => continue,
+                Taken::Quit => break,
+            },
             Err(error) => (session.refuse(format!("ERR {error}")), Vec::new()),
         };
         // With nobody to hear of them, the remaining commands are not run.

@@ -34,7 +34,7 @@ enum Kind {
 pub struct Export {
     /// The database
     file: PathBuf,
-    /// Which [default: as OUT ends, or else jsonl]
+    /// Which [default: as OUT ends; jsonl if it has no ending]
     #[arg(long, value_enum)]
     format: Option<Kind>,
     /// The file to write, in place of stdout. It appears whole or not at all
@@ -91,6 +91,7 @@ impl Export {
             !same_file::is_same_file(out, &self.file).unwrap_or(false),
             "{name} is the database itself"
         );
+        ensure!(!open::is_database(out), "{name} is a rungdb file, which an export never replaces");
         ensure!(
             self.overwrite || !out.exists(),
             "{name} exists, and is not overwritten unasked; give --overwrite"
@@ -122,6 +123,16 @@ impl Export {
         })
     }
 
+    fn kind(&self) -> Result<Kind> {
+        match (self.format, self.out.as_deref().and_then(Path::extension)) {
+            (None, Some(ending)) => clap::ValueEnum::from_str(&ending.to_string_lossy(), true)
+                .map_err(|_| {
+                    anyhow!("no format ends in .{}; name one with --format", ending.display())
+                }),
+            (kind, _) => Ok(kind.unwrap_or(Kind::Jsonl)),
+        }
+    }
+
     /// Returns how many it wrote, and of what.
     fn write(
         &self,
@@ -129,10 +140,7 @@ impl Export {
         to: &mut dyn Write,
         shows_progress: bool,
     ) -> Result<(u64, &'static str)> {
-        let ending =
-            self.out.as_deref().and_then(Path::extension).and_then(|ending| ending.to_str());
-        let by_ending = ending.and_then(|ending| clap::ValueEnum::from_str(ending, true).ok());
-        let format = match self.format.or(by_ending).unwrap_or(Kind::Jsonl) {
+        let format = match self.kind()? {
             Kind::Jsonl => Format::JsonLines,
             Kind::Resp => Format::Resp,
             Kind::Csv => {
@@ -153,7 +161,12 @@ impl Export {
         } else {
             transfer
         };
-        Ok((transfer.export(db, to)?, "key"))
+        let keys = transfer.export(db, to)?.keys;
+        drop(transfer);
+        if keys == 0 {
+            show::note(crate::suggest::no_match(self.pattern.as_encoded_bytes()));
+        }
+        Ok((keys, "key"))
     }
 
     fn pattern(&self, db: &Db) -> Result<Vec<u8>> {

@@ -6,11 +6,12 @@ use std::io::{self, Cursor, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rungdb::interchange::{Format, Transfer};
+use rungdb::interchange::{Format, Moved, Transfer};
 use rungdb::leaderboard::{Keep, Period, Settings, SubmitOptions, Ties, Wins};
 use rungdb::{Db, KeyType, Leaderboard};
 use serde_json::json;
 
+use crate::decode::decoded;
 use crate::show::progress;
 use crate::spreadsheet::{self, Layout, Repeated, Sheet};
 use crate::{Flags, open, show, suggest};
@@ -39,7 +40,7 @@ pub struct Import {
     file: PathBuf,
     /// The file to read, or `-` for stdin
     source: PathBuf,
-    /// What it is [default: what its first bytes say]
+    /// What it is [default: what its name or its first bytes say]
     #[arg(long, value_enum)]
     format: Option<Kind>,
     /// Only the keys that match this glob
@@ -108,6 +109,10 @@ impl Import {
     pub fn run(self, flags: Flags) -> Result<()> {
         let name =
             if self.source == *"-" { "stdin".into() } else { self.source.display().to_string() };
+        ensure!(
+            !open::is_database(&self.source),
+            "{name} is a rungdb file; the database comes first, and then the source"
+        );
         let (kind, source) = self
             .open()
             .map_err(|error| anyhow!("{name}: {error}{}", suggest::path(&self.source)))?;
@@ -122,33 +127,40 @@ impl Import {
     }
 
     fn open(&self) -> io::Result<(Kind, impl Read + use<>)> {
-        let (mut source, len): (Box<dyn Read>, _) = match self.source.to_str() {
+        let (source, len): (Box<dyn Read>, _) = match self.source.to_str() {
             Some("-") => (Box::new(io::stdin()), None),
             _ => (Box::new(File::open(&self.source)?), Some(self.source.metadata()?.len())),
         };
-        let mut start = Vec::new();
-        source.by_ref().take(64).read_to_end(&mut start)?;
-        let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).trim_ascii_start();
-        let is_json =
-            text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""));
+        let bar = progress::bar("reading", len.filter(|&len| len > 0));
+        let (mut text, mut start) =
+            (decoded(bar.wrap_read(source), self.layout.encoding), Vec::new());
+        text.by_ref().take(256).read_to_end(&mut start)?;
+        let object = start.trim_ascii_start().strip_prefix(b"{");
+        let is_json = object.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""))
+            || self.source.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl"));
         let kind = self.format.unwrap_or(if is_json { Kind::Jsonl } else { Kind::Csv });
-        Ok((
-            kind,
-            progress::bar("reading", len.filter(|&len| len > 0))
-                .wrap_read(Cursor::new(start).chain(source)),
-        ))
+        Ok((kind, Cursor::new(start).chain(text)))
     }
 
     fn keys(&self, db: &Db, format: Format, source: impl Read, flags: Flags) -> Result<String> {
         ensure!(
-            self.key.is_none() && !self.board.leaderboard,
-            "it has keys of its own, so --key and --leaderboard do not apply"
+            self.key.is_none()
+                && !self.board.leaderboard
+                && !self.layout.is_given()
+                && self.repeated.is_none(),
+            "it is JSON Lines, to which the flags for CSV do not apply"
         );
         let pattern = self.pattern.as_ref().map_or(&b"*"[..], |pattern| pattern.as_encoded_bytes());
         let mut transfer = Transfer::new(format).pattern(pattern).overwrite(self.overwrite);
-        let keys = transfer.import(db, source).map_err(suggest::overwriting)?;
+        let Moved { keys, expired, .. } =
+            transfer.import(db, source).map_err(suggest::overwriting)?;
+        if expired > 0 {
+            show::note(format_args!("left out {} that had expired", show::count(expired, "key")));
+        } else if keys == 0 && self.pattern.is_some() {
+            show::note(suggest::no_match(pattern));
+        }
         Ok(if flags.json {
-            json!({ "keys": keys }).to_string()
+            json!({ "keys": keys, "expired": expired }).to_string()
         } else {
             format!("imported {}", show::count(keys, "key"))
         })
@@ -188,11 +200,15 @@ impl Import {
         if flags.json {
             return Ok(json!({ "members": members.len(), "new": added, "skipped": skipped, "repeated": repeats }).to_string());
         }
+        let known = match members.len() as u64 - added {
+            0 => String::new(),
+            known => format!(", {} of them there already", indicatif::HumanCount(known)),
+        };
         let (members, rows) =
             (show::count(members.len() as u64, "member"), show::count(skipped, "row"));
         let what = if board.is_some() { "the leaderboard " } else { "" };
         Ok(format!(
-            "imported {members} into {what}{}; skipped {rows} with no score",
+            "imported {members} into {what}{}{known}; skipped {rows} with no score",
             show::word(key)
         ))
     }

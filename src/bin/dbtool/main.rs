@@ -4,6 +4,7 @@
 //! and with 2 for wrong usage.
 
 mod arguments;
+mod decode;
 mod diff;
 mod exec;
 mod export;

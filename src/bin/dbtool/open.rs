@@ -52,6 +52,14 @@ pub fn snapshot(file: &Path) -> Result<Db> {
     with(&reading().clock(move || now).memory_budget(MEMORY).verify_up_to(0), file)
 }
 
+/// Whether it is a rungdb file, even a damaged or newer one.
+pub fn is_database(file: &Path) -> bool {
+    let is_ours =
+        |error: rungdb::Error| matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NewerFormat);
+    file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
+        && reading().verify_up_to(0).open(file).err().is_none_or(is_ours)
+}
+
 /// Runs `fill` on the file. One that is made for it is removed again if it fails.
 pub fn filling<T>(file: &Path, mode: Mode, fill: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
     let is_new = file.symlink_metadata().is_err();

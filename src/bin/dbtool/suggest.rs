@@ -48,6 +48,13 @@ pub fn no_key(db: &Reader, file: &Path, key: &[u8]) -> anyhow::Error {
     anyhow!("{}: there is no key {}{hint}", file.display(), show::quoted(key))
 }
 
+pub fn no_match(pattern: &[u8]) -> String {
+    let is_literal = !pattern.iter().any(|byte| b"*?[".contains(byte));
+    let hint = if is_literal { "; end it with * for the keys that start so" } else { "" };
+    let boards = if pattern == b"*" { "" } else { "; a leaderboard's keys start with {lb:" };
+    format!("no key matches {}{hint}{boards}", show::quoted(pattern))
+}
+
 pub fn overwriting(error: rungdb::Error) -> anyhow::Error {
     let is_unasked =
         error.kind() == rungdb::ErrorKind::AlreadyExists && error.to_string().ends_with("unasked");

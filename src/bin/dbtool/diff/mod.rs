@@ -11,7 +11,7 @@ use rungdb::{Bytes, Db};
 use serde_json::json;
 
 use crate::{Flags, look, open, show};
-use values::Difference;
+use values::{Difference, Shown};
 
 /// List the keys and members that differ between two files
 #[derive(clap::Args)]
@@ -51,7 +51,7 @@ fn merged<T, K: Ord>(
     })
 }
 
-fn mark(sides: &[Option<String>; 2]) -> String {
+fn mark(sides: &[Option<Shown>; 2]) -> String {
     match sides {
         [_, None] => console::style("-").red(),
         [None, _] => console::style("+").green(),
@@ -60,9 +60,9 @@ fn mark(sides: &[Option<String>; 2]) -> String {
     .to_string()
 }
 
-fn line(name: &str, sides: &[Option<String>; 2]) -> String {
+fn line(name: &str, sides: &[Option<Shown>; 2]) -> String {
     let short = |text: &str| String::from(console::truncate_str(text, 30, "…"));
-    let values = Vec::from_iter(sides.iter().flatten().map(|text| short(text))).join(" -> ");
+    let values = Vec::from_iter(sides.iter().flatten().map(|side| short(&side.0))).join(" -> ");
     format!("{} {name}{}{values}", mark(sides), if values.is_empty() { "" } else { ": " })
 }
 
@@ -93,6 +93,7 @@ impl Diff {
     fn compare(&self, dbs: &[Db; 2], key: &[u8], flags: Flags) -> Result<bool> {
         let found = [look::measure(&dbs[0], key)?, look::measure(&dbs[1], key)?];
         let to_json = |Difference { part, name, sides: [a, b] }: &Difference| {
+            let [name, a, b] = [name, a, b].map(|it| it.as_ref().map(|it| &it.1));
             show::json(
                 &json!({ "key": show::exact(key), "part": part, "name": name, "a": a, "b": b }),
             )
@@ -101,7 +102,10 @@ impl Diff {
             [Some((a, _)), Some((b, _))] if a == b => a,
             _ => {
                 let sides = found.map(|it| {
-                    it.map(|(kind, len)| format!("{kind}, {}", show::count(len, show::unit(kind))))
+                    it.map(|(kind, len)| {
+                        let text = format!("{kind}, {}", show::count(len, show::unit(kind)));
+                        Shown(text, json!({ "type": kind.to_string(), "length": len }))
+                    })
                 });
                 let whole = Difference { part: "key", name: None, sides };
                 return show::print(if flags.json {
@@ -125,7 +129,7 @@ impl Diff {
             let name = difference
                 .name
                 .iter()
-                .fold(difference.part.into(), |part: String, name| format!("{part} {name}"));
+                .fold(difference.part.into(), |part: String, name| format!("{part} {}", name.0));
             match flags.json {
                 _ if count > most => Ok(()),
                 true => show::print(to_json(&difference)),

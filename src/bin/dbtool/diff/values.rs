@@ -5,32 +5,61 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use rungdb::{
-    Bytes, Db, FieldDeadline, GroupInfo, KeyType, PendingEntry, StreamEntry, XPendingOptions,
+    Bytes, Db, FieldDeadline, GroupInfo, KeyType, PendingEntry, StreamEntry, StreamId,
+    XPendingOptions,
 };
+use serde_json::{Value, json};
 
 use super::merged;
 use crate::show;
 
 const STEP: i64 = 1 << 20;
 
+/// For people, and exactly.
+pub struct Shown(pub String, pub Value);
+
+impl Shown {
+    fn word(bytes: &[u8]) -> Self {
+        Self(show::word(bytes), show::exact(bytes))
+    }
+
+    fn quoted(bytes: &[u8]) -> Self {
+        Self(show::quoted(bytes), show::exact(bytes))
+    }
+
+    fn number(number: u64) -> Self {
+        Self(number.to_string(), number.into())
+    }
+
+    fn id(id: StreamId) -> Self {
+        Self(id.to_string(), id.to_string().into())
+    }
+
+    /// For what has a name and no more.
+    fn present() -> Self {
+        Self(String::new(), true.into())
+    }
+
+    fn moment(time: SystemTime) -> Self {
+        let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let text = jiff::Timestamp::try_from(time).map(|time| time.to_string());
+        Self(text.unwrap_or_else(|_| format!("{millis} ms")), millis.into())
+    }
+}
+
 pub struct Difference {
     /// What differs: a member, say.
     pub part: &'static str,
     /// Which one.
-    pub name: Option<String>,
+    pub name: Option<Shown>,
     /// What it is in each file, if it is there.
-    pub sides: [Option<String>; 2],
+    pub sides: [Option<Shown>; 2],
 }
 
 struct Pair<'a> {
     dbs: &'a [Db; 2],
     key: &'a [u8],
     report: &'a mut dyn FnMut(Difference) -> Result<()>,
-}
-
-fn moment(time: SystemTime) -> String {
-    let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-    jiff::Timestamp::try_from(time).map_or_else(|_| format!("{millis} ms"), |time| time.to_string())
 }
 
 pub fn compare(
@@ -40,14 +69,24 @@ pub fn compare(
     report: &mut dyn FnMut(Difference) -> Result<()>,
 ) -> Result<()> {
     let mut pair = Pair { dbs, key, report };
-    pair.note("deadline", || None, pair.both(|db| db.expiretime(key))?, |&time| moment(time))?;
+    pair.note(
+        "deadline",
+        || None,
+        pair.both(|db| db.expiretime(key))?,
+        |&time| Shown::moment(time),
+    )?;
     match key_type {
         KeyType::String => pair.strings(),
         KeyType::List => pair.lists(),
         KeyType::Stream => pair.streams(),
         KeyType::Set => {
             let find = |db: &Db, name: &Bytes| Ok(db.sismember(key, name)?.then_some(()));
-            pair.named("member", |db| Box::new(db.sscan_iter(key, "*")), find, |()| String::new())
+            pair.named(
+                "member",
+                |db| Box::new(db.sscan_iter(key, "*")),
+                find,
+                |()| Shown::present(),
+            )
         }
         KeyType::Hash => {
             let find = |db: &Db, name: &Bytes| {
@@ -57,11 +96,16 @@ pub fn compare(
                 "field",
                 |db| Box::new(db.hscan_iter(key, "*").map(|field| Ok(field?.0))),
                 find,
-                |(value, deadline)| match deadline {
-                    FieldDeadline::At(time) => {
-                        format!("until {} {}", moment(*time), show::quoted(value))
-                    }
-                    _ => show::quoted(value),
+                |(value, deadline)| {
+                    let Shown(text, value) = Shown::quoted(value);
+                    let FieldDeadline::At(time) = deadline else {
+                        return Shown(text, json!({ "value": value }));
+                    };
+                    let Shown(until, expires) = Shown::moment(*time);
+                    Shown(
+                        format!("until {until} {text}"),
+                        json!({ "value": value, "expires": expires }),
+                    )
                 },
             )
         }
@@ -69,7 +113,7 @@ pub fn compare(
             "member",
             |db| Box::new(db.zscan_iter(key, "*").map(|member| Ok(member?.0))),
             |db, name| db.zscore(key, name),
-            |&score| show::score(score),
+            |&score| Shown(show::score(score), show::json_score(score)),
         ),
     }
 }
@@ -85,9 +129,9 @@ impl<'a> Pair<'a> {
     fn note<T: PartialEq>(
         &mut self,
         part: &'static str,
-        name: impl FnOnce() -> Option<String>,
+        name: impl FnOnce() -> Option<Shown>,
         sides: [Option<T>; 2],
-        describe: impl Fn(&T) -> String,
+        describe: impl Fn(&T) -> Shown,
     ) -> Result<()> {
         if sides[0] == sides[1] {
             return Ok(());
@@ -105,14 +149,14 @@ impl<'a> Pair<'a> {
         part: &'static str,
         names: impl Fn(&'a Db) -> Names<'a>,
         find: impl Fn(&Db, &Bytes) -> rungdb::Result<Option<T>>,
-        describe: impl Fn(&T) -> String,
+        describe: impl Fn(&T) -> Shown,
     ) -> Result<()> {
         for (side, db) in self.dbs.iter().enumerate() {
             for name in names(db) {
                 let name = name?;
                 let sides = self.both(|db| find(db, &name))?;
                 if side == 0 || sides[0].is_none() {
-                    self.note(part, || Some(show::word(&name)), sides, &describe)?;
+                    self.note(part, || Some(Shown::word(&name)), sides, &describe)?;
                 }
             }
         }
@@ -130,9 +174,9 @@ impl<'a> Pair<'a> {
                 let sides = self.both(|db| db.getrange(key, from, from + 199).map(Some))?;
                 return self.note(
                     "value",
-                    || (from > 0).then(|| format!("from byte {from}")),
+                    || (from > 0).then(|| Shown(format!("from byte {from}"), from.into())),
                     sides,
-                    |it| show::quoted(it),
+                    |it| Shown::quoted(it),
                 );
             }
         }
@@ -143,37 +187,39 @@ impl<'a> Pair<'a> {
         let numbered =
             |db: &'a Db| (0u64..).zip(db.lrange_iter(self.key)).map(|(at, item)| Ok((at, item?)));
         for (index, pair) in merged(self.dbs.each_ref().map(numbered), |item| item.0).enumerate() {
-            self.note("index", || Some(index.to_string()), pair?, |item| show::quoted(&item.1))?;
+            self.note(
+                "index",
+                || Some(Shown::number(index as u64)),
+                pair?,
+                |item| Shown::quoted(&item.1),
+            )?;
         }
         Ok(())
     }
 
     fn streams(&mut self) -> Result<()> {
         let (dbs, key) = (self.dbs.each_ref(), self.key);
-        let fields = |entry: &StreamEntry| {
-            Vec::from_iter(
-                entry.fields.iter().map(|(a, b)| format!("{}={}", show::word(a), show::word(b))),
-            )
-            .join(" ")
+        let fields = |StreamEntry { fields, .. }: &StreamEntry| {
+            let pairs = fields.iter().map(|(a, b)| format!("{}={}", show::word(a), show::word(b)));
+            let json = fields.iter().map(|(a, b)| json!([show::exact(a), show::exact(b)]));
+            Shown(Vec::from_iter(pairs).join(" "), json.collect())
         };
         for pair in merged(dbs.map(|db| db.xrange_iter(key, ..)), |entry| entry.id) {
             let pair = pair?;
             let id = pair.iter().flatten().next().map(|entry| entry.id);
-            self.note("entry", || id.map(|id| id.to_string()), pair, fields)?;
+            self.note("entry", || id.map(Shown::id), pair, fields)?;
         }
         let infos = self.both(|db| db.xinfo_stream(key))?;
-        let figures = infos.map(|it| {
-            [it.last_id.to_string(), it.entries_added.to_string(), it.max_deleted_id.to_string()]
-        });
-        for (at, part) in ["last id", "entries added", "highest id deleted"].into_iter().enumerate()
-        {
-            self.note(
-                part,
-                || None,
-                figures.each_ref().map(|side| Some(&side[at])),
-                ToString::to_string,
-            )?;
-        }
+        let [lasts, deleted] =
+            [infos.each_ref().map(|it| it.last_id), infos.each_ref().map(|it| it.max_deleted_id)];
+        self.note("last id", || None, lasts.map(Some), |&id| Shown::id(id))?;
+        self.note(
+            "entries added",
+            || None,
+            infos.map(|it| Some(it.entries_added)),
+            |&it| Shown::number(it),
+        )?;
+        self.note("highest id deleted", || None, deleted.map(Some), |&id| Shown::id(id))?;
         let groups = self.both(|db| db.xinfo_groups(key))?.map(|groups| groups.into_iter().map(Ok));
         merged(groups, |group| group.name.clone()).try_for_each(|pair| self.groups(pair?))
     }
@@ -185,37 +231,49 @@ impl<'a> Pair<'a> {
             pair.each_ref().map(|it| it.as_ref().map(|it| (it.last_delivered, it.entries_read)));
         self.note(
             "group",
-            || Some(show::word(group)),
+            || Some(Shown::word(group)),
             places,
             |(last, read)| {
-                format!("at {last}, {} read", read.map_or("?".into(), |read| read.to_string()))
+                let text =
+                    format!("at {last}, {} read", read.map_or("?".into(), |read| read.to_string()));
+                Shown(text, json!({ "last_delivered": last.to_string(), "entries_read": read }))
             },
         )?;
         if places.contains(&None) {
             return Ok(());
         }
-        let within = |name: String| Some(format!("{name} of {}", show::word(group)));
+        let within = |Shown(text, json)| {
+            Some(Shown(
+                format!("{text} of {}", show::word(group)),
+                json!([show::exact(group), json]),
+            ))
+        };
         let consumers = self.both(|db| db.xinfo_consumers(key, group))?;
         for pair in merged(consumers.map(|all| all.into_iter().map(|it| Ok(it.name))), Bytes::clone)
         {
             let pair = pair?;
-            let name = pair.iter().flatten().next().map(|name| show::word(name));
-            self.note("consumer", || name.and_then(within), pair, |_| String::new())?;
+            let name = pair.iter().flatten().next().map(|name| Shown::word(name));
+            self.note("consumer", || name.and_then(within), pair, |_| Shown::present())?;
         }
         for pair in merged(self.dbs.each_ref().map(|db| pending(db, key, group)), |entry| entry.id)
         {
             let pair = pair?;
-            let id = pair.iter().flatten().next().map(|entry| entry.id.to_string());
+            let id = pair.iter().flatten().next().map(|entry| Shown::id(entry.id));
             self.note(
                 "pending",
                 || id.and_then(within),
                 pair,
                 |entry| {
-                    let holder = entry
-                        .holder
-                        .as_ref()
-                        .map(|(name, time)| format!(" to {} {}", show::word(name), moment(*time)));
-                    format!("{}x{}", entry.deliveries, holder.unwrap_or_default())
+                    let mut shown = Shown(
+                        format!("{}x", entry.deliveries),
+                        json!({ "deliveries": entry.deliveries }),
+                    );
+                    if let Some((name, time)) = &entry.holder {
+                        let (name, time) = (Shown::word(name), Shown::moment(*time));
+                        shown.0 += &format!(" to {} {}", name.0, time.0);
+                        (shown.1["consumer"], shown.1["time"]) = (name.1, time.1);
+                    }
+                    shown
                 },
             )?;
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rungdb::{Bytes, Leaderboard};
+use rungdb::Leaderboard;
 use serde_json::{Map, json};
 
 use crate::{Flags, open, show};
@@ -22,18 +22,13 @@ impl Info {
     pub fn run(self, flags: Flags) -> Result<()> {
         let db = open::snapshot(&self.file)?;
         let info = db.info()?;
-        // One board that cannot be read does not hide the rest.
-        let about = |name: &Bytes, describe: &dyn Fn(Leaderboard) -> String| match Leaderboard::find(
-            &db, name,
-        ) {
-            Ok(board) => board.map(describe).unwrap_or_default(),
-            Err(error) => show::text(error.to_string()),
-        };
         if flags.json {
             let types =
                 info.keys_by_type.iter().map(|(name, &count)| (name.to_string(), count.into()));
             let boards = info.leaderboards.iter().map(|name| {
-                json!({ "name": show::exact(name), "settings": about(name, &|it| it.stored_settings().to_string()) })
+                let settings =
+                    Leaderboard::find(&db, name).ok().flatten().as_ref().map(super::settings);
+                json!({ "name": show::exact(name), "settings": settings })
             });
             return show::print(show::json(&json!({
                 "format_version": info.format_version,
@@ -86,7 +81,12 @@ impl Info {
             Vec::from_iter(words).join(" ")
         };
         for name in info.leaderboards.iter().take(MOST_BOARDS) {
-            table.add([format!(" {}", show::word(name)), about(name, &unusual)]);
+            // One board that cannot be read does not hide the rest.
+            let about = match Leaderboard::find(&db, name) {
+                Ok(board) => board.map(unusual).unwrap_or_default(),
+                Err(error) => show::text(error.to_string()),
+            };
+            table.add([format!(" {}", show::word(name)), about]);
         }
         show::print(table)?;
         match info.leaderboards.len().saturating_sub(MOST_BOARDS) {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::{Flags, open, show};
+use crate::{Flags, open, show, suggest};
 
 /// List keys, with their type, length and time to live
 #[derive(clap::Args)]
@@ -49,9 +49,7 @@ impl Keys {
             writeln!(out, "{text}")?;
         }
         if is_first {
-            let is_literal = !pattern.iter().any(|byte| b"*?[".contains(byte));
-            let hint = if is_literal { "; end it with * for the keys that start so" } else { "" };
-            show::note(format_args!("no key matches {}{hint}", show::quoted(pattern)));
+            show::note(suggest::no_match(pattern));
         }
         Ok(out.flush()?)
     }

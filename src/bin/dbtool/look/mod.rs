@@ -7,7 +7,8 @@ mod stats;
 mod top;
 
 use anyhow::Result;
-use rungdb::{KeyType, Reader};
+use rungdb::{KeyType, Leaderboard, Reader};
+use serde_json::{Value, json};
 
 use crate::Flags;
 
@@ -44,4 +45,21 @@ pub fn measure(db: &Reader, key: &[u8]) -> Result<Option<(KeyType, u64)>> {
         _ => db.zcard(key),
     };
     Ok(Some((key_type, len?)))
+}
+
+/// A leaderboard's settings, for JSON.
+fn settings(board: &Leaderboard) -> Value {
+    let (text, mut json) = (board.stored_settings().to_string(), json!({}));
+    let period = |text: &str| {
+        let mut parts = text.split('+');
+        json!({ "period": parts.next(), "retention": parts.next() })
+    };
+    for (name, value) in text.split(' ').filter_map(|word| word.split_once('=')) {
+        json[name] = match name {
+            "version" | "cap" => value.parse::<u64>().ok().into(),
+            "periods" => value.split(',').map(period).collect(),
+            _ => value.into(),
+        };
+    }
+    json
 }

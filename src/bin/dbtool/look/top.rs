@@ -3,11 +3,15 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use console::Term;
 use serde_json::json;
+use signal_hook::consts::SIGINT;
 
 use crate::ranking::{Choice, Line, Ranking};
 use crate::{Flags, open, show};
@@ -18,6 +22,13 @@ Examples:
   dbtool top game.db steps --period week --around ada
   dbtool top game.db steps --period day --ago 1
   dbtool top game.db board --watch";
+
+/// Ctrl-C sets it, which ends a watch and not the shell around it. While it is set, Ctrl-C acts as usual.
+static HAS_ENDED: LazyLock<io::Result<Arc<AtomicBool>>> = LazyLock::new(|| {
+    let flag = Arc::new(AtomicBool::new(true));
+    signal_hook::flag::register_conditional_default(SIGINT, flag.clone())?;
+    signal_hook::flag::register(SIGINT, flag.clone()).map(|_| flag)
+});
 
 /// Show a sorted set or leaderboard as a ranked table
 #[derive(clap::Args)]
@@ -69,7 +80,7 @@ pub fn to_json(Line { rank, member, score, metadata }: &Line) -> serde_json::Val
     let mut json =
         json!({ "rank": rank, "member": show::exact(member), "score": show::json_score(*score) });
     if let Some(metadata) = metadata {
-        json["metadata"] = show::exact(metadata).into();
+        json["metadata"] = show::exact(metadata);
     }
     json
 }
@@ -82,6 +93,13 @@ impl Top {
         let around = self.around.as_ref().map(|member| member.as_encoded_bytes());
         let lines = around
             .map_or_else(|| ranking.page(0, self.n), |member| ranking.around(member, self.n))?;
+        let to_json = |line| {
+            let mut json = to_json(line);
+            if let Ranking::Board(_, period, _) = &ranking {
+                json["period"] = period.to_string().into();
+            }
+            json
+        };
         Ok(match (flags.json, self.watch) {
             (true, true) => show::json(&lines.iter().map(to_json).collect()) + "\n",
             (true, false) => lines.iter().map(|line| show::json(&to_json(line)) + "\n").collect(),
@@ -94,8 +112,17 @@ impl Top {
             return Ok(io::stdout().write_all(self.draw(flags)?.as_bytes())?);
         }
         open::snapshot(&self.file)?;
+        let has_ended =
+            HAS_ENDED.as_ref().map_err(|error| anyhow!("cannot catch Ctrl-C: {error}"))?;
+        has_ended.store(false, Relaxed);
+        let watched = self.follow(flags, has_ended);
+        has_ended.store(true, Relaxed);
+        watched
+    }
+
+    fn follow(&self, flags: Flags, has_ended: &AtomicBool) -> Result<()> {
         let (terminal, mut shown) = (Term::stdout(), None);
-        loop {
+        while !has_ended.load(Relaxed) {
             // The key may come and go.
             let frame = self.draw(flags).map_err(|error| error.to_string());
             if shown.as_ref() != Some(&frame) {
@@ -108,7 +135,11 @@ impl Top {
                 }
                 shown = Some(frame);
             }
-            std::thread::sleep(self.interval);
+            let looked = Instant::now();
+            while looked.elapsed() < self.interval && !has_ended.load(Relaxed) {
+                std::thread::sleep(self.interval.min(Duration::from_millis(50)));
+            }
         }
+        Ok(())
     }
 }

@@ -7,13 +7,14 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Parser;
-use rungdb::{Bytes, split_command};
+use rungdb::Bytes;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
 
+use crate::exec::Taken;
 use crate::look::Look;
 use crate::session::{self, Session};
 use crate::{Flags, exec, open, show, suggest};
@@ -37,7 +38,7 @@ impl Shell {
     pub fn run(self, flags: Flags) -> Result<bool> {
         let mut session = Session::new(self.file.clone(), flags.durability);
         if !io::stdin().is_terminal() {
-            return exec::script(session, flags);
+            return exec::script(session, flags, |session, words| own(session, words, flags));
         }
         let config =
             Config::builder().completion_type(CompletionType::List).history_ignore_space(true);
@@ -69,38 +70,43 @@ impl Shell {
                 .map(str::trim)
                 .filter(|line| !line.is_empty() && !line.starts_with('#'))
             {
-                if ["quit", "exit"]
-                    .iter()
-                    .any(|word| line.trim_start_matches('.').eq_ignore_ascii_case(word))
-                {
-                    if session.is_queueing() {
+                let taken = obey(&mut session, line, flags);
+                match session.close().and(taken) {
+                    Ok(Taken::Quit) if session.is_queueing() => {
                         show::note("the commands since MULTI were not run");
+                        return Ok(true);
                     }
-                    return Ok(true);
-                }
-                if let Err(error) = obey(&mut session, line, flags).and(session.close()) {
-                    show::note(error);
+                    Ok(Taken::Quit) => return Ok(true),
+                    Ok(_) => {}
+                    Err(error) => show::note(error),
                 }
             }
         }
     }
 }
 
-fn obey(session: &mut Session, line: &str, flags: Flags) -> Result<()> {
-    let words = split_command(line);
-    let name = words.iter().flatten().next().map(|name| name.to_string().to_lowercase());
-    let reply = match (name.as_deref().unwrap_or_default(), &words) {
-        ("help" | ".help" | "?", Ok(words)) => return show::print(help::about(words.get(1))?),
-        (name, Ok(words)) if name.starts_with('.') => {
-            return look(session, &name[1..], &words[1..], flags);
-        }
-        (_, Ok(words)) => session.execute(words)?,
-        (_, Err(error)) => session.refuse(format!("ERR {error}")),
+/// Does what is not one of Redis's commands.
+fn own(session: &Session, words: &[Bytes], flags: Flags) -> Result<Taken> {
+    match &*words.first().map(|name| name.to_string().to_lowercase()).unwrap_or_default() {
+        "quit" | "exit" | ".quit" | ".exit" => return Ok(Taken::Quit),
+        "help" | ".help" | "?" => show::print(help::about(words.get(1))?)?,
+        name if name.starts_with('.') => look(session, &name[1..], &words[1..], flags)?,
+        _ => return Ok(Taken::No),
+    }
+    Ok(Taken::Done)
+}
+
+fn obey(session: &mut Session, line: &str, flags: Flags) -> Result<Taken> {
+    let (reply, words) = match exec::split(line.as_bytes()) {
+        Ok(words) => match own(session, &words, flags)? {
+            Taken::No => (session.execute(&words)?, words),
+            taken => return Ok(taken),
+        },
+        Err(error) => (session.refuse(format!("ERR {error}")), Vec::new()),
     };
-    let words = words.unwrap_or_default();
     io::stdout().write_all(&show::reply::lines(&words, &reply, flags.json, true))?;
     session::hint(&words, &reply).inspect(|hint| show::note(hint));
-    Ok(())
+    Ok(Taken::Done)
 }
 
 /// Runs one of the subcommands that look.
@@ -112,6 +118,13 @@ fn look(session: &Session, name: &str, words: &[Bytes], flags: Flags) -> Result<
     let start: [OsString; 2] = [name.into(), session.file.clone().into()];
     match Dotted::try_parse_from(start.into_iter().chain(words.iter().map(argument))) {
         Ok(Dotted { look }) => look.run(flags),
-        Err(usage) => Ok(usage.print()?),
+        Err(usage) => {
+            let text = usage.render().to_string().replace(" <FILE>", "");
+            if !usage.use_stderr() {
+                return show::print(text.split("\nExample").next().unwrap_or_default().trim_end());
+            }
+            let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            bail!("{}; type help", Vec::from_iter(cause.split_whitespace()).join(" "))
+        }
     }
 }

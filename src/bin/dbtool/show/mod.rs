@@ -8,6 +8,8 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use rungdb::KeyType;
 use serde_json::{Value, json};
 
@@ -48,9 +50,9 @@ pub fn word(bytes: &[u8]) -> String {
     if is_plain { text(bytes) } else { quoted }
 }
 
-/// For JSON: text as it is, and other bytes as [`text`].
-pub fn exact(bytes: &[u8]) -> String {
-    str::from_utf8(bytes).map_or_else(|_| text(bytes), str::to_owned)
+/// For JSON: a string or, as in an export, base64 of what is not UTF-8.
+pub fn exact(bytes: &[u8]) -> Value {
+    str::from_utf8(bytes).map_or_else(|_| json!({ "base64": STANDARD.encode(bytes) }), Value::from)
 }
 
 /// JSON has no infinity.

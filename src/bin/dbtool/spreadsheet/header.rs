@@ -1,8 +1,8 @@
 //! Finding the two columns, and with them the header and the separator.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 
 use super::number::Decimal;
 use super::rows::{Row, rows};
@@ -23,12 +23,15 @@ pub struct Layout {
     /// The header of the column of scores. Rows that have none are skipped
     #[arg(long, value_name = "COLUMN")]
     score: Option<String>,
+    /// The first row is data. --member and --score then count columns [default: 1 and 2]
+    #[arg(long)]
+    no_header: bool,
     /// The decimal mark, where the scores leave it open
     #[arg(long, value_enum, value_name = "MARK")]
     pub(super) decimal: Option<Decimal>,
     /// The encoding, such as windows-1252 or gbk, unless the file starts with a byte-order mark
     #[arg(long, default_value = "utf-8", value_parser = encoding)]
-    pub(super) encoding: &'static Encoding,
+    pub encoding: &'static Encoding,
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
@@ -67,6 +70,11 @@ fn filled(row: &StringRecord) -> Vec<usize> {
 }
 
 impl Layout {
+    pub fn is_given(&self) -> bool {
+        let is_named = self.member.is_some() || self.score.is_some();
+        is_named || self.no_header || self.decimal.is_some() || self.encoding != UTF_8
+    }
+
     fn members(&self, row: &StringRecord) -> Vec<usize> {
         columns(row, &self.member, MEMBER_NAMES)
     }
@@ -89,6 +97,9 @@ impl Layout {
             (separator, Vec::from_iter(rows.take(ROWS_SEARCHED).flatten()))
         };
         let readings = Vec::from_iter(stated.unwrap_or(SEPARATORS).iter().map(read));
+        if self.no_header {
+            return self.numbered(&readings)?.ok_or_else(|| self.failure(start, &readings));
+        }
         for (separator, rows) in &readings {
             for Row { line, cells } in rows {
                 match (
@@ -98,6 +109,10 @@ impl Layout {
                     self.score.as_ref(),
                 ) {
                     (&[member], &[score], ..) => {
+                        ensure!(
+                            ![member, score].iter().all(|&at| Decimal::any_reads(&cells[at])),
+                            "line {line} has numbers for headers; if it is data, give --no-header"
+                        );
                         return Ok(self.header(*separator, *line, cells, [member, score]));
                     }
                     ([_, _, ..], [_, ..], Some(name), _) | ([_, ..], [_, _, ..], _, Some(name)) => {
@@ -109,6 +124,36 @@ impl Layout {
         }
         let pair = readings.iter().find_map(|(separator, rows)| self.pair(*separator, rows));
         pair.map_or_else(|| Err(self.failure(start, &readings)), Ok)
+    }
+
+    /// The data starts at the first row that has both columns.
+    fn numbered(&self, readings: &[(u8, Vec<Row>)]) -> Result<Option<Header>> {
+        let column = |given: &Option<String>, default| {
+            let number = given.as_deref().map_or(Some(default), |text| text.parse::<usize>().ok());
+            number
+                .and_then(|number| number.checked_sub(1))
+                .context("with --no-header, columns are numbered from 1")
+        };
+        let (member, score) = (column(&self.member, 1)?, column(&self.score, 2)?);
+        ensure!(
+            member != score,
+            "the members and the scores cannot both be in column {}",
+            score + 1
+        );
+        let wide =
+            |rows: &[Row]| rows.iter().filter(|row| row.cells.len() > member.max(score)).count();
+        let Some((separator, rows)) = readings.iter().rev().max_by_key(|(_, rows)| wide(rows))
+        else {
+            return Ok(None);
+        };
+        Ok(rows.iter().find(|row| row.cells.len() > member.max(score)).map(|first| Header {
+            line: first.line - 1,
+            separator: *separator,
+            width: first.cells.len(),
+            member,
+            score,
+            guess: None,
+        }))
     }
 
     fn header(
@@ -138,8 +183,17 @@ impl Layout {
             _ if self.member.is_some() || self.score.is_some() => return None,
             _ => None,
         };
+        // A year may well be the header of a column. Whatever else starts as a number may be a score.
+        let is_year =
+            |at: usize| first.cells[at].parse().is_ok_and(|year: u16| (1900..2100).contains(&year));
+        let header = |columns: [usize; 2]| {
+            let is_data =
+                first.cells[columns[1]].starts_with(|c: char| c.is_ascii_digit() || c == '-');
+            (!is_data || is_year(columns[1]))
+                .then(|| self.header(separator, first.line, &first.cells, columns))
+        };
         if let Some(columns) = named {
-            return Some(self.header(separator, first.line, &first.cells, columns));
+            return header(columns);
         }
         let is_number = |row: &Row, at: usize| Decimal::any_reads(&row.cells[at]);
         let has_numbers = |at| rest.iter().all(|row| is_number(row, at));
@@ -150,13 +204,10 @@ impl Layout {
                 _ => return None,
             };
         if !is_number(first, score) {
-            return Some(self.header(separator, first.line, &first.cells, [member, score]));
+            return header([member, score]);
         }
-        // A year may well be the header of a column.
-        let is_year =
-            first.cells[score].parse().is_ok_and(|year: u16| (1900..2100).contains(&year));
         let guess = Some(format!("found no header; took the members from column {}", member + 1));
-        (!is_year).then(|| Header {
+        (!is_year(score)).then(|| Header {
             line: first.line - 1,
             separator,
             width: first.cells.len(),
@@ -169,12 +220,15 @@ impl Layout {
     fn failure(&self, start: &[u8], readings: &[(u8, Vec<Row>)]) -> anyhow::Error {
         let has =
             |row: &StringRecord| [!self.members(row).is_empty(), !self.scores(row).is_empty()];
-        let all = readings.iter().flat_map(|(_, rows)| rows).map(|row| &row.cells);
-        let likeliest = all
-            .rev()
-            .max_by_key(|row| (has(row).contains(&true), row.len()))
-            .cloned()
-            .unwrap_or_default();
+        // Unlike a title, a header is as wide as the rows below it.
+        let all = readings.iter().flat_map(|(_, rows)| {
+            let alike =
+                |width| rows.iter().filter(|row| width > 1 && row.cells.len() == width).count();
+            rows.iter().map(move |Row { cells, .. }| (cells, alike(cells.len())))
+        });
+        let best =
+            all.rev().max_by_key(|&(row, alike)| (has(row).contains(&true), alike, row.len()));
+        let likeliest = best.map(|(row, _)| row.clone()).unwrap_or_default();
         let names = [&self.member, &self.score].into_iter().zip(has(&likeliest));
         let missing = names.filter(|(_, is_there)| !is_there).find_map(|(name, _)| name.as_ref());
         let found = Vec::from_iter(&likeliest).join(", ");
@@ -184,9 +238,11 @@ impl Layout {
             }
             (None, _) => "it is empty".into(),
             (Some(Err(error)), _) => return error,
+            _ if self.no_header => "no row has so many columns".into(),
             (_, Some(name)) => format!("no column is called {name:?}; the header has {found:.400}"),
             _ => format!(
-                "the columns are not obvious; name them with --member and --score, from {found:.400}"
+                "the columns are not obvious; name them with --member and --score, from {found:.400} \
+                 (if those are data, give --no-header)"
             ),
         };
         anyhow::Error::msg(cause)

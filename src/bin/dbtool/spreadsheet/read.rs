@@ -1,4 +1,4 @@
-//! Members and scores from CSV. Only they are kept in memory.
+//! Members and scores from decoded CSV. Only they are kept in memory.
 
 use std::io::Read;
 
@@ -7,7 +7,7 @@ use rungdb::Bytes;
 
 use super::guard::unguarded;
 use super::number::{Readings, Scores};
-use super::rows::{Row, decoded, rows};
+use super::rows::{Row, rows};
 use super::tally::Tally;
 use super::{Layout, Repeated};
 
@@ -28,8 +28,8 @@ pub struct Sheet {
 }
 
 /// With `is_exact`, a score that a leaderboard would refuse is an error.
-pub fn read(source: impl Read, layout: &Layout, rule: Repeated, is_exact: bool) -> Result<Sheet> {
-    let (mut text, mut start) = (decoded(source, layout.encoding), Vec::new());
+pub fn read(mut text: impl Read, layout: &Layout, rule: Repeated, is_exact: bool) -> Result<Sheet> {
+    let mut start = Vec::new();
     text.by_ref().take(START).read_to_end(&mut start)?;
     let whole_lines =
         start.iter().rposition(|&byte| byte == b'\n').filter(|_| start.len() as u64 == START);
@@ -40,12 +40,12 @@ pub fn read(source: impl Read, layout: &Layout, rule: Repeated, is_exact: bool) 
     for row in rows(start.chain(text), header.separator, layout.encoding) {
         let Row { line, cells } = row?;
         let width = cells.len() - cells.iter().rev().take_while(|cell| cell.is_empty()).count();
-        match [header.member, header.score]
-            .map(|column| unguarded(cells.get(column).unwrap_or_default()))
-        {
+        let [member, cell] = [header.member, header.score]
+            .map(|column| unguarded(cells.get(column).unwrap_or_default(), header.separator));
+        match [&*member, &*cell] {
             _ if line <= header.line => {}
             _ if width > header.width => bail!(
-                "line {line} has {width} cells and the header {}; a cell with {:?} in it needs quotes",
+                "line {line} has {width} cells and the header {}; a cell with {:?} in it needs quotes, with no space before them",
                 header.width,
                 char::from(header.separator),
             ),

@@ -1,4 +1,4 @@
-//! The rows of a source, whatever its encoding and line ends, one at a time.
+//! The rows of decoded text, one at a time.
 
 use std::cell::Cell;
 use std::io::{self, Read};
@@ -7,7 +7,6 @@ use std::rc::Rc;
 use anyhow::{Result, anyhow, bail, ensure};
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Follows the text as a row of its own, unless an open quote swallows it.
 const END: &[u8] = b"\0end";
@@ -20,48 +19,54 @@ pub struct Row {
     pub cells: StringRecord,
 }
 
-/// Turns CR and CRLF into LF, so that lines are counted right.
-struct Newlines<R> {
+#[derive(Clone, Copy)]
+enum Place {
+    CellStart,
+    Unquoted,
+    Quoted { has_break: bool },
+    AfterQuote { has_break: bool },
+}
+
+/// What the source and its reader tell each other.
+#[derive(Default)]
+struct Shared {
+    /// The bytes that the row may still take.
+    allowance: Cell<usize>,
+    /// The first offset at which text follows the quote that ends a cell of several lines. That quote
+    /// was meant to open a cell, and the CSV reader would let the rows before it pass as one.
+    stray: Cell<Option<u64>>,
+}
+
+/// Ends early once a row has used up its allowance, and follows the quotes.
+struct Watched<R> {
     source: R,
-    was_return: bool,
+    separator: u8,
+    offset: u64,
+    place: Place,
+    shared: Rc<Shared>,
 }
 
-impl<R: Read> Read for Newlines<R> {
+impl<R: Read> Read for Watched<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let (len, mut kept) = (self.source.read(buffer)?, 0);
-            for at in 0..len {
-                let byte = buffer[at];
-                if !(std::mem::replace(&mut self.was_return, byte == b'\r') && byte == b'\n') {
-                    buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                    kept += 1;
+        let Shared { allowance, stray } = &*self.shared;
+        let len = self.source.by_ref().take(allowance.get() as u64).read(buffer)?;
+        allowance.set(allowance.get() - len);
+        for &byte in &buffer[..len] {
+            self.place = match (self.place, byte) {
+                (Place::CellStart, b'"') => Place::Quoted { has_break: false },
+                (Place::Quoted { has_break }, b'"') => Place::AfterQuote { has_break },
+                (Place::Quoted { has_break }, _) | (Place::AfterQuote { has_break }, b'"') => {
+                    Place::Quoted { has_break: has_break || byte == b'\n' }
                 }
-            }
-            if kept > 0 || len == 0 {
-                return Ok(kept);
-            }
+                _ if byte == self.separator || byte == b'\n' => Place::CellStart,
+                (Place::AfterQuote { has_break: true }, _) => {
+                    stray.set(stray.get().or(Some(self.offset)));
+                    Place::Unquoted
+                }
+                _ => Place::Unquoted,
+            };
+            self.offset += 1;
         }
-    }
-}
-
-/// As UTF-8, if it is in `encoding` or starts with a byte-order mark.
-pub fn decoded(source: impl Read, encoding: &'static Encoding) -> impl Read {
-    let mut builder = DecodeReaderBytesBuilder::new();
-    builder
-        .encoding(Some(encoding).filter(|&it| it != UTF_8))
-        .bom_override(true)
-        .utf8_passthru(true)
-        .strip_bom(true);
-    Newlines { source: builder.build(source), was_return: false }
-}
-
-/// Ends early once a row has used up its allowance.
-struct Rationed<R>(R, Rc<Cell<usize>>);
-
-impl<R: Read> Read for Rationed<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.0.by_ref().take(self.1.get() as u64).read(buffer)?;
-        self.1.set(self.1.get() - len);
         Ok(len)
     }
 }
@@ -72,8 +77,10 @@ pub fn rows(
     separator: u8,
     encoding: &'static Encoding,
 ) -> impl Iterator<Item = Result<Row>> {
-    let allowance = Rc::new(Cell::new(0));
-    let source = Rationed(text.chain(&b"\n"[..]).chain(END).chain(&b"\n"[..]), allowance.clone());
+    let shared = Rc::new(Shared::default());
+    let source = text.chain(&b"\n"[..]).chain(END).chain(&b"\n"[..]);
+    let source =
+        Watched { source, separator, offset: 0, place: Place::CellStart, shared: shared.clone() };
     let mut reader = ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
@@ -81,6 +88,7 @@ pub fn rows(
         .from_reader(source);
     let mut next = move || -> Result<Option<Row>> {
         let mut record = ByteRecord::new();
+        let Shared { allowance, stray } = &*shared;
         allowance.set(LONGEST_ROW);
         if !reader.read_byte_record(&mut record).map_err(|error| anyhow!("{error}"))?
             || record.as_slice() == END
@@ -97,6 +105,9 @@ pub fn rows(
             !record.as_slice().trim_ascii_end().ends_with(END),
             "line {unended}: a quote is not closed"
         );
+        if stray.get().is_some_and(|offset| offset < reader.position().byte()) {
+            bail!("line {}: a quote is not closed", unended - 1);
+        }
         let is_decoded =
             |cells: &StringRecord| encoding == UTF_8 || !cells.as_slice().contains('\u{fffd}');
         let Some(mut cells) = StringRecord::from_byte_record(record).ok().filter(is_decoded) else {

@@ -40,20 +40,37 @@ pub fn write(
     } else {
         ProgressBar::hidden()
     };
+    let mut inexact = 0;
     for offset in (0..count).step_by(PAGE as usize) {
         for Line { rank, member, score, metadata } in
             bar.wrap_iter(ranking.page(offset, PAGE)?.into_iter())
         {
-            let [member, metadata] =
-                [member, metadata.unwrap_or_default()].map(|text| guarded(show::exact(&text)));
+            let reads_back =
+                |text: &str| !text.is_empty() && text.trim() == text && !text.contains('\r');
+            inexact += u64::from(!str::from_utf8(&member).is_ok_and(reads_back));
+            let [member, metadata] = [member, metadata.unwrap_or_default()].map(|bytes| {
+                guarded(
+                    &str::from_utf8(&bytes).map_or_else(|_| show::text(&bytes), Into::into),
+                    separator,
+                )
+            });
             let number = show::score(score).replace('.', mark);
             row([
                 rank.to_string(),
                 member,
-                if score.is_finite() { number } else { guarded(number) },
+                if score.is_finite() { number } else { guarded(&number, separator) },
                 metadata,
             ])?;
         }
     }
-    Ok(csv.flush().map(|()| count)?)
+    csv.flush()?;
+    if inexact > 0 {
+        let members = show::count(inexact, "member");
+        bar.suspend(|| {
+            show::note(format_args!(
+                "{members} (empty, padded or binary) would not read back the same; jsonl is exact"
+            ))
+        });
+    }
+    Ok(count)
 }

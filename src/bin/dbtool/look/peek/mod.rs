@@ -127,7 +127,7 @@ impl Peek {
         }?;
         let ttl = db.ttl(key)?;
         if flags.json {
-            (json["key"], json["type"]) = (show::exact(key).into(), key_type.to_string().into());
+            (json["key"], json["type"]) = (show::exact(key), key_type.to_string().into());
             (json["length"], json["ttl_ms"]) =
                 (len.into(), ttl.map(|ttl| ttl.as_millis() as u64).into());
             return show::print(show::json(&json));
@@ -148,7 +148,8 @@ impl Peek {
             (ranking.page(0, subject.rows(3) as u64)?, board.stored_settings().to_string());
         if flags.json {
             let (key, top) = (show::exact(key), Vec::from_iter(lines.iter().map(top::to_json)));
-            let json = json!({ "key": key, "type": "leaderboard", "length": subject.len, "settings": settings, "members": top });
+            let period = board.periods()[0].to_string();
+            let json = json!({ "key": key, "type": "leaderboard", "length": subject.len, "settings": super::settings(&board), "period": period, "members": top });
             return show::print(show::json(&json));
         }
         let (name, table) = (

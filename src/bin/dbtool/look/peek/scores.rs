@@ -31,14 +31,16 @@ fn edges(low: f64, high: f64) -> Vec<f64> {
 }
 
 impl Subject<'_> {
-    /// Of the finite scores: where each bin starts and ends, and its members. None if all are equal.
+    /// Of the finite scores: where each bin starts and ends, and its members. None if all are
+    /// so close that doubles cannot tell bins apart.
     fn histogram(self) -> Result<Vec<(f64, f64, u64)>> {
         let finite = ZRange::by_score(f64::MIN..=f64::MAX).limit(0, 1);
         let end = |range| {
             Ok::<_, rungdb::Error>(self.db.zrange_with(self.key, range)?.pop().map(|it| it.1))
         };
-        let Some((low, high)) =
-            end(&finite)?.zip(end(&finite.clone().rev())?).filter(|(low, high)| low < high)
+        let Some((low, high)) = end(&finite)?
+            .zip(end(&finite.clone().rev())?)
+            .filter(|(low, high)| high - low > high.abs() * 1e-14)
         else {
             return Ok(Vec::new());
         };
@@ -55,31 +57,44 @@ impl Subject<'_> {
     pub(super) fn scores(self) -> Result<Glimpse> {
         let bins = self.histogram()?;
         let lines = Ranking::Set(self.db.clone(), self.key.into())
-            .page(0, self.rows(bins.len() + 2) as u64)?;
+            .page(0, self.rows(bins.len() + 3) as u64)?;
         let mut text = self.listing(top::table(&lines, None), lines.len());
         let mut table = show::Table::new(&[">from", ">below", ">members", ""]).cut();
         let fullest = bins.iter().map(|bin| bin.2).max().unwrap_or(0);
+        let widest =
+            bins.iter().flat_map(|bin| [bin.0, bin.1]).map(|edge| show::score(edge).len()).max();
+        let width = show::screen().1.saturating_sub(2 * widest.unwrap_or(0) + 20).clamp(1, 36);
         for &(from, below, count) in bins.iter().rev() {
             let members = indicatif::HumanCount(count).to_string();
             table.add([
                 show::score(from),
                 show::score(below),
                 members,
-                show::bar(count, fullest, 36),
+                show::bar(count, fullest, width),
             ]);
         }
         if !bins.is_empty() {
             text += &format!("\n\n{table}");
+            let infinite = self.len - self.db.zcount(self.key, f64::MIN..=f64::MAX)?;
+            if infinite > 0 {
+                text += &format!("\n and {}", show::count(infinite, "infinite score"));
+            }
         }
         let bins = bins
             .iter()
-            .map(|(from, below, count)| json!({ "from": from, "below": below, "members": count }));
+            .map(|(from, below, count)| json!({ "from": from, "below": below, "count": count }));
         let json = json!({ "members": Vec::from_iter(lines.iter().map(top::to_json)), "histogram": Vec::from_iter(bins) });
         Ok(Glimpse { text, json })
     }
 
     pub(super) fn places(self) -> Result<Glimpse> {
         let members = self.db.zrange(self.key, 0, self.rows(0) as i64 - 1)?;
+        // Lower hashes lie in one corner of the map, in Antarctica.
+        if members.iter().any(|(_, score)| {
+            score.fract() != 0.0 || !(2f64.powi(32)..2f64.powi(52)).contains(score)
+        }) {
+            show::note("these scores do not look like those that GEOADD makes");
+        }
         let points = self.db.geopos(self.key, members.iter().map(|(name, _)| name))?;
         let (mut table, mut json) =
             (show::Table::new(&["member", ">longitude", ">latitude"]), Vec::new());

@@ -73,7 +73,8 @@ impl Subject<'_> {
         let is_utf8 = chunk.len() + if is_whole { 0 } else { 3 } >= start.len();
         let is_json = chunk.trim_start().starts_with(['{', '['])
             && serde_json::from_slice::<serde::de::IgnoredAny>(&start).is_ok();
-        let mut json = json!({ "value": show::exact(&start), "is_whole": is_whole });
+        let value = show::exact(if is_utf8 { chunk.as_bytes() } else { &start });
+        let mut json = json!({ "value": value, "is_whole": is_whole });
         let mut lines: Vec<String> = if is_json {
             let fitted = |line: &String| {
                 console::truncate_str(&show::tamed(line), show::screen().1, "…").into()
