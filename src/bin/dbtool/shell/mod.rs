@@ -119,7 +119,9 @@ fn look(session: &Session, name: &str, words: &[Bytes], flags: Flags) -> Result<
     match Dotted::try_parse_from(start.into_iter().chain(words.iter().map(argument))) {
         Ok(Dotted { look }) => look.run(flags),
         Err(usage) => {
-            let text = usage.render().to_string().replace(" <FILE>", "");
+            let text = usage.render().to_string();
+            let lines = text.lines().filter(|line| !line.trim_start().starts_with("<FILE>"));
+            let text = Vec::from_iter(lines).join("\n").replace(" <FILE>", "");
             if !usage.use_stderr() {
                 return show::print(text.split("\nExample").next().unwrap_or_default().trim_end());
             }
