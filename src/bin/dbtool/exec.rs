@@ -56,7 +56,7 @@ impl Exec {
         let mut session = Session::new(self.file, flags.durability);
         let words = Vec::from_iter(self.words.iter().map(|word| word.as_encoded_bytes().into()));
         if words.is_empty() {
-            return script(session, flags, |_, _| Ok(Taken::No));
+            return script(session, flags, |_, _| Ok(None));
         }
         let reply = session.execute(&words)?;
         session.require_file()?;
@@ -66,15 +66,16 @@ impl Exec {
     }
 }
 
-/// What has become of a line that may be for the shell itself.
-pub enum Taken {
-    No,
+/// What has become of a line.
+pub enum Outcome {
+    /// The words of one of Redis's commands, and its reply.
+    Replied(Vec<Bytes>, Reply),
     Done,
     Quit,
 }
 
 /// The words of a line. A lone `#` before more of them could be an argument or start a comment.
-pub fn split(line: &[u8]) -> Result<Vec<Bytes>> {
+fn split(line: &[u8]) -> Result<Vec<Bytes>> {
     let words = split_command(line)?;
     let marks = |words: &[Bytes]| words.iter().filter(|word| *word == "#").count();
     if marks(&words) > 0 && !words[0].to_ascii_lowercase().starts_with(b"sort") {
@@ -91,11 +92,29 @@ pub fn split(line: &[u8]) -> Result<Vec<Bytes>> {
     Ok(words)
 }
 
+/// Runs a line as one of Redis's commands, unless `own` deals with it.
+pub fn obey(
+    session: &mut Session,
+    line: &[u8],
+    own: impl Fn(&Session, &[Bytes]) -> Result<Option<Outcome>>,
+) -> Result<Outcome> {
+    let words = match split(line) {
+        Ok(words) => words,
+        Err(error) => {
+            return Ok(Outcome::Replied(Vec::new(), session.refuse(format!("ERR {error}"))));
+        }
+    };
+    match own(session, &words)? {
+        Some(outcome) => Ok(outcome),
+        None => session.execute(&words).map(|reply| Outcome::Replied(words, reply)),
+    }
+}
+
 /// Runs the lines of stdin that are not `own`, and tells whether all succeeded.
 pub fn script(
     mut session: Session,
     flags: Flags,
-    own: impl Fn(&Session, &[Bytes]) -> Result<Taken>,
+    own: impl Fn(&Session, &[Bytes]) -> Result<Option<Outcome>>,
 ) -> Result<bool> {
     let mut input = BufReader::new(decoded(io::stdin(), encoding_rs::UTF_8));
     let (mut line, mut succeeded) = (Vec::new(), true);
@@ -113,13 +132,10 @@ pub fn script(
             continue;
         }
         let at_line = |error| anyhow!("line {number}: {error}");
-        let (reply, words) = match split(text) {
-            Ok(words) => match own(&session, &words).map_err(at_line)? {
-                Taken::No => (session.execute(&words).map_err(at_line)?, words),
-                Taken::Done => continue,
-                Taken::Quit => break,
-            },
-            Err(error) => (session.refuse(format!("ERR {error}")), Vec::new()),
+        let (words, reply) = match obey(&mut session, text, &own).map_err(at_line)? {
+            Outcome::Replied(words, reply) => (words, reply),
+            Outcome::Done => continue,
+            Outcome::Quit => break,
         };
         // With nobody to hear of them, the remaining commands are not run.
         match print(&words, &reply, flags) {

@@ -14,7 +14,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
 
-use crate::exec::Taken;
+use crate::exec::Outcome;
 use crate::look::Look;
 use crate::session::{self, Session};
 use crate::{Flags, exec, open, show, suggest};
@@ -70,13 +70,13 @@ impl Shell {
                 .map(str::trim)
                 .filter(|line| !line.is_empty() && !line.starts_with('#'))
             {
-                let taken = obey(&mut session, line, flags);
-                match session.close().and(taken) {
-                    Ok(Taken::Quit) if session.is_queueing() => {
+                let outcome = answer(&mut session, line, flags);
+                match session.close().and(outcome) {
+                    Ok(Outcome::Quit) if session.is_queueing() => {
                         show::note("the commands since MULTI were not run");
                         return Ok(true);
                     }
-                    Ok(Taken::Quit) => return Ok(true),
+                    Ok(Outcome::Quit) => return Ok(true),
                     Ok(_) => {}
                     Err(error) => show::note(error),
                 }
@@ -86,27 +86,24 @@ impl Shell {
 }
 
 /// Does what is not one of Redis's commands.
-fn own(session: &Session, words: &[Bytes], flags: Flags) -> Result<Taken> {
+fn own(session: &Session, words: &[Bytes], flags: Flags) -> Result<Option<Outcome>> {
     match &*words.first().map(|name| name.to_string().to_lowercase()).unwrap_or_default() {
-        "quit" | "exit" | ".quit" | ".exit" => return Ok(Taken::Quit),
+        "quit" | "exit" | ".quit" | ".exit" => return Ok(Some(Outcome::Quit)),
         "help" | ".help" | "?" => show::print(help::about(words.get(1))?)?,
         name if name.starts_with('.') => look(session, &name[1..], &words[1..], flags)?,
-        _ => return Ok(Taken::No),
+        _ => return Ok(None),
     }
-    Ok(Taken::Done)
+    Ok(Some(Outcome::Done))
 }
 
-fn obey(session: &mut Session, line: &str, flags: Flags) -> Result<Taken> {
-    let (reply, words) = match exec::split(line.as_bytes()) {
-        Ok(words) => match own(session, &words, flags)? {
-            Taken::No => (session.execute(&words)?, words),
-            taken => return Ok(taken),
-        },
-        Err(error) => (session.refuse(format!("ERR {error}")), Vec::new()),
-    };
-    io::stdout().write_all(&show::reply::lines(&words, &reply, flags.json, true))?;
-    session::hint(&words, &reply).inspect(|hint| show::note(hint));
-    Ok(Taken::Done)
+fn answer(session: &mut Session, line: &str, flags: Flags) -> Result<Outcome> {
+    let outcome =
+        exec::obey(session, line.as_bytes(), |session, words| own(session, words, flags))?;
+    if let Outcome::Replied(words, reply) = &outcome {
+        io::stdout().write_all(&show::reply::lines(words, reply, flags.json, true))?;
+        session::hint(words, reply).inspect(|hint| show::note(hint));
+    }
+    Ok(outcome)
 }
 
 /// Runs one of the subcommands that look.

@@ -49,6 +49,14 @@ pub struct Header {
     pub guess: Option<String>,
 }
 
+impl Header {
+    /// For a file that has none, and whose data starts with `first`.
+    fn absent(separator: u8, first: &Row, [member, score]: [usize; 2]) -> Self {
+        let (line, width) = (first.line - 1, first.cells.len());
+        Self { line, separator, width, member, score, guess: None }
+    }
+}
+
 /// The columns called `name`: exactly so or, if there is none, in any letter case. Without a name,
 /// those with one of the `usual` ones.
 fn columns(row: &StringRecord, name: &Option<String>, usual: &[&str]) -> Vec<usize> {
@@ -140,19 +148,11 @@ impl Layout {
             "the members and the scores cannot both be in column {}",
             score + 1
         );
-        let wide =
-            |rows: &[Row]| rows.iter().filter(|row| row.cells.len() > member.max(score)).count();
-        let Some((separator, rows)) = readings.iter().rev().max_by_key(|(_, rows)| wide(rows))
-        else {
-            return Ok(None);
-        };
-        Ok(rows.iter().find(|row| row.cells.len() > member.max(score)).map(|first| Header {
-            line: first.line - 1,
-            separator: *separator,
-            width: first.cells.len(),
-            member,
-            score,
-            guess: None,
+        let has_both = |row: &&Row| row.cells.len() > member.max(score);
+        let best =
+            readings.iter().rev().max_by_key(|(_, rows)| rows.iter().filter(has_both).count());
+        Ok(best.and_then(|(separator, rows)| {
+            Some(Header::absent(*separator, rows.iter().find(has_both)?, [member, score]))
         }))
     }
 
@@ -207,14 +207,8 @@ impl Layout {
             return header([member, score]);
         }
         let guess = Some(format!("found no header; took the members from column {}", member + 1));
-        (!is_year(score)).then(|| Header {
-            line: first.line - 1,
-            separator,
-            width: first.cells.len(),
-            member,
-            score,
-            guess,
-        })
+        (!is_year(score))
+            .then(|| Header { guess, ..Header::absent(separator, first, [member, score]) })
     }
 
     fn failure(&self, start: &[u8], readings: &[(u8, Vec<Row>)]) -> anyhow::Error {
