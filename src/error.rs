@@ -152,13 +152,11 @@ impl Error {
     }
 
     /// Keeps the database's name off an error that is about something else.
-    #[cfg(feature = "json")]
     pub(crate) fn nameless(self) -> Self {
         self.naming(String::new())
     }
 
     /// Says where in a source the error arose.
-    #[cfg(feature = "json")]
     pub(crate) fn within(mut self, place: String) -> Self {
         (self.0.cause, self.0.subject) = (self.to_string().into(), Subject::Named(place));
         self

@@ -58,7 +58,6 @@ mod db;
 mod error;
 mod format;
 mod info;
-#[cfg(feature = "json")]
 pub mod interchange;
 pub mod leaderboard;
 pub mod patterns;

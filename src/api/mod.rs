@@ -12,7 +12,6 @@ pub(crate) mod integrity;
 mod iter;
 mod list;
 mod pick;
-#[cfg(feature = "json")]
 pub(crate) mod portable;
 mod set;
 mod sorted_set;

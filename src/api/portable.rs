@@ -1,7 +1,7 @@
 //! Any value as a run of pieces of bounded size, from which it can be made again. Export and import
 //! formats are written on these.
 
-use super::stream;
+pub(crate) use super::stream::portable as stream;
 use super::string::Stored;
 use super::table::{Kind, Table};
 use crate::db::Writer;
@@ -11,7 +11,7 @@ use crate::storage::View;
 use crate::types::{Bytes, Expiry, HSetOptions, KeyType, ListEnd, StreamEntry, StreamId};
 
 const MOST_ELEMENTS: usize = 1000;
-const MOST_BYTES: usize = 1 << 20;
+pub(crate) const MOST_BYTES: usize = 1 << 20;
 
 /// What comes before the pieces of a key.
 #[derive(Clone, PartialEq)]
@@ -43,7 +43,7 @@ pub(crate) enum Piece {
     },
     /// Of the group so named, which has come: names, when seen and when active.
     Consumers(Bytes, Vec<(Bytes, i64, Option<i64>)>),
-    /// After its consumers.
+    /// After the consumers that hold them. Those of one time are in the order in which they came.
     Pending(Bytes, Vec<Held>),
 }
 
@@ -58,7 +58,7 @@ pub(crate) struct Held {
 pub(crate) type Taker<'a> = &'a mut dyn FnMut(Piece) -> Result<()>;
 
 /// Hands `elements` to `take` in bounded pieces.
-pub(super) fn batched<T>(
+pub(crate) fn batched<T>(
     elements: impl Iterator<Item = Result<T>>,
     size: impl Fn(&T) -> usize,
     piece: impl Fn(Vec<T>) -> Piece,
@@ -75,6 +75,29 @@ pub(super) fn batched<T>(
         }
     }
     if batch.is_empty() { Ok(()) } else { take(piece(batch)) }
+}
+
+/// Roughly what an entry takes in memory.
+pub(crate) fn entry_size(entry: &StreamEntry) -> usize {
+    entry.fields.iter().map(|(name, value)| name.len() + value.len() + 48).sum()
+}
+
+/// How many bytes or elements the pieces of the `value` at `key` cover.
+pub(crate) fn len(view: View, key: &[u8], value: &Value) -> Result<u64> {
+    match *value {
+        Value::ShortString(ref bytes) => Ok(bytes.len() as u64),
+        Value::LongString { len, .. } => Ok(len),
+        Value::List(list) => Ok(list.len),
+        Value::Set(_) => Table::find(view, key, Kind::Set)?.len(view),
+        Value::Hash(_) => Table::find(view, key, Kind::Hash)?.len(view),
+        Value::SortedSet(id) => view.set_len(id),
+        Value::Stream(id) => Ok(stream::head(view, id)?.len),
+    }
+}
+
+/// The soonest deadline among the fields of the hash at `key`.
+pub(crate) fn soonest_field(view: View, key: &[u8]) -> Result<Option<i64>> {
+    Table::find(view, key, Kind::Hash)?.soonest(view)
 }
 
 /// The pieces of the `value` at `key`: at least one.
@@ -114,7 +137,7 @@ pub(crate) fn pieces(view: View, key: &[u8], value: &Value, take: Taker) -> Resu
             });
             batched(members, |member| member.0.len(), Piece::Scored, take)
         }
-        Value::Stream(id) => stream::portable::pieces(view, id, take),
+        Value::Stream(id) => stream::pieces(view, id, take),
     }
 }
 

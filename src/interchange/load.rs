@@ -1,5 +1,7 @@
 //! Filling a database.
 
+use std::collections::BTreeMap;
+
 use hashbrown::HashSet;
 
 use super::sink::Sink;
@@ -17,6 +19,11 @@ pub struct Moved {
     pub keys: u64,
     /// The keys that an import left out because they had expired, or held nothing.
     pub expired: u64,
+    /// What else an import of RDB left out, in words for people, and how many of each.
+    pub skipped: BTreeMap<String, u64>,
+    /// The version in which an export wrote RDB. Redis 6.2 loads 9, Redis 7.2 and Valkey up to 11,
+    /// Redis 7.4 up to 12, and Redis 8.8 all.
+    pub rdb_version: Option<u16>,
 }
 
 pub(super) struct Loader<'a, 'b> {

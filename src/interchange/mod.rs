@@ -1,5 +1,4 @@
 //! Moving a whole database into and out of other formats. `docs/dbtool.md` describes them.
-//! Needs the `json` feature.
 //!
 //! ```
 //! use rungdb::interchange::{Format, Transfer};
@@ -10,8 +9,10 @@
 //! # Ok::<(), rungdb::Error>(())
 //! ```
 
+#[cfg(feature = "json")]
 mod jsonl;
 mod load;
+mod rdb;
 mod resp;
 mod sink;
 mod transfer;

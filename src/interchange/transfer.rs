@@ -4,10 +4,11 @@ use std::fmt;
 use std::io::{BufWriter, Read, Write};
 use std::sync::Arc;
 
+#[cfg(feature = "json")]
 use super::jsonl;
 use super::load::{Loader, Moved};
-use super::resp;
 use super::sink::Sink;
+use super::{rdb, resp};
 use crate::api::portable::{self, Heading};
 use crate::db::Db;
 use crate::error::{Error, Result};
@@ -18,25 +19,38 @@ use crate::upkeep::Progress;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// JSON Lines, which loses nothing.
+    /// JSON Lines, which loses nothing. Needs the `json` feature.
+    #[cfg(feature = "json")]
     JsonLines,
     /// Commands that `redis-cli --pipe` loads. For export only.
     Resp,
+    /// The `dump.rdb` of Redis and Valkey.
+    Rdb,
 }
 
-/// Moves keys out of or into a database. Apart from sorted sets, it holds little in memory.
+/// Moves keys out of or into a database. It holds little in memory, apart from sorted sets and, for
+/// RDB, the pending entries of one consumer group.
 #[must_use]
 pub struct Transfer<'a> {
     format: Format,
     pattern: Bytes,
     overwrite: bool,
+    database: Option<u64>,
+    skips_unsupported: bool,
     listener: Box<dyn FnMut(Progress) + 'a>,
 }
 
 impl<'a> Transfer<'a> {
     /// Of all keys, overwriting none.
     pub fn new(format: Format) -> Self {
-        Self { format, pattern: "*".into(), overwrite: false, listener: Box::new(|_| {}) }
+        Self {
+            format,
+            pattern: "*".into(),
+            overwrite: false,
+            database: None,
+            skips_unsupported: false,
+            listener: Box::new(|_| {}),
+        }
     }
 
     /// Only the keys that match a [glob](crate::Scan::pattern).
@@ -49,6 +63,18 @@ impl<'a> Transfer<'a> {
         Self { overwrite, ..self }
     }
 
+    /// Which numbered database an import takes from RDB. Unless one is chosen, keys in several are
+    /// an error.
+    pub fn database(self, number: u64) -> Self {
+        Self { database: Some(number), ..self }
+    }
+
+    /// Whether an import of RDB [leaves out](Moved::skipped) what rungdb lacks: arrays, functions
+    /// and the data of modules. Otherwise that is an error.
+    pub fn skip_unsupported(self, skip: bool) -> Self {
+        Self { skips_unsupported: skip, ..self }
+    }
+
     /// An export calls `listener` for every piece of a key, so it should be quick.
     pub fn on_progress(self, listener: impl FnMut(Progress) + 'a) -> Self {
         Self { listener: Box::new(listener), ..self }
@@ -59,11 +85,22 @@ impl<'a> Transfer<'a> {
         let now = db.time()?;
         let source = Db::new(Arc::new(db.with_engine(|engine| engine.snapshot(now))?));
         let output = &mut BufWriter::with_capacity(64 << 10, output);
+        let (mut done, total) = (0, (self.pattern == "*").then(|| source.dbsize()).transpose()?);
+        let mut rdb_version = None;
         let mut sink: Box<dyn Sink> = match self.format {
+            #[cfg(feature = "json")]
             Format::JsonLines => Box::new(jsonl::Output::new(output)?),
             Format::Resp => Box::new(resp::Output::new(&source, output)),
+            Format::Rdb => {
+                let keys = source.scan_iter(&self.pattern).zip(0..).map(|(key, done)| {
+                    (self.listener)(Progress { step: "surveying keys", done, total });
+                    key
+                });
+                let output = rdb::Output::new(&source, keys, output)?;
+                rdb_version = Some(output.version);
+                Box::new(output)
+            }
         };
-        let (mut done, total) = (0, (self.pattern == "*").then(|| source.dbsize()).transpose()?);
         for key in source.scan_iter(&self.pattern) {
             let key = key?;
             let entry =
@@ -79,7 +116,7 @@ impl<'a> Transfer<'a> {
             sink.end()?;
             done += 1;
         }
-        sink.finish().map(|()| Moved { keys: done, ..Moved::default() })
+        sink.finish().map(|()| Moved { keys: done, rdb_version, ..Moved::default() })
     }
 
     /// Adds the keys in `input` to `db` in one transaction: all or, after any error, none.
@@ -95,7 +132,13 @@ impl<'a> Transfer<'a> {
                 moved: Moved::default(),
             };
             match self.format {
+                #[cfg(feature = "json")]
                 Format::JsonLines => jsonl::read(input, &mut loader)?,
+                Format::Rdb => {
+                    let (database, skips_unsupported) = (self.database, self.skips_unsupported);
+                    let choice = rdb::Choice { pattern, database, skips_unsupported };
+                    loader.moved.skipped = rdb::read(input, choice, &mut loader)?;
+                }
                 Format::Resp => {
                     return Err(Error::invalid("commands can be exported, and not imported"));
                 }

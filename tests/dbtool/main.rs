@@ -6,6 +6,7 @@ mod export;
 mod import;
 mod kill;
 mod look;
+mod rdb;
 #[cfg(unix)]
 mod shell;
 mod upkeep;

@@ -59,6 +59,8 @@ fn is_unfit(name: &str, words: &[Bytes]) -> bool {
         // Redis takes only the low 32 bits of this index, and takes the highest id for `>`.
         "LSET" => i32::try_from(number(words.get(2))).is_err(),
         "XREADGROUP" => has(words, &rungdb::StreamId::MAX.to_string()),
+        // Redis lets a deadline overflow.
+        "RESTORE" => number(words.get(2)) > i64::MAX / 2,
         // Half a gigabyte to compare.
         "SETBIT" | "BITFIELD" => has(words, "2147483648"),
         "XADD" | "XTRIM" => follows("~", &|threshold| threshold[0] != "100000"),
@@ -119,7 +121,7 @@ fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool
     match &*words[0].to_string() {
         // Redis counts keys that have expired until it removes them.
         "DBSIZE" => matches!((ours, theirs), (Reply::Integer(a), Reply::Integer(b)) if a < b),
-        "OBJECT" | "SPOP" | "INFO" | "TIME" => alike(&shape),
+        "DUMP" | "OBJECT" | "SPOP" | "INFO" | "TIME" => alike(&shape),
         "MEMORY" => matches!((ours, theirs), (Reply::Integer(_), Reply::Integer(_))),
         name if name.contains("RAND") => alike(&shape),
         "KEYS" | "HKEYS" | "HVALS" | "SMEMBERS" | "SINTER" | "SUNION" | "SDIFF" => {

@@ -3,9 +3,9 @@
 mod allowances;
 mod differential;
 mod grammar;
+mod rdb;
 mod server;
 mod transcript;
-#[cfg(feature = "json")]
 mod transfer;
 
 use std::sync::Arc;

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -11,45 +12,51 @@ use tempfile::TempDir;
 use crate::{Outcome, Words, split};
 
 pub struct Server {
+    pub program: PathBuf,
     process: Child,
     connection: BufReader<UnixStream>,
     folder: TempDir,
 }
 
-fn program() -> std::path::PathBuf {
+pub fn program() -> PathBuf {
     std::env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()).into()
 }
 
 impl Server {
     pub fn start() -> Self {
+        let mut server = Self::of(program(), &["--databases", "1"]);
+        let about = crate::show(&server.run(&[split("INFO server")])[0]);
+        assert!(about.contains("redis_version:8.8."), "this is not Redis 8.8: {about}");
+        server
+    }
+
+    /// Any Redis or Valkey.
+    pub fn of(program: PathBuf, settings: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let socket = folder.path().join("redis.sock");
-        let process = Command::new(program())
-            .args([
-                "--port",
-                "0",
-                "--save",
-                "",
-                "--databases",
-                "1",
-                "--enable-debug-command",
-                "local",
-                "--unixsocket",
-            ])
+        let about = Command::new(&program).arg("--version").output();
+        let about = about.unwrap_or_else(|error| panic!("{program:?}: {error}")).stdout;
+        let guards_debug = !about.starts_with(b"Redis server v=6.");
+        let process = Command::new(&program)
+            .args(["--port", "0", "--save", ""])
+            .args(if guards_debug { &["--enable-debug-command", "local"][..] } else { &[] })
+            .args(settings)
+            .arg("--unixsocket")
             .arg(&socket)
             .current_dir(&folder)
             .stdout(Stdio::null())
             .spawn()
-            .expect("REDIS_SERVER names a redis-server");
+            .unwrap();
         let connect = |_| {
             std::thread::sleep(Duration::from_millis(20));
             UnixStream::connect(&socket).ok().map(BufReader::new)
         };
         let connection = (0..500).find_map(connect).expect("Redis starts");
-        let mut server = Self { process, connection, folder };
-        let about = crate::show(&server.run(&[split("INFO server")])[0]);
-        assert!(about.contains("redis_version:8.8."), "this is not Redis 8.8: {about}");
-        server
+        Self { program, process, connection, folder }
+    }
+
+    pub fn dump_file(&self) -> PathBuf {
+        self.folder.path().join("dump.rdb")
     }
 
     /// Has `redis-cli --pipe` load `commands`, none of which may fail.

@@ -16,7 +16,7 @@ use crate::{Clock, Outcome, Words, allowances, execute, setting, split};
 const TOKENS: &[&str] = &["pids-tracked", "iids-tracked", "iids-added", "iids-duplicates"];
 
 /// Calls `test` with databases that random commands have filled.
-fn random_databases(clock: &Clock, mut test: impl FnMut(&Db)) {
+pub fn random_databases(clock: &Clock, mut test: impl FnMut(&Db)) {
     let seed = setting("RUNGDB_SEED").unwrap_or_else(|| fastrand::u64(..));
     println!("RUNGDB_SEED={seed}");
     let (mut rng, grammar) = (Rng::with_seed(seed), Grammar::read());
@@ -33,7 +33,7 @@ fn random_databases(clock: &Clock, mut test: impl FnMut(&Db)) {
     }
 }
 
-fn export(db: &Db, format: Format) -> Vec<u8> {
+pub fn export(db: &Db, format: Format) -> Vec<u8> {
     let mut bytes = Vec::new();
     assert_eq!(Transfer::new(format).export(db, &mut bytes).unwrap().keys, db.dbsize().unwrap());
     bytes
@@ -48,7 +48,7 @@ fn without(reply: Reply, names: &[&str]) -> Reply {
 }
 
 #[track_caller]
-fn assert_holds(db: &Db, ignored: &[&str], mut copy: impl FnMut(Words) -> Outcome) {
+pub fn assert_holds(db: &Db, ignored: &[&str], mut copy: impl FnMut(Words) -> Outcome) {
     let probes = |key: Bytes| {
         PROBES
             .iter()
@@ -81,6 +81,7 @@ fn is_beyond_commands(db: &Db, key: &[u8]) -> rungdb::Result<bool> {
 }
 
 #[test]
+#[cfg(feature = "json")]
 fn json_lines_lose_nothing() {
     let clock = Clock::default();
     clock.set(1_800_000_000_000);

@@ -9,7 +9,7 @@ impl Head {
     }
 
     /// How many entries were ever added up to `id`, if the head alone tells.
-    fn added_up_to(&self, id: StreamId) -> Option<u64> {
+    pub(crate) fn added_up_to(&self, id: StreamId) -> Option<u64> {
         let is_unbroken = self.max_deleted == StreamId::MIN || self.max_deleted < self.first;
         if self.added == 0 || (self.len == 0 && id <= self.last) {
             Some(self.added)

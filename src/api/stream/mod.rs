@@ -6,8 +6,7 @@ mod group;
 mod groups;
 pub(super) mod integrity;
 mod lag;
-#[cfg(feature = "json")]
-pub(super) mod portable;
+pub(crate) mod portable;
 mod producers;
 mod store;
 mod writing;

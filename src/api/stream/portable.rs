@@ -2,21 +2,33 @@
 
 use super::group::Group;
 use super::store::Stream;
-use crate::api::portable::{Held, Piece, Taker, batched};
+use crate::api::portable::{Held, Piece, Taker, batched, entry_size};
 use crate::db::Writer;
 use crate::error::{Error, Result};
 use crate::format::row::Id;
 use crate::format::stream::{Head, Name};
 use crate::storage::{Txn, View};
-use crate::types::{GroupStart, StreamEntry, XAddOptions, XSetIdOptions};
+use crate::types::{GroupStart, XAddOptions, XSetIdOptions};
 
 pub(in crate::api) fn pieces(view: View, id: Id, take: Taker) -> Result<()> {
-    let stream = Stream::open(view, id)?;
-    let size = |entry: &StreamEntry| entry.fields.iter().map(|(a, b)| a.len() + b.len() + 48).sum();
-    batched(stream.each(view, .., false), size, Piece::Entries, take)?;
-    let Head { last, added, max_deleted, .. } = stream.head;
+    entries(view, id, take)?;
+    let Head { last, added, max_deleted, .. } = head(view, id)?;
     take(Piece::Counts { last, added, max_deleted })?;
-    for group in Group::all(view, &stream)? {
+    groups(view, id, take)
+}
+
+pub(crate) fn head(view: View, id: Id) -> Result<Head> {
+    Stream::open(view, id).map(|stream| stream.head)
+}
+
+/// The pieces before the counts.
+pub(crate) fn entries(view: View, id: Id, take: Taker) -> Result<()> {
+    batched(Stream::open(view, id)?.each(view, .., false), entry_size, Piece::Entries, take)
+}
+
+/// The pieces after the counts.
+pub(crate) fn groups(view: View, id: Id, take: Taker) -> Result<()> {
+    for group in Group::all(view, &Stream::open(view, id)?)? {
         let (name, state) = (&group.name, group.state);
         take(Piece::Group {
             name: name.clone(),
@@ -26,7 +38,7 @@ pub(in crate::api) fn pieces(view: View, id: Id, take: Taker) -> Result<()> {
         let consumers =
             group.consumers(view).map(|it| it.map(|(name, it)| (name, it.seen, it.active)));
         batched(consumers, |it| it.0.len(), |run| Piece::Consumers(name.clone(), run), take)?;
-        let pending = group.all_pending(view, .., false).map(|found| {
+        let pending = group.by_time(view).map(|found| {
             let (id, it) = found?;
             let holder = it.consumer.map(|Name(name)| (name, it.time));
             Ok(Held { id, holder, deliveries: it.deliveries })

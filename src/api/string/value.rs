@@ -131,8 +131,12 @@ impl Stored {
         while !rest.is_empty() {
             let (here, later) = rest.split_at(rest.len().min(PIECE - at % PIECE));
             let row = row::element(id, Part::Pieces, (at / PIECE) as u32);
-            let piece = overlay(&txn.view().row(&row)?.unwrap_or_default(), at % PIECE, here);
-            txn.put_row(row, piece);
+            let old = txn.view().row(&row)?.unwrap_or_default();
+            // A piece that was never written is zeros already.
+            if !old.is_empty() || here.iter().any(|&byte| byte != 0) {
+                let piece = overlay(&old, at % PIECE, here);
+                txn.put_row(row, piece);
+            }
             (at, rest) = (at + here.len(), later);
         }
         txn.touch(key);

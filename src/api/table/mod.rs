@@ -148,6 +148,15 @@ impl Table {
         }
     }
 
+    /// The soonest deadline that has not passed.
+    pub fn soonest(&self, view: View) -> Result<Option<i64>> {
+        if matches!(self.body, Body::Rows(rows) if rows.timed == 0) {
+            return Ok(None);
+        }
+        self.items(view)
+            .try_fold(None, |soonest, item| Ok(item?.deadline.into_iter().chain(soonest).min()))
+    }
+
     /// A small table's in the order in which they were added, and a large one's by name.
     pub fn items<'a>(&'a self, view: View<'a>) -> impl Iterator<Item = Result<Item>> + 'a {
         let all = self.stored_items(view);

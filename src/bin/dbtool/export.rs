@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rungdb::interchange::{Format, Transfer};
+use rungdb::interchange::{Format, Moved, Transfer};
 use rungdb::{Db, KeyType, Leaderboard};
 
 use crate::ranking::{Choice, Ranking};
@@ -16,6 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   dbtool export game.db --format jsonl -o game.jsonl
   dbtool export game.db --format resp | redis-cli --pipe
+  dbtool export game.db --format rdb -o dump.rdb
   dbtool export game.db --format csv --key steps --period week -o week.csv";
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
@@ -26,6 +27,8 @@ enum Kind {
     Csv,
     /// Commands for `redis-cli --pipe`, which replace keys of the same names
     Resp,
+    /// A dump.rdb for Redis or Valkey to start from
+    Rdb,
 }
 
 /// Write the data in another format
@@ -81,6 +84,7 @@ impl Export {
         let Some(out) = &self.out else {
             let stdout = io::stdout().lock();
             return match stdout.is_terminal() {
+                true if self.kind()? == Kind::Rdb => bail!("RDB is not text; name a file with -o"),
                 true => self.write(&db, &mut Tamed(stdout, Vec::new()), false),
                 false => self.write(&db, &mut { stdout }, true),
             }
@@ -143,6 +147,7 @@ impl Export {
         let format = match self.kind()? {
             Kind::Jsonl => Format::JsonLines,
             Kind::Resp => Format::Resp,
+            Kind::Rdb => Format::Rdb,
             Kind::Csv => {
                 let ranking = Ranking::find(db, &self.file, &self.ranked_key(db)?, &self.choice)?;
                 return Ok((
@@ -161,8 +166,15 @@ impl Export {
         } else {
             transfer
         };
-        let keys = transfer.export(db, to)?.keys;
+        let Moved { keys, rdb_version, .. } = transfer.export(db, to)?;
         drop(transfer);
+        if let Some(version @ 12..) = rdb_version {
+            let (what, redis) =
+                if version == 12 { ("field deadlines", "7.4") } else { ("XNACKed entries", "8.8") };
+            show::note(format_args!(
+                "its {what} take RDB version {version}, which needs Redis {redis}; Valkey cannot load it"
+            ));
+        }
         if keys == 0 {
             show::note(crate::suggest::no_match(self.pattern.as_encoded_bytes()));
         }

@@ -24,15 +24,17 @@ Examples:
   dbtool import game.db scores.csv
   dbtool import game.db all.csv --key board --member name --score points
   dbtool import game.db laps.csv --key laps --leaderboard --lowest-wins
-  dbtool import copy.db game.jsonl";
+  dbtool import copy.db game.jsonl
+  dbtool import game.db dump.rdb --db 0";
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
 enum Kind {
     Csv,
     Jsonl,
+    Rdb,
 }
 
-/// Add the data of a CSV or JSON Lines file: all or nothing
+/// Add the data of a CSV, JSON Lines or RDB file: all or nothing
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Import {
@@ -49,6 +51,12 @@ pub struct Import {
     /// Replace keys that exist, which is otherwise an error
     #[arg(long, conflicts_with = "key")]
     overwrite: bool,
+    /// The numbered database to take, if there are several
+    #[arg(long, value_name = "N", help_heading = "RDB")]
+    db: Option<u64>,
+    /// Leave out arrays, functions and the data of modules, which are otherwise an error
+    #[arg(long, help_heading = "RDB")]
+    skip_unsupported: bool,
     /// The sorted set or leaderboard to add to [default: the source's name]
     #[arg(long, help_heading = "CSV")]
     key: Option<OsString>,
@@ -116,30 +124,38 @@ impl Import {
         let (kind, source) = self
             .open()
             .map_err(|error| anyhow!("{name}: {error}{}", suggest::path(&self.source)))?;
+        ensure!(
+            kind == Kind::Rdb || (self.db.is_none() && !self.skip_unsupported),
+            "{name} is not RDB, so --db and --skip-unsupported do not apply"
+        );
         let summary = open::filling(&self.file, flags.durability, |db| {
             let imported = match kind {
                 Kind::Csv => self.rows(db, source, flags),
                 Kind::Jsonl => self.keys(db, Format::JsonLines, source, flags),
+                Kind::Rdb => self.keys(db, Format::Rdb, source, flags),
             };
             imported.map_err(|error| anyhow!("{name}: {error}; nothing was imported"))
         });
         show::print(summary?)
     }
 
-    fn open(&self) -> io::Result<(Kind, impl Read + use<>)> {
+    fn open(&self) -> io::Result<(Kind, Box<dyn Read>)> {
         let (source, len): (Box<dyn Read>, _) = match self.source.to_str() {
             Some("-") => (Box::new(io::stdin()), None),
             _ => (Box::new(File::open(&self.source)?), Some(self.source.metadata()?.len())),
         };
         let bar = progress::bar("reading", len.filter(|&len| len > 0));
-        let (mut text, mut start) =
-            (decoded(bar.wrap_read(source), self.layout.encoding), Vec::new());
-        text.by_ref().take(256).read_to_end(&mut start)?;
+        let ends_in = |it| self.source.extension().is_some_and(|end| end.eq_ignore_ascii_case(it));
+        let (start, bytes) = peek(bar.wrap_read(source))?;
+        if self.format.map_or(ends_in("rdb") || is_rdb(&start), |kind| kind == Kind::Rdb) {
+            return Ok((Kind::Rdb, Box::new(bytes)));
+        }
+        let (start, text) = peek(decoded(bytes, self.layout.encoding))?;
         let object = start.trim_ascii_start().strip_prefix(b"{");
         let is_json = object.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""))
-            || self.source.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl"));
+            || ends_in("jsonl");
         let kind = self.format.unwrap_or(if is_json { Kind::Jsonl } else { Kind::Csv });
-        Ok((kind, Cursor::new(start).chain(text)))
+        Ok((kind, Box::new(text)))
     }
 
     fn keys(&self, db: &Db, format: Format, source: impl Read, flags: Flags) -> Result<String> {
@@ -148,19 +164,30 @@ impl Import {
                 && !self.board.leaderboard
                 && !self.layout.is_given()
                 && self.repeated.is_none(),
-            "it is JSON Lines, to which the flags for CSV do not apply"
+            "it is {}, to which the flags for CSV do not apply",
+            if format == Format::Rdb { "RDB" } else { "JSON Lines" }
         );
         let pattern = self.pattern.as_ref().map_or(&b"*"[..], |pattern| pattern.as_encoded_bytes());
         let mut transfer = Transfer::new(format).pattern(pattern).overwrite(self.overwrite);
-        let Moved { keys, expired, .. } =
-            transfer.import(db, source).map_err(suggest::overwriting)?;
+        transfer = self.db.into_iter().fold(transfer, Transfer::database);
+        let Moved { keys, expired, skipped, .. } = transfer
+            .skip_unsupported(self.skip_unsupported)
+            .import(db, source)
+            .map_err(suggest::import_flag)?;
+        for (what, &count) in &skipped {
+            show::note(format_args!("left out {what}: {}", indicatif::HumanCount(count)));
+        }
         if expired > 0 {
             show::note(format_args!("left out {} that had expired", show::count(expired, "key")));
         } else if keys == 0 && self.pattern.is_some() {
             show::note(suggest::no_match(pattern));
         }
         Ok(if flags.json {
-            json!({ "keys": keys, "expired": expired }).to_string()
+            let mut counts = json!({ "keys": keys, "expired": expired });
+            if format == Format::Rdb {
+                counts["skipped"] = json!(skipped);
+            }
+            counts.to_string()
         } else {
             format!("imported {}", show::count(keys, "key"))
         })
@@ -212,6 +239,19 @@ impl Import {
             show::word(key)
         ))
     }
+}
+
+/// The first bytes, and the source with them put back.
+fn peek<R: Read>(mut source: R) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
+    let mut start = Vec::new();
+    source.by_ref().take(256).read_to_end(&mut start)?;
+    Ok((start.clone(), Cursor::new(start).chain(source)))
+}
+
+/// A name and a version of nine bytes together, and then a byte that no UTF-8 has.
+fn is_rdb(start: &[u8]) -> bool {
+    [&b"REDIS0"[..], b"VALKEY"].iter().any(|name| start.starts_with(name))
+        && start.get(9).is_some_and(|&byte| byte >= 0xf5 && start[8].is_ascii_digit())
 }
 
 /// What would come of submitting every row.

@@ -55,6 +55,17 @@ pub fn no_match(pattern: &[u8]) -> String {
     format!("no key matches {}{hint}{boards}", show::quoted(pattern))
 }
 
+/// Adds the flag that would let an import go ahead.
+pub fn import_flag(error: rungdb::Error) -> anyhow::Error {
+    match error.to_string() {
+        cause if cause.ends_with("; choose one") => anyhow!("{cause} with --db"),
+        cause if cause.ends_with("skips nothing unasked") => {
+            anyhow!("{cause}; give --skip-unsupported")
+        }
+        _ => overwriting(error),
+    }
+}
+
 pub fn overwriting(error: rungdb::Error) -> anyhow::Error {
     let is_unasked =
         error.kind() == rungdb::ErrorKind::AlreadyExists && error.to_string().ends_with("unasked");

@@ -1,5 +1,6 @@
 //! Commands on keys of any type.
 
+mod dump;
 mod expiry;
 mod sort;
 
@@ -11,7 +12,8 @@ use crate::db::{Reader, Writer};
 use crate::error::Result;
 use crate::types::KeyType;
 
-pub(super) const COMMANDS: &[&[Command]] = &[KEYS, expiry::COMMANDS, sort::COMMANDS];
+pub(super) const COMMANDS: &[&[Command]] =
+    &[KEYS, dump::COMMANDS, expiry::COMMANDS, sort::COMMANDS];
 
 const KEYS: &[Command] = &[
     Command::write("copy", -3, copy)

@@ -1,0 +1,52 @@
+//! The files of real servers with bytes replaced, and any bytes as a payload, both without a
+//! checksum. What is taken must be sound, and must survive an export.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use rungdb::interchange::{Format, Transfer};
+use rungdb::{Db, ErrorKind, Expiry};
+use rungdb_fuzz::options;
+
+static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/dumps"));
+    let mut paths = Vec::from_iter(folder.unwrap().map(|entry| entry.unwrap().path()));
+    paths.retain(|path| path.extension().is_some());
+    paths.sort();
+    paths.iter().map(|path| std::fs::read(path).unwrap()).collect()
+});
+
+/// Which file and database; and where to put what in place of how many bytes.
+type Recipe = (u8, bool, Vec<(u16, u8, Vec<u8>)>);
+
+fn import(db: &Db, (file, database, changes): Recipe) -> rungdb::Result<()> {
+    let mut file = FILES[usize::from(file) % FILES.len()].clone();
+    file.truncate(file.len() - 8);
+    for (at, len, new) in changes {
+        let at = usize::from(at) % (file.len() + 1);
+        let len = if len < 200 { new.len() } else { usize::from(len - 200) };
+        file.splice(at..file.len().min(at + len), new);
+    }
+    file.extend([0; 8]);
+    let transfer = Transfer::new(Format::Rdb).database(database.into());
+    transfer.skip_unsupported(true).import(db, &*file).map(drop)
+}
+
+libfuzzer_sys::fuzz_target!(|input: Result<Recipe, (bool, &[u8])>| {
+    let db = options().in_memory().unwrap();
+    let taken = match input {
+        Ok(recipe) => import(&db, recipe),
+        Err((is_valkey, body)) => {
+            let payload = [body, &[if is_valkey { 80 } else { 14 }], &[0; 9]].concat();
+            db.restore("key", payload, Expiry::NEVER)
+        }
+    };
+    if let Err(error) = taken {
+        assert!(error.kind() != ErrorKind::Corrupt && db.dbsize().unwrap() == 0, "{error}");
+        return;
+    }
+    assert_eq!(db.check().unwrap().problems, []);
+    let (copy, mut file) = (options().in_memory().unwrap(), Vec::new());
+    let keys = Transfer::new(Format::Rdb).export(&db, &mut file).unwrap().keys;
+    assert_eq!(Transfer::new(Format::Rdb).import(&copy, &*file).unwrap().keys, keys);
+});

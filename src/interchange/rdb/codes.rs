@@ -1,0 +1,73 @@
+//! The numbers of the format.
+
+use crc::{CRC_64_REDIS, Crc, Table};
+
+use crate::error::Error;
+
+pub(super) static CHECKSUM: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);
+
+/// The first with a checksum.
+pub(super) const OLDEST_READ: u16 = 5;
+/// That of Redis 5 to 6.2.
+pub(super) const OLDEST_WRITTEN: u16 = 9;
+/// That of Redis 8.8.
+pub(super) const NEWEST: u16 = 14;
+/// Valkey 9 counts on from here, and gives some numbers its own meaning.
+pub(super) const VALKEY: u16 = 80;
+
+/// How a value is encoded.
+pub(super) mod kind {
+    pub const STRING: u8 = 0;
+    pub const LIST: u8 = 1;
+    pub const SET: u8 = 2;
+    pub const ZSET_TEXT: u8 = 3;
+    pub const HASH: u8 = 4;
+    pub const ZSET: u8 = 5;
+    pub const MODULE: u8 = 7;
+    pub const LIST_ZIPLIST: u8 = 10;
+    pub const SET_INTSET: u8 = 11;
+    pub const ZSET_ZIPLIST: u8 = 12;
+    pub const HASH_ZIPLIST: u8 = 13;
+    pub const LIST_ZIPLISTS: u8 = 14;
+    pub const STREAM: u8 = 15;
+    pub const HASH_LISTPACK: u8 = 16;
+    pub const ZSET_LISTPACK: u8 = 17;
+    pub const LIST_LISTPACKS: u8 = 18;
+    /// Each later kind of stream adds to the one before: here, counts of entries added and read.
+    pub const STREAM_COUNTS: u8 = 19;
+    pub const SET_LISTPACK: u8 = 20;
+    /// When consumers were last active.
+    pub const STREAM_ACTIVITY: u8 = 21;
+    pub const HASH_VALKEY: u8 = 22;
+    pub const HASH_TIMED: u8 = 24;
+    pub const HASH_TIMED_LISTPACK: u8 = 25;
+    /// The tokens of idempotent additions.
+    pub const STREAM_TOKENS: u8 = 26;
+    /// Pending entries that were handed back.
+    pub const STREAM_NACKS: u8 = 27;
+    pub const ARRAY: u8 = 28;
+}
+
+/// What a file has between keys.
+pub(super) mod op {
+    pub const SLOT_SIZES: u8 = 244;
+    pub const FUNCTIONS: u8 = 245;
+    pub const MODULE_DATA: u8 = 247;
+    pub const IDLE_TIME: u8 = 248;
+    pub const FREQUENCY: u8 = 249;
+    pub const REMARK: u8 = 250;
+    pub const SIZES: u8 = 251;
+    pub const DEADLINE: u8 = 252;
+    pub const DEADLINE_SECONDS: u8 = 253;
+    pub const DATABASE: u8 = 254;
+    pub const END: u8 = 255;
+}
+
+/// The flags of a stream entry.
+pub(super) const DELETED: i64 = 1;
+pub(super) const SAME_FIELDS: i64 = 2;
+
+#[cold]
+pub(super) fn malformed(what: &str) -> Error {
+    Error::invalid(format!("{what} is malformed"))
+}

@@ -1,0 +1,134 @@
+//! DUMP and RESTORE. A payload is a kind, a value, a version and a checksum.
+
+use super::codes::{CHECKSUM, NEWEST, VALKEY};
+use super::read::{self, Input};
+use super::write::{Encoder, Put, kind_of, version_of};
+use crate::api::portable::{self, Piece};
+use crate::db::{Reader, Writer};
+use crate::error::{Error, ErrorKind, Result};
+use crate::types::{Bytes, Expiry, KeyType};
+
+/// # Values in Redis's format
+impl Reader<'_> {
+    /// The value at `key` without its deadline, for [`restore`](Writer::restore) here or `RESTORE`
+    /// on a server. It is in the oldest version of RDB that holds it. `None` if `key` is missing.
+    ///
+    /// ```
+    /// # let (db, other) = (rungdb::Db::in_memory()?, rungdb::Db::in_memory()?);
+    /// db.zadd("board", "ada", 12.0)?;
+    /// let payload = db.dump("board")?.unwrap();
+    /// other.restore("copy", payload, rungdb::Expiry::NEVER)?;
+    /// assert_eq!(other.zscore("copy", "ada")?, Some(12.0));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn dump(&self, key: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
+        let (key, mut payload) = (key.as_ref(), Vec::new());
+        self.look(|view| {
+            let Some(entry) = view.entry(key)? else { return Ok(None) };
+            let (kind, put) = (kind_of(view, key, &entry.value)?, &mut Put::new(&mut payload));
+            put.raw(&[kind])?;
+            let mut encoder = Encoder::start(view, key, &entry.value, kind, put)?;
+            portable::pieces(view, key, &entry.value, &mut |piece| encoder.piece(piece, put))?;
+            encoder.end(put)?;
+            put.raw(&version_of(kind).to_le_bytes())?;
+            put.seal().map(Some)
+        })
+        .map(|found| found.map(|()| payload.into()))
+    }
+}
+
+/// # Values in Redis's format
+impl Writer<'_> {
+    /// Makes `key` from a `payload` of [`dump`](Reader::dump), or of `DUMP` on Redis or Valkey. It
+    /// is an [error](ErrorKind::AlreadyExists) if `key` exists, as is a payload that is damaged or
+    /// of a type that rungdb lacks. A time that has passed makes no key.
+    pub fn restore(
+        &self,
+        key: impl AsRef<[u8]>,
+        payload: impl AsRef<[u8]>,
+        expiry: impl Into<Expiry>,
+    ) -> Result<()> {
+        let (key, payload, expiry) = (key.as_ref(), payload.as_ref(), expiry.into());
+        self.together(|db| db.require_free(key).and_then(|()| restore(db, key, payload, expiry)))
+    }
+
+    /// Like [`restore`](Self::restore), replacing whatever `key` held.
+    pub fn restore_replace(
+        &self,
+        key: impl AsRef<[u8]>,
+        payload: impl AsRef<[u8]>,
+        expiry: impl Into<Expiry>,
+    ) -> Result<()> {
+        let (key, payload, expiry) = (key.as_ref(), payload.as_ref(), expiry.into());
+        self.together(|db| restore(db, key, payload, expiry))
+    }
+
+    pub(crate) fn require_free(&self, key: &[u8]) -> Result<()> {
+        let cause = "Target key name already exists.";
+        match self.exists(key)? {
+            true => Err(Error::coded(ErrorKind::AlreadyExists, "BUSYKEY", cause, key)),
+            false => Ok(()),
+        }
+    }
+}
+
+/// The kind and value, and the version.
+fn unseal(payload: &[u8]) -> Option<(&[u8], u16)> {
+    let (sealed, &stated) = payload.split_last_chunk()?;
+    let (body, &version) = sealed.split_last_chunk()?;
+    let (version, stated) = (u16::from_le_bytes(version), u64::from_le_bytes(stated));
+    let is_sound = stated == 0 || stated == CHECKSUM.checksum(sealed);
+    (is_sound && (version <= NEWEST || version == VALKEY)).then_some((body, version))
+}
+
+fn restore(db: &Writer, key: &[u8], payload: &[u8], expiry: Expiry) -> Result<()> {
+    let refuse = |cause: &str| Error::invalid(cause.to_owned()).at_key(key);
+    let (mut body, version) =
+        unseal(payload).ok_or_else(|| refuse("DUMP payload version or checksum are wrong"))?;
+    let old = db.deadline(key, false)?.flatten();
+    db.del(key)?;
+    match fill(db, key, &mut Input::new(&mut body), version) {
+        Ok(Filled::Whole) => {}
+        Ok(Filled::Foreign(name)) => return Err(refuse(&format!("rungdb has no type {name}"))),
+        Err(error) if !is_fault_of_payload(&error) => return Err(error),
+        _ => return Err(refuse("Bad data format")),
+    }
+    let expiry = old.filter(|_| expiry == Expiry::KEEP).map_or(expiry, Expiry::at_millis);
+    db.expire(key, expiry).map(drop)
+}
+
+/// A group that exists already has come twice.
+fn is_fault_of_payload(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::AlreadyExists)
+}
+
+enum Filled {
+    Whole,
+    /// It is of the type so named.
+    Foreign(String),
+    /// It is of no known type, has no elements, or has a member twice.
+    Unsound,
+}
+
+fn fill(db: &Writer, key: &[u8], input: &mut Input, version: u16) -> Result<Filled> {
+    let kind = input.byte()?;
+    let Some(key_type) = read::key_type(kind, version) else {
+        return Ok(read::skip(input, kind, version)?.map_or(Filled::Unsound, Filled::Foreign));
+    };
+    let (mut is_empty, mut members) = (true, 0);
+    read::value(input, (kind, key_type), &mut |piece| {
+        is_empty = false;
+        members += match &piece {
+            Piece::Members(members) => members.len() as u64,
+            Piece::Scored(members) => members.len() as u64,
+            _ => 0,
+        };
+        db.add_piece(key, piece)
+    })?;
+    let distinct = match key_type {
+        KeyType::Set => db.scard(key)?,
+        KeyType::SortedSet => db.zcard(key)?,
+        _ => 0,
+    };
+    Ok(if is_empty || members != distinct { Filled::Unsound } else { Filled::Whole })
+}

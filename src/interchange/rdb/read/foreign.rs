@@ -1,0 +1,46 @@
+//! Passing over what rungdb has no type for.
+
+use super::input::Input;
+use crate::error::Result;
+use crate::interchange::rdb::codes::kind::{ARRAY, MODULE};
+use crate::interchange::rdb::codes::{VALKEY, malformed};
+
+/// Passes over a value, and returns the name of its type. `None` if even its end is unknown.
+pub(in crate::interchange::rdb) fn skip(
+    input: &mut Input,
+    kind: u8,
+    version: u16,
+) -> Result<Option<String>> {
+    match kind {
+        MODULE => module(input).map(Some),
+        ARRAY if version != VALKEY => array(input).map(|()| Some("array".into())),
+        _ => Ok(None),
+    }
+}
+
+/// Passes over what a module has saved, and returns the name under which it did.
+pub(super) fn module(input: &mut Input) -> Result<String> {
+    const LETTERS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    let id = input.number()?;
+    let letter = |at: u64| char::from(LETTERS[(id >> (58 - 6 * at)) as usize & 63]);
+    loop {
+        match input.number()? {
+            0 => return Ok((0..9).map(letter).collect()),
+            1 | 2 => input.skip_numbers(1),
+            3 => input.array::<4>().map(drop),
+            4 => input.array::<8>().map(drop),
+            5 => input.skip_string(),
+            _ => Err(malformed("a module's data")),
+        }?;
+    }
+}
+
+fn array(input: &mut Input) -> Result<()> {
+    let (len, has_cursor) = (input.number()?, input.number()? != 0);
+    input.skip_numbers(has_cursor.into())?;
+    (0..len).try_for_each(|_| match (input.number()?, input.number()?) {
+        (_, 0 | 3) => input.skip_string(),
+        (_, 1 | 2) => input.array::<8>().map(drop),
+        _ => Err(malformed("an array")),
+    })
+}

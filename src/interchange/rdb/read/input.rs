@@ -1,0 +1,177 @@
+//! Numbers and strings from a source, under its checksum. Memory grows with the bytes that come,
+//! and never with a length that they claim.
+
+use std::io::{self, BufRead};
+
+use crc::{Digest, Table};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::interchange::rdb::codes::{CHECKSUM, malformed};
+use crate::interchange::rdb::lzf::{Expander, RunTaker};
+use crate::interchange::sink::read_failed;
+use crate::types::{Bytes, StreamId};
+
+/// Of a string that is held whole. Servers keep their packed collections below it.
+const LONGEST: usize = 1 << 30;
+const RUN: usize = 64 << 10;
+
+pub(in crate::interchange::rdb) struct Input<'a> {
+    source: &'a mut dyn BufRead,
+    digest: Digest<'static, u64, Table<16>>,
+    /// Reused for every string.
+    string: Vec<u8>,
+    pub position: u64,
+    /// Whether the source ended within something.
+    pub is_cut: bool,
+}
+
+impl<'a> Input<'a> {
+    pub fn new(source: &'a mut dyn BufRead) -> Self {
+        Self { source, digest: CHECKSUM.digest(), string: Vec::new(), position: 0, is_cut: false }
+    }
+
+    /// Hands on up to `most` bytes, and returns how many. None means that the source has ended.
+    fn some(&mut self, most: u64, take: impl FnOnce(&[u8]) -> Result<()>) -> Result<u64> {
+        let buffer = loop {
+            match self.source.fill_buf() {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                filled => break filled.map_err(read_failed)?,
+            }
+        };
+        let len = most.min(buffer.len().min(RUN) as u64) as usize;
+        self.digest.update(&buffer[..len]);
+        let taken = take(&buffer[..len]);
+        self.source.consume(len);
+        self.position += len as u64;
+        taken.map(|()| len as u64)
+    }
+
+    fn exactly(&mut self, mut len: u64, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        while len > 0 {
+            let taken = self.some(len, &mut take)?;
+            if taken == 0 {
+                self.is_cut = true;
+                return Err(Error::invalid("it ends too soon"));
+            }
+            len -= taken;
+        }
+        Ok(())
+    }
+
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (mut array, mut at) = ([0; N], 0);
+        self.exactly(N as u64, |run| {
+            array[at..][..run.len()].copy_from_slice(run);
+            at += run.len();
+            Ok(())
+        })?;
+        Ok(array)
+    }
+
+    pub fn byte(&mut self) -> Result<u8> {
+        self.array().map(|[byte]| byte)
+    }
+
+    pub fn millis(&mut self) -> Result<i64> {
+        self.array().map(i64::from_le_bytes)
+    }
+
+    /// An id as two numbers.
+    pub fn id(&mut self) -> Result<StreamId> {
+        Ok(StreamId::new(self.number()?, self.number()?))
+    }
+
+    /// An id as 16 bytes.
+    pub fn raw_id(&mut self) -> Result<StreamId> {
+        self.array().map(|bytes| StreamId::from_number(u128::from_be_bytes(bytes)))
+    }
+
+    pub fn number(&mut self) -> Result<u64> {
+        let first = self.byte()?;
+        self.number_from(first)
+    }
+
+    fn number_from(&mut self, first: u8) -> Result<u64> {
+        Ok(match first {
+            ..0x40 => first.into(),
+            0x40..0x80 => u16::from_be_bytes([first & 63, self.byte()?]).into(),
+            0x80 => u32::from_be_bytes(self.array()?).into(),
+            0x81 => u64::from_be_bytes(self.array()?),
+            _ => return Err(malformed("a length")),
+        })
+    }
+
+    pub fn skip_numbers(&mut self, count: usize) -> Result<()> {
+        (0..count).try_for_each(|_| self.number().map(drop))
+    }
+
+    /// Hands on a string of any length, in runs of bounded length.
+    pub fn runs(&mut self, take: RunTaker) -> Result<()> {
+        let number: i32 = match self.byte()? {
+            0xc0 => i8::from_le_bytes(self.array()?).into(),
+            0xc1 => i16::from_le_bytes(self.array()?).into(),
+            0xc2 => i32::from_le_bytes(self.array()?),
+            0xc3 => {
+                let (packed, mut expander) = (self.number()?, Expander::new(self.number()?));
+                self.exactly(packed, |run| expander.feed(run, take))?;
+                return expander.finish(take);
+            }
+            first => return self.number_from(first).and_then(|len| self.exactly(len, take)),
+        };
+        take(itoa::Buffer::new().format(number).as_bytes())
+    }
+
+    pub fn skip_string(&mut self) -> Result<()> {
+        self.runs(&mut |_| Ok(()))
+    }
+
+    /// A string, until the next is read.
+    pub fn whole(&mut self) -> Result<&[u8]> {
+        let mut string = std::mem::take(&mut self.string);
+        string.clear();
+        string.shrink_to(RUN);
+        self.runs(&mut |run| {
+            if string.len() + run.len() > LONGEST {
+                return Err(Error::new(ErrorKind::TooLarge, "an element is over 1 GiB long"));
+            }
+            string.extend(run);
+            Ok(())
+        })?;
+        self.string = string;
+        Ok(&self.string)
+    }
+
+    pub fn string(&mut self) -> Result<Bytes> {
+        self.whole().map(Bytes::from)
+    }
+
+    /// A count, and then that many of what `read` takes.
+    pub fn counted<T>(
+        &mut self,
+        mut read: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<impl Iterator<Item = Result<T>>> {
+        Ok((0..self.number()?).map(move |_| read(self)))
+    }
+
+    /// Of all that has been read.
+    pub fn checksum(&self) -> u64 {
+        self.digest.clone().finalize()
+    }
+
+    pub fn has_more(&mut self) -> Result<bool> {
+        self.some(1, |_| Ok(())).map(|len| len > 0)
+    }
+
+    /// Reads on to the end, and tells whether that has a checksum which does not match.
+    pub fn ends_in_mismatch(&mut self) -> Result<bool> {
+        let mut last = u64::MAX;
+        let mut keep = |run: &[u8]| {
+            let tail = run[run.len().saturating_sub(8)..].iter();
+            last = tail.fold(last, |last, &byte| last << 8 | u64::from(byte));
+            Ok(())
+        };
+        while self.some(u64::MAX, &mut keep)? > 0 {}
+        // Bytes that end with their own checksum have the checksum zero.
+        Ok(last != 0 && self.checksum() != 0)
+    }
+}

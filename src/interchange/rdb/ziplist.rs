@@ -1,0 +1,30 @@
+//! Ziplists, which Redis packed collections in before 7.0. Each element follows the length of the
+//! one before.
+
+use super::listpack::{Element, Elements, signed};
+use crate::error::Result;
+
+const HEADER: usize = 10;
+
+pub(super) fn elements(ziplist: &[u8]) -> Result<Elements<'_>> {
+    Elements::new(ziplist, HEADER, split)
+}
+
+fn split<'a>(from: &mut &'a [u8]) -> Option<Element<'a>> {
+    if *from.split_off_first()? == 254 {
+        from.split_off(..4)?;
+    }
+    let len = match *from.split_off_first()? {
+        first @ ..0x40 => first.into(),
+        first @ 0x40..0x80 => u16::from_be_bytes([first & 63, *from.split_off_first()?]).into(),
+        0x80 => u32::from_be_bytes(*from.split_off(..4)?.first_chunk()?),
+        0xfe => return signed(from, 1).map(Element::Int),
+        0xc0 => return signed(from, 2).map(Element::Int),
+        0xf0 => return signed(from, 3).map(Element::Int),
+        0xd0 => return signed(from, 4).map(Element::Int),
+        0xe0 => return signed(from, 8).map(Element::Int),
+        first @ 0xf1..0xfe => return Some(Element::Int((first - 0xf1).into())),
+        _ => return None,
+    };
+    from.split_off(..len as usize).map(Element::Text)
+}
