@@ -38,7 +38,9 @@ pub enum ErrorKind {
     Corrupt,
     /// The disk, or the user's quota, is full.
     DiskFull,
-    /// Any other failure of the operating system.
+    /// A Redis server turned down the password, or a command.
+    Refused,
+    /// Any other failure of the operating system, or of a connection.
     Io,
 }
 

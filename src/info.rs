@@ -58,7 +58,7 @@ impl Reader<'_> {
             let Some((last, _)) = step.get(STEP - 1) else { break };
             unread.start = row::after(&row::key(last));
         }
-        Ok(Info { leaderboards: Leaderboard::names(self)?, ..info })
+        Ok(Info { leaderboards: Leaderboard::names_among(|glob| self.keys(glob))?, ..info })
     }
 
     /// All but the keys and the leaderboards, in O(1).

@@ -61,6 +61,8 @@ mod info;
 pub mod interchange;
 pub mod leaderboard;
 pub mod patterns;
+#[cfg(feature = "redis")]
+mod remote;
 #[cfg(test)]
 mod simulation;
 mod storage;
@@ -75,6 +77,8 @@ pub use db::{Db, Options, Reader, Subscription, Tx, Writer};
 pub use error::{Error, ErrorKind, Result};
 pub use info::Info;
 pub use leaderboard::Leaderboard;
+#[cfg(feature = "redis")]
+pub use remote::{Redis, RedisOptions};
 pub use types::*;
 pub use upkeep::{Problem, Progress, Report, Upkeep};
 
@@ -85,3 +89,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/leaderboards.md")]
 struct Leaderboards;
+
+#[cfg(all(doctest, feature = "redis"))]
+#[doc = include_str!("../docs/redis.md")]
+struct OnRedis;

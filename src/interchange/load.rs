@@ -26,6 +26,12 @@ pub struct Moved {
     pub rdb_version: Option<u16>,
 }
 
+/// What the keys of a leaderboard start with, if it is one of them.
+pub(super) fn board(key: &[u8]) -> Option<&[u8]> {
+    let tag = key.split_inclusive(|&byte| byte == b'}').next()?;
+    key.get(..=tag.len()).filter(|start| start.starts_with(b"{lb:") && start.ends_with(b"}:"))
+}
+
 pub(super) struct Loader<'a, 'b> {
     pub db: &'a Writer<'b>,
     pub pattern: &'a [u8],
@@ -46,9 +52,10 @@ impl Sink for Loader<'_, '_> {
             return Err(Error::new(ErrorKind::AlreadyExists, cause).at_key(key));
         }
         // A leaderboard is replaced whole, or keys of the old one would pass for the new one's.
-        let tag = key.split_inclusive(|&byte| byte == b'}').next().unwrap_or_default();
-        if self.overwrite && tag.starts_with(b"{lb:") && self.boards.insert(tag.into()) {
-            let old = self.db.keys([&glob::escaped(tag)[..], b":*"].concat())?;
+        if let Some(start) = board(key).filter(|_| self.overwrite)
+            && self.boards.insert(start.into())
+        {
+            let old = self.db.keys([&glob::escaped(start)[..], b"*"].concat())?;
             self.db.del_many(old.iter().filter(|key| glob::matches(self.pattern, key)))?;
         }
         self.db.del(key).map(drop)

@@ -11,11 +11,15 @@
 
 #[cfg(feature = "json")]
 mod jsonl;
+#[cfg(feature = "redis")]
+mod live;
 mod load;
 mod rdb;
 mod resp;
 mod sink;
 mod transfer;
 
+#[cfg(feature = "redis")]
+pub use live::{Copied, Live};
 pub use load::Moved;
 pub use transfer::{Format, Transfer};

@@ -39,9 +39,44 @@ macro_rules! words_by_display {
 }
 words_by_display!(&str, u64, i64, StreamId);
 
-pub(super) struct Output<'a> {
+/// Where commands go.
+pub(super) trait Outlet {
+    fn send(&mut self, words: Vec<Bytes>) -> Result<()>;
+    fn finish(&mut self) -> Result<()>;
+}
+
+impl Outlet for &mut dyn Write {
+    fn send(&mut self, words: Vec<Bytes>) -> Result<()> {
+        let mut write = || {
+            write!(self, "*{}\r\n", words.len())?;
+            words.iter().try_for_each(|word| {
+                write!(self, "${}\r\n", word.len())?;
+                self.write_all(word).and_then(|()| self.write_all(b"\r\n"))
+            })
+        };
+        write().map_err(write_failed)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.flush().map_err(write_failed)
+    }
+}
+
+impl Outlet for Vec<Vec<Bytes>> {
+    fn send(&mut self, words: Vec<Bytes>) -> Result<()> {
+        self.push(words);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) struct Output<'a, T> {
     source: &'a Reader<'static>,
-    to: &'a mut dyn Write,
+    pub to: T,
+    /// The name that the commands give it.
     key: Bytes,
     deadline: Option<i64>,
     /// The ids that still need a stand-in.
@@ -50,8 +85,14 @@ pub(super) struct Output<'a> {
     last: Vec<Vec<Bytes>>,
 }
 
-impl<'a> Output<'a> {
+impl<'a> Output<'a, &'a mut dyn Write> {
     pub fn new(source: &'a Reader<'static>, to: &'a mut dyn Write) -> Self {
+        Self::to(source, to)
+    }
+}
+
+impl<'a, T: Outlet> Output<'a, T> {
+    pub fn to(source: &'a Reader<'static>, to: T) -> Self {
         Self {
             source,
             to,
@@ -62,34 +103,40 @@ impl<'a> Output<'a> {
         }
     }
 
-    fn send(&mut self, mut words: Vec<Bytes>, more: impl IntoIterator<Item = Bytes>) -> Result<()> {
-        words.extend(more);
-        let mut write = || {
-            write!(self.to, "*{}\r\n", words.len())?;
-            words.iter().try_for_each(|word| {
-                write!(self.to, "${}\r\n", word.len())?;
-                self.to.write_all(word).and_then(|()| self.to.write_all(b"\r\n"))
-            })
-        };
-        write().map_err(write_failed)
+    /// Begins a key under another name.
+    pub fn begin_as(&mut self, key: Bytes, heading: Heading) -> Result<()> {
+        (self.key, self.deadline) = (key.clone(), heading.deadline);
+        self.send(words!["DEL", key], [])?;
+        if heading.key_type == KeyType::Stream {
+            // This makes a stream that has no entries.
+            self.send(words!["XGROUP", "CREATE", key, "g", "0", "MKSTREAM"], [])?;
+            self.send(words!["XGROUP", "DESTROY", key, "g"], [])?;
+            self.find_gaps(&heading.key)?;
+        }
+        Ok(())
     }
 
-    fn find_gaps(&mut self) -> Result<()> {
+    fn send(&mut self, mut words: Vec<Bytes>, more: impl IntoIterator<Item = Bytes>) -> Result<()> {
+        words.extend(more);
+        self.to.send(words)
+    }
+
+    fn find_gaps(&mut self, stream: &[u8]) -> Result<()> {
         let (db, key) = (self.source, &self.key);
-        for group in db.xinfo_groups(key)? {
+        for group in db.xinfo_groups(stream)? {
             let mut from = Bound::Unbounded;
             loop {
                 let page = XPendingOptions::new(1000).ids((from, Bound::Unbounded));
-                let pending = db.xpending_with(key, &group.name, &page)?;
+                let pending = db.xpending_with(stream, &group.name, &page)?;
                 let Some(last) = pending.last() else { break };
                 from = Bound::Excluded(last.id);
                 for id in pending.iter().map(|entry| entry.id) {
-                    self.gaps.extend(db.xrange(key, id..=id, None)?.is_empty().then_some(id));
+                    self.gaps.extend(db.xrange(stream, id..=id, None)?.is_empty().then_some(id));
                 }
             }
         }
         // Deleting leaves a mark that XSETID can lower but not take away, which trimming does not.
-        let info = db.xinfo_stream(key)?;
+        let info = db.xinfo_stream(stream)?;
         match self.gaps.last() {
             None => {}
             Some(&gap)
@@ -127,17 +174,9 @@ impl<'a> Output<'a> {
     }
 }
 
-impl Sink for Output<'_> {
-    fn begin(&mut self, Heading { key, key_type, deadline }: Heading) -> Result<()> {
-        (self.key, self.deadline) = (key.clone(), deadline);
-        self.send(words!["DEL", key], [])?;
-        if key_type == KeyType::Stream {
-            // This makes a stream that has no entries.
-            self.send(words!["XGROUP", "CREATE", key, "g", "0", "MKSTREAM"], [])?;
-            self.send(words!["XGROUP", "DESTROY", key, "g"], [])?;
-            self.find_gaps()?;
-        }
-        Ok(())
+impl<T: Outlet> Sink for Output<'_, T> {
+    fn begin(&mut self, heading: Heading) -> Result<()> {
+        self.begin_as(heading.key.clone(), heading)
     }
 
     fn piece(&mut self, piece: Piece) -> Result<()> {
@@ -205,6 +244,6 @@ impl Sink for Output<'_> {
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.to.flush().map_err(write_failed)
+        self.to.finish()
     }
 }

@@ -6,12 +6,15 @@ use std::sync::Arc;
 use super::layout::{self, ALL_SETTINGS, Instance, Layout};
 use super::period::Period;
 use super::ranking::Ranking;
+#[cfg(feature = "redis")]
+use super::remote::Remote;
 use super::results::{Outcome, Submitted};
 use super::score::{self, Score};
 use super::settings::{Keep, Settings, Wins};
-use super::table::{Spot, Table};
+use super::store::{Home, Store};
+use super::table::{self, Spot, Table};
 use super::window::Bucket;
-use crate::db::{Db, Reader, Writer};
+use crate::db::Writer;
 use crate::error::{Error, Result};
 use crate::types::{Bytes, ExpireIf, ZRange, unix_millis};
 
@@ -58,24 +61,28 @@ impl Settings {
     ///
     /// The settings are stored with it. It is an error if it has other ones, or if they make no
     /// sense, as an unknown time zone does not.
-    pub fn open(&self, db: &Db, name: impl AsRef<[u8]>) -> Result<Leaderboard> {
-        let board = Leaderboard::new(db, Layout::new(name.as_ref(), self)?);
-        if !board.0.layout.exists(db)? {
-            db.transaction(|tx| board.establish(tx))?;
+    pub fn open(&self, store: &impl Store, name: impl AsRef<[u8]>) -> Result<Leaderboard> {
+        let board = Leaderboard::new(store.home(), Layout::new(name.as_ref(), self)?);
+        let Ranking { layout, home, .. } = &board.0;
+        match home {
+            _ if layout.agrees(home.get(&layout.settings_key)?)? => {}
+            Home::File(db) => db.transaction(|tx| board.establish(tx))?,
+            #[cfg(feature = "redis")]
+            Home::Redis(redis) => Remote::new(redis, layout).establish()?,
         }
         Ok(board)
     }
 }
 
 impl Leaderboard {
-    fn new(db: &Db, layout: Layout) -> Self {
-        Self(Ranking::new(Arc::new(layout), db.clone(), 0))
+    fn new(home: Home, layout: Layout) -> Self {
+        Self(Ranking::new(Arc::new(layout), home, 0))
     }
 
     /// [Opens](Settings::open) a board with the default settings: all-time, where the highest of
     /// each member's scores counts, and ties go to whoever got there first.
-    pub fn open(db: &Db, name: impl AsRef<[u8]>) -> Result<Self> {
-        Self::settings().open(db, name)
+    pub fn open(store: &impl Store, name: impl AsRef<[u8]>) -> Result<Self> {
+        Self::settings().open(store, name)
     }
 
     /// The default settings, to change and then open a board with.
@@ -84,16 +91,21 @@ impl Leaderboard {
     }
 
     /// The board of this name with whatever settings it has, or `None` if there is none.
-    pub fn find(db: &Db, name: impl AsRef<[u8]>) -> Result<Option<Self>> {
+    pub fn find(store: &impl Store, name: impl AsRef<[u8]>) -> Result<Option<Self>> {
         let (name, key) = (name.as_ref(), layout::settings_key(name.as_ref()));
-        let Some(text) = db.get(&key)? else { return Ok(None) };
+        let home = store.home();
+        let Some(text) = home.get(&key)? else { return Ok(None) };
         let layout = Settings::parse(&text).and_then(|settings| Layout::new(name, &settings));
-        Ok(Some(Self::new(db, layout.map_err(|error| error.at_key(&key))?)))
+        Ok(Some(Self::new(home, layout.map_err(|error| error.at_key(&key))?)))
     }
 
     /// The names of all boards.
-    pub fn names(db: &Reader) -> Result<Vec<Bytes>> {
-        Ok(db.keys(ALL_SETTINGS)?.iter().filter_map(|key| layout::name_in(key)).collect())
+    pub fn names(store: &impl Store) -> Result<Vec<Bytes>> {
+        Self::names_among(|glob| store.home().keys(glob))
+    }
+
+    pub(crate) fn names_among(keys: impl FnOnce(&str) -> Result<Vec<Bytes>>) -> Result<Vec<Bytes>> {
+        Ok(keys(ALL_SETTINGS)?.iter().filter_map(|key| layout::name_in(key)).collect())
     }
 
     /// Its name.
@@ -126,7 +138,7 @@ impl Leaderboard {
         &self.0.layout.settings.time_zone
     }
 
-    /// A glob that matches its keys and no others, for [`Db::changes`].
+    /// A glob that matches its keys and no others, for [`Db::changes`](crate::Db::changes).
     pub fn key_pattern(&self) -> Bytes {
         [&self.0.layout.prefix[..], b"*"].concat().into()
     }
@@ -140,12 +152,13 @@ impl Leaderboard {
                 "the leaderboard {name:?} has no period {period}, only {own}"
             )));
         };
-        Ok(Ranking::new(self.0.layout.clone(), self.0.db.clone(), number))
+        Ok(Ranking::new(self.0.layout.clone(), self.0.home.clone(), number))
     }
 
     /// Submits a score to all periods in one commit, and tells what came of it.
     ///
-    /// A [`Score`] or a sum beyond 2^53 is an error, and changes nothing.
+    /// A [`Score`] or a sum beyond 2^53 is an error, and changes nothing. On Redis, if the
+    /// connection [breaks](crate::ErrorKind::Io), it has counted in all periods or in none.
     pub fn submit(&self, member: impl AsRef<[u8]>, score: impl Score) -> Result<Submitted> {
         self.submit_with(member, score, &SubmitOptions::new())
     }
@@ -157,10 +170,22 @@ impl Leaderboard {
         score: impl Score,
         options: &SubmitOptions,
     ) -> Result<Submitted> {
-        self.submit_in(&self.0.db, member, score, options)
+        match &self.0.home {
+            Home::File(db) => self.submit_in(db, member, score, options),
+            #[cfg(feature = "redis")]
+            Home::Redis(redis) => {
+                let (member, metadata) = (member.as_ref(), options.metadata.as_ref());
+                Remote::new(redis, &self.0.layout).submit(
+                    member,
+                    self.cost(member, score)?,
+                    metadata,
+                )
+            }
+        }
     }
 
     /// Like [`submit_with`](Self::submit_with), as part of a transaction on the board's database.
+    /// A board on Redis has none, so there it is an error.
     ///
     /// ```
     /// # let db = rungdb::Db::in_memory()?;
@@ -179,7 +204,7 @@ impl Leaderboard {
         options: &SubmitOptions,
     ) -> Result<Submitted> {
         let (layout, member) = (&*self.0.layout, member.as_ref());
-        let cost = score::checked(score)? * layout.settings.sign() + 0.0;
+        let cost = self.cost(member, score)?;
         self.own(tx)?.transaction(|tx| {
             self.establish(tx)?;
             let outcomes = self.periods().iter().enumerate().map(|(number, &period)| {
@@ -192,7 +217,11 @@ impl Leaderboard {
 
     /// Removes `member` from all periods, past ones too, and tells whether they were in any.
     pub fn remove(&self, member: impl AsRef<[u8]>) -> Result<bool> {
-        self.remove_in(&self.0.db, member)
+        match &self.0.home {
+            Home::File(db) => self.remove_in(db, member),
+            #[cfg(feature = "redis")]
+            Home::Redis(redis) => Remote::new(redis, &self.0.layout).remove(member.as_ref()),
+        }
     }
 
     /// Like [`remove`](Self::remove), as part of a transaction on the board's database.
@@ -219,18 +248,27 @@ impl Leaderboard {
     /// Removes the board: all of its periods, and its settings. A later submission makes it anew.
     pub fn delete(&self) -> Result<()> {
         let layout = &*self.0.layout;
-        self.0.db.transaction(|tx| {
-            layout.exists(tx)?;
-            for (label, _) in tx.zrange(&layout.index, 0, -1)? {
-                tx.del_many(layout.keys(&label).all())?;
-            }
-            tx.del_many([&layout.index, &layout.settings_key]).map(drop)
-        })
+        match &self.0.home {
+            #[cfg(feature = "redis")]
+            Home::Redis(redis) => Remote::new(redis, layout).delete(),
+            Home::File(db) => db.transaction(|tx| {
+                layout.exists(tx)?;
+                for (label, _) in tx.zrange(&layout.index, 0, -1)? {
+                    tx.del_many(layout.keys(&label).all())?;
+                }
+                tx.del_many([&layout.index, &layout.settings_key]).map(drop)
+            }),
+        }
     }
 
     fn own<'a, 'b>(&self, tx: &'a Writer<'b>) -> Result<&'a Writer<'b>> {
-        let is_own = std::ptr::eq(tx.engine(), self.0.db.engine());
-        is_own.then_some(tx).ok_or_else(|| Error::invalid("the leaderboard is in another database"))
+        self.0.home.check_owns(tx).map(|()| tx)
+    }
+
+    #[inline]
+    fn cost(&self, member: &[u8], score: impl Score) -> Result<f64> {
+        table::check_member(member)?;
+        Ok(score::checked(score)? * self.0.layout.settings.sign() + 0.0)
     }
 
     fn establish(&self, db: &Writer) -> Result<()> {

@@ -134,7 +134,13 @@ impl Layout {
     /// Whether the board exists. It is an error if it does with other settings.
     #[inline]
     pub fn exists(&self, db: &Reader) -> Result<bool> {
-        match db.get(&self.settings_key)? {
+        self.agrees(db.get(&self.settings_key)?)
+    }
+
+    /// The same, from what its settings key holds.
+    #[inline]
+    pub fn agrees(&self, stored: Option<Bytes>) -> Result<bool> {
+        match stored {
             Some(stored) if stored != self.text => Err(self.conflict(&stored)),
             stored => Ok(stored.is_some()),
         }

@@ -18,15 +18,20 @@
 //! ```
 //!
 //! A board is made of ordinary keys that start with `{lb:NAME}:`, which only it should write.
+//! With the `redis` feature it opens on a Redis server or cluster too, in the same keys.
 
 mod board;
 mod calendar;
 mod layout;
+mod lines;
 mod period;
 mod ranking;
+#[cfg(feature = "redis")]
+mod remote;
 mod results;
 mod score;
 mod settings;
+mod store;
 mod table;
 mod window;
 
@@ -36,3 +41,4 @@ pub use ranking::Ranking;
 pub use results::{Entry, Outcome, Standing, Submitted};
 pub use score::Score;
 pub use settings::{Keep, Settings, Ties, WeekStart, Wins};
+pub use store::Store;

@@ -6,9 +6,13 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::layout::{Instance, Layout};
+use super::lines::{InFile, Lines, Wanted};
 use super::period::Period;
+#[cfg(feature = "redis")]
+use super::remote::Remote;
 use super::results::{Entry, Standing};
 use super::settings::Ties;
+use super::store::Home;
 use super::table::Table;
 use crate::db::{Db, Reader};
 use crate::error::{Error, Result};
@@ -22,7 +26,7 @@ use crate::types::system_time;
 #[derive(Clone)]
 pub struct Ranking<'a> {
     pub(super) layout: Arc<Layout>,
-    pub(super) db: Db,
+    pub(super) home: Home,
     within: Option<&'a dyn Source>,
     /// Among the board's periods.
     number: usize,
@@ -42,8 +46,8 @@ impl Source for Reader<'_> {
 }
 
 impl<'a> Ranking<'a> {
-    pub(super) fn new(layout: Arc<Layout>, db: Db, number: usize) -> Self {
-        Self { layout, db, within: None, number, time: None, ago: 0 }
+    pub(super) fn new(layout: Arc<Layout>, home: Home, number: usize) -> Self {
+        Self { layout, home, within: None, number, time: None, ago: 0 }
     }
 
     fn kind(&self) -> Period {
@@ -70,7 +74,8 @@ impl<'a> Ranking<'a> {
         self.in_calendar(Some(time), 0)
     }
 
-    /// The same ranking as a transaction or a [`read`](Reader::read) sees it.
+    /// The same ranking as a transaction or a [`read`](Reader::read) sees it. For a board on
+    /// Redis, its reads are errors.
     ///
     /// ```
     /// # let db = rungdb::Db::in_memory()?;
@@ -79,19 +84,24 @@ impl<'a> Ranking<'a> {
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn within<'b>(&self, db: &'b Reader<'_>) -> Ranking<'b> {
-        let Self { layout, db: own, number, time, ago, .. } = self.clone();
-        Ranking { layout, db: own, within: Some(db), number, time, ago }
+        let Self { layout, home, number, time, ago, .. } = self.clone();
+        Ranking { layout, home, within: Some(db), number, time, ago }
     }
 
     #[inline]
-    fn instance(&self, db: &Reader) -> Result<Instance<'_>> {
+    fn instance(&self, now: impl FnOnce() -> Result<SystemTime>) -> Result<Instance<'_>> {
+        self.layout.instance(self.number, || self.time.map_or_else(now, Ok), self.ago)
+    }
+
+    #[inline]
+    fn instance_in(&self, db: &Reader) -> Result<Instance<'_>> {
         self.layout.exists(db)?;
-        self.layout.instance(self.number, || self.time.map_or_else(|| db.time(), Ok), self.ago)
+        self.instance(|| db.time())
     }
 
     #[inline]
-    fn look<T>(&self, body: impl Fn(&Reader) -> Result<T>) -> Result<T> {
-        let Some(source) = self.within else { return self.db.read(body) };
+    fn look<T>(&self, db: &Db, body: impl Fn(&Reader) -> Result<T>) -> Result<T> {
+        let Some(source) = self.within else { return db.read(body) };
         let mut found = None;
         source.lend(&mut |db| body(db).map(|value| found = Some(value)))?;
         Ok(found.expect("it was lent"))
@@ -99,36 +109,55 @@ impl<'a> Ranking<'a> {
 
     /// Runs `body` on the ranking as it is now.
     #[inline]
-    fn read<T>(&self, body: impl Fn(&Reader, Table) -> Result<T>) -> Result<T> {
-        if self.kind().is_rolling() && self.within.is_none() {
-            self.catch_up()?;
+    #[cfg_attr(not(feature = "redis"), expect(unused_variables))]
+    fn read<T>(&self, wanted: Wanted, body: impl Fn(&dyn Lines) -> Result<T>) -> Result<T> {
+        match &self.home {
+            Home::File(db) => self.read_in(db, body),
+            #[cfg(feature = "redis")]
+            Home::Redis(_) if self.within.is_some() => Err(Error::invalid(super::store::ON_REDIS)),
+            #[cfg(feature = "redis")]
+            Home::Redis(redis) => {
+                let instance = self.instance(|| Ok(redis.time()))?;
+                body(&Remote::new(redis, &self.layout).read(instance, wanted)?)
+            }
         }
-        self.look(|db| {
-            let instance = self.instance(db)?;
+    }
+
+    #[inline]
+    fn read_in<T>(&self, db: &Db, body: impl Fn(&dyn Lines) -> Result<T>) -> Result<T> {
+        if self.kind().is_rolling() && self.within.is_none() {
+            self.catch_up(db)?;
+        }
+        self.look(db, |db| {
+            let instance = self.instance_in(db)?;
             let table = Table { keys: &instance.keys, settings: &self.layout.settings };
             match instance.buckets.as_ref().map(|buckets| *buckets.start()) {
                 Some(first) if table.is_behind(db, first)? => {
-                    table.rolled_copy(db, first)?.read(|copy| body(copy, table))
+                    table.rolled_copy(db, first)?.read(|copy| body(&InFile(table, copy)))
                 }
-                _ => body(db, table),
+                _ => body(&InFile(table, db)),
             }
         })
     }
 
     /// Moves a window on, so that reads need no copy. A handle that cannot write does without.
-    fn catch_up(&self) -> Result<()> {
-        let instance = self.instance(&self.db)?;
+    fn catch_up(&self, db: &Db) -> Result<()> {
+        let instance = self.instance_in(db)?;
         let table = Table { keys: &instance.keys, settings: &self.layout.settings };
         let first = instance.buckets.as_ref().map_or(i64::MIN, |buckets| *buckets.start());
-        if table.is_behind(&self.db, first)? {
-            _ = self.db.transaction(|tx| table.roll(tx, first));
+        if table.is_behind(db, first)? {
+            _ = db.transaction(|tx| table.roll(tx, first));
         }
         Ok(())
     }
 
     /// The times that it covers. `None` for all-time.
     pub fn span(&self) -> Result<Option<Range<SystemTime>>> {
-        let times = self.look(|db| Ok(self.instance(db)?.times))?;
+        let times = match &self.home {
+            Home::File(db) => self.look(db, |db| Ok(self.instance_in(db)?.times))?,
+            #[cfg(feature = "redis")]
+            Home::Redis(redis) => self.instance(|| Ok(redis.time()))?.times,
+        };
         times.map(|times| Ok(system_time(times.start)?..system_time(times.end)?)).transpose()
     }
 
@@ -139,12 +168,12 @@ impl<'a> Ranking<'a> {
 
     /// The number of members.
     pub fn count(&self) -> Result<u64> {
-        self.read(|db, table| table.count(db))
+        self.read(Wanted::Totals, |lines| lines.count())
     }
 
     /// The sum of all members' scores, rounded once. O(1).
     pub fn total(&self) -> Result<f64> {
-        self.read(|db, table| Ok(table.state(db)?.total.rounded))
+        self.read(Wanted::Totals, |lines| lines.total())
     }
 
     /// The best `count` members.
@@ -154,17 +183,17 @@ impl<'a> Ranking<'a> {
 
     /// Up to `count` members after the best `offset`.
     pub fn page(&self, offset: u64, count: u64) -> Result<Vec<Entry>> {
-        self.read(|db, table| page(db, table, offset, count))
+        self.read(Wanted::Page { offset, count }, |lines| self.entries(lines, offset, count))
     }
 
     /// `count` members with `member` in the middle, or as near to it as the ends of the ranking
     /// allow. None if `member` is not ranked.
     pub fn around(&self, member: impl AsRef<[u8]>, count: u64) -> Result<Vec<Entry>> {
         let member = member.as_ref();
-        self.read(|db, table| {
-            let Some((_, position)) = table.locate(db, member)? else { return Ok(Vec::new()) };
+        self.read(Wanted::Near { members: &[member], reach: count }, |lines| {
+            let Some((_, position)) = lines.locate(member)? else { return Ok(Vec::new()) };
             let centred = position.saturating_sub(count / 2);
-            page(db, table, centred.min(table.count(db)?.saturating_sub(count)), count)
+            self.entries(lines, centred.min(lines.count()?.saturating_sub(count)), count)
         })
     }
 
@@ -181,22 +210,19 @@ impl<'a> Ranking<'a> {
     /// ```
     pub fn standing(&self, member: impl AsRef<[u8]>) -> Result<Option<Standing>> {
         let member = member.as_ref();
-        self.read(|db, table| {
-            let Some((spot, position)) = table.locate(db, member)? else { return Ok(None) };
-            let ahead = match table.settings.ties {
+        self.read(Wanted::Near { members: &[member], reach: 1 }, |lines| {
+            let Some((cost, position)) = lines.locate(member)? else { return Ok(None) };
+            let ahead = match self.layout.settings.ties {
                 Ties::First => position,
-                _ => db.zcount(&table.keys.order, ..spot.cost)?,
+                _ => lines.cheaper(cost)?,
             };
-            let above = match ahead as i64 {
-                0 => None,
-                ahead => db.zrange(&table.keys.order, ahead - 1, ahead - 1)?.pop(),
-            };
-            let (rank, count) = (table.rank(db, spot.cost, ahead)?, table.count(db)?);
+            let above = ahead.checked_sub(1).map_or(Ok(None), |last| lines.cost(last))?;
+            let (rank, count) = (lines.rank(cost, position)?, lines.count()?);
             Ok(Some(Standing {
-                entry: table.entry(db, rank, member, spot.cost)?,
+                entry: self.entry(lines, rank, member, cost)?,
                 count,
                 percentile: 100.0 * (count - ahead) as f64 / count as f64,
-                gap: above.map(|(_, cost)| spot.cost - cost),
+                gap: above.map(|above| cost - above),
             }))
         })
     }
@@ -208,28 +234,38 @@ impl<'a> Ranking<'a> {
         members: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Vec<(u64, Entry)>> {
         let members = Vec::from_iter(members);
-        self.read(|db, table| {
+        let members = Vec::from_iter(members.iter().map(AsRef::as_ref));
+        self.read(Wanted::Near { members: &members, reach: 0 }, |lines| {
             let mut found = Vec::new();
-            for member in members.iter().map(AsRef::as_ref) {
-                found.extend(table.find(db, member)?.map(|spot| (spot, member)));
+            for &member in &members {
+                found
+                    .extend(lines.locate(member)?.map(|(cost, position)| (position, cost, member)));
             }
-            found.sort_by(|(a, _), (b, _)| a.cost.total_cmp(&b.cost).then(a.turn.cmp(&b.turn)));
+            found.sort_by_key(|&(position, ..)| position);
             found.dedup();
-            let mut ranks = Ranks::starting(table.settings.ties, 0, 1);
-            let ranked = found.into_iter().map(|(spot, member)| {
-                let entry = table.entry(db, table.rank_of(db, member, spot)?, member, spot.cost)?;
-                Ok((ranks.next(spot.cost), entry))
+            let mut ranks = Ranks::starting(self.layout.settings.ties, 0, 1);
+            let ranked = found.into_iter().map(|(position, cost, member)| {
+                let entry = self.entry(lines, lines.rank(cost, position)?, member, cost)?;
+                Ok((ranks.next(cost), entry))
             });
             ranked.collect()
         })
     }
-}
 
-fn page(db: &Reader, table: Table, offset: u64, count: u64) -> Result<Vec<Entry>> {
-    let run = table.run(db, offset, count)?;
-    let Some(&(_, cost)) = run.first() else { return Ok(Vec::new()) };
-    let mut ranks = Ranks::starting(table.settings.ties, offset, table.rank(db, cost, offset)?);
-    run.iter().map(|(member, cost)| table.entry(db, ranks.next(*cost), member, *cost)).collect()
+    #[inline]
+    fn entry(&self, lines: &dyn Lines, rank: u64, member: &[u8], cost: f64) -> Result<Entry> {
+        let (score, metadata) = (self.layout.settings.score(cost), lines.metadata(member)?);
+        Ok(Entry { rank, member: member.into(), score, metadata })
+    }
+
+    fn entries(&self, lines: &dyn Lines, offset: u64, count: u64) -> Result<Vec<Entry>> {
+        let (run, ties) = (lines.run(offset, count)?, self.layout.settings.ties);
+        let Some(&(_, cost)) = run.first() else { return Ok(Vec::new()) };
+        let mut ranks = Ranks::starting(ties, offset, lines.rank(cost, offset)?);
+        run.iter()
+            .map(|(member, cost)| self.entry(lines, ranks.next(*cost), member, *cost))
+            .collect()
+    }
 }
 
 /// Gives ranks to costs that come in order.

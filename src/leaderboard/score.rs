@@ -51,7 +51,11 @@ pub(super) fn check_sum(a: f64, b: f64) -> Result<()> {
     if sum.abs() < LIMIT as f64 || (sum.abs() == LIMIT as f64 && dropped * sum <= 0.0) {
         return Ok(());
     }
-    Err(Error::invalid("the sum of the scores would not be between -2^53 and 2^53"))
+    Err(sum_too_large())
+}
+
+pub(super) fn sum_too_large() -> Error {
+    Error::invalid("the sum of the scores would not be between -2^53 and 2^53")
 }
 
 /// A running total with twice a double's digits, so that what is added and taken off again leaves

@@ -175,6 +175,10 @@ impl Settings {
         if self.wins == Wins::Highest { -1.0 } else { 1.0 }
     }
 
+    pub(super) fn score(&self, cost: f64) -> f64 {
+        cost * self.sign() + 0.0
+    }
+
     /// The reverse of displaying them.
     pub(super) fn parse(text: &[u8]) -> Result<Self> {
         let text = String::from_utf8_lossy(text);

@@ -7,11 +7,10 @@
 use smallvec::SmallVec;
 
 use super::layout::{Keys, foreign};
-use super::results::Entry;
 use super::score::Total;
 use super::settings::{Keep, Settings, Ties};
 use crate::db::{Reader, Writer};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Bytes, Expiry, SetOptions, ZRange};
 
 /// Where a member is.
@@ -37,6 +36,14 @@ fn label(turn: u64, member: &[u8]) -> Label {
         label.extend_from_slice(part);
     }
     label
+}
+
+/// Refuses a member whose label could outgrow a file's limit, wherever the board is.
+#[inline]
+pub(super) fn check_member(member: &[u8]) -> Result<()> {
+    const LONGEST: usize = (1 << 20) - 18;
+    let cause = || format!("a member of {} bytes is over the limit of {LONGEST}", member.len());
+    (member.len() <= LONGEST).then_some(()).ok_or_else(|| Error::new(ErrorKind::TooLarge, cause()))
 }
 
 fn member_in(label: &[u8]) -> Option<&[u8]> {
@@ -69,7 +76,7 @@ pub(super) struct Table<'a> {
 
 impl Table<'_> {
     pub fn score(self, cost: f64) -> f64 {
-        cost * self.settings.sign() + 0.0
+        self.settings.score(cost)
     }
 
     pub fn state(self, db: &Reader) -> Result<State> {
@@ -122,11 +129,6 @@ impl Table<'_> {
     pub fn rank_of(self, db: &Reader, member: &[u8], spot: Spot) -> Result<u64> {
         let position = db.zrank(&self.keys.order, spot.label(member))?;
         self.rank(db, spot.cost, position.ok_or_else(|| foreign(&self.keys.order))?)
-    }
-
-    pub fn entry(self, db: &Reader, rank: u64, member: &[u8], cost: f64) -> Result<Entry> {
-        let metadata = db.hget(&self.keys.metadata, member)?;
-        Ok(Entry { rank, member: member.into(), score: self.score(cost), metadata })
     }
 
     /// Members and costs, from the position `offset` on.

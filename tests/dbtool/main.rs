@@ -6,7 +6,10 @@ mod export;
 mod import;
 mod kill;
 mod look;
+mod push_pull;
 mod rdb;
+#[path = "../servers/mod.rs"]
+mod servers;
 #[cfg(unix)]
 mod shell;
 mod upkeep;

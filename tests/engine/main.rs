@@ -8,6 +8,9 @@ mod inspection;
 mod leaderboard;
 mod opening;
 mod patterns;
+#[cfg(feature = "redis")]
+#[path = "../servers/mod.rs"]
+mod servers;
 mod transactions;
 mod upkeep;
 

@@ -8,6 +8,12 @@ mod server;
 mod transcript;
 mod transfer;
 
+#[cfg(feature = "redis")]
+mod push_pull;
+#[cfg(feature = "redis")]
+#[path = "../servers/mod.rs"]
+mod servers;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};

@@ -68,7 +68,7 @@ pub fn assert_holds(db: &Db, ignored: &[&str], mut copy: impl FnMut(Words) -> Ou
 
 /// Only XSETID can put a trimmed entry that is pending above those that are there. Commands make
 /// that again by deleting it, which leaves a mark.
-fn is_beyond_commands(db: &Db, key: &[u8]) -> rungdb::Result<bool> {
+pub fn is_beyond_commands(db: &Db, key: &[u8]) -> rungdb::Result<bool> {
     let (info, mut is_above) = (db.xinfo_stream(key)?, false);
     for group in db.xinfo_groups(key)? {
         for entry in db.xpending_with(key, group.name, &rungdb::XPendingOptions::new(u64::MAX))? {

@@ -50,7 +50,7 @@ impl ZRange {
                 set.count_by_score(|score| score < bound || (inclusive && score == bound))
             })),
             Span::Names(bounds) => oriented(between(bounds, len, |bound, inclusive| {
-                set.count_by_name(|name| name < bound || (inclusive && *bound == name))
+                set.count_by_name(|name| *name < **bound || (inclusive && *bound == name))
             })),
         };
         let start = ranks.start + self.offset.min(ranks.len() as u64) as usize;

@@ -20,6 +20,17 @@ pub struct Flags {
     pub durability: crate::open::Mode,
 }
 
+/// A usage error quotes arguments, so it is made again without what could be a URL's password.
+pub fn parse<T: clap::Parser>(arguments: Vec<OsString>) -> T {
+    let hidden = |argument: &OsString| match argument.to_string_lossy().split_once("://") {
+        Some((scheme, _)) => format!("{scheme}://...").into(),
+        None => argument.clone(),
+    };
+    T::try_parse_from(&arguments).unwrap_or_else(|error| {
+        T::try_parse_from(arguments.iter().map(hidden)).err().unwrap_or(error).exit()
+    })
+}
+
 /// Moves the words of `exec` behind `--`, so that `-1` and `-inf` are words while flags can follow;
 /// and makes a file alone mean the shell.
 pub fn arranged(mut arguments: Vec<OsString>, is_job: impl Fn(&str) -> bool) -> Vec<OsString> {

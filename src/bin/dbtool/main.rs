@@ -9,6 +9,7 @@ mod diff;
 mod exec;
 mod export;
 mod import;
+mod live;
 mod look;
 mod open;
 mod ranking;
@@ -55,6 +56,8 @@ enum Job {
     Exec(exec::Exec),
     Import(import::Import),
     Export(export::Export),
+    Push(live::Push),
+    Pull(live::Pull),
     Check(upkeep::Check),
     /// Make a consistent, compact copy, even beside a writer
     #[command(after_help = "Example:\n  dbtool backup game.db monday.db")]
@@ -78,6 +81,8 @@ impl Job {
             Self::Diff(diff) => return diff.run(flags),
             Self::Shell(shell) => return shell.run(flags),
             Self::Exec(exec) => return exec.run(flags),
+            Self::Push(push) => return push.run(flags),
+            Self::Pull(pull) => return pull.run(flags),
             Self::Check(check) => return check.run(flags),
             Self::Recover(copy) => return copy.recover(flags),
             Self::Look(look) => look.run(flags)?,
@@ -98,7 +103,7 @@ impl Job {
 fn main() -> ExitCode {
     let is_job = |name: &str| name == "help" || Job::has_subcommand(name);
     let Call { job, flags } =
-        Call::parse_from(arguments::arranged(std::env::args_os().collect(), is_job));
+        arguments::parse(arguments::arranged(std::env::args_os().collect(), is_job));
     match job.run(flags) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,

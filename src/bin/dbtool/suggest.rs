@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::anyhow;
-use rungdb::{Bytes, Command, Leaderboard, Reader};
+use rungdb::{Bytes, Command, Db, Leaderboard};
 
 use crate::show;
 
@@ -39,7 +39,7 @@ pub fn command(unknown: &[u8]) -> String {
     nearest(unknown, Command::all().map(|command| command.name().to_uppercase().into()))
 }
 
-pub fn no_key(db: &Reader, file: &Path, key: &[u8]) -> anyhow::Error {
+pub fn no_key(db: &Db, file: &Path, key: &[u8]) -> anyhow::Error {
     let boards = Leaderboard::names(db).unwrap_or_default();
     let mut hint = nearest(key, boards.into_iter().chain(db.scan_iter("*").flatten()));
     if hint.is_empty() {
@@ -55,7 +55,7 @@ pub fn no_match(pattern: &[u8]) -> String {
     format!("no key matches {}{hint}{boards}", show::quoted(pattern))
 }
 
-/// Adds the flag that would let an import go ahead.
+/// Adds the flag that would let an import or a pull go ahead.
 pub fn import_flag(error: rungdb::Error) -> anyhow::Error {
     match error.to_string() {
         cause if cause.ends_with("; choose one") => anyhow!("{cause} with --db"),

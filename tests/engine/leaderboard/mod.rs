@@ -1,6 +1,9 @@
-//! Leaderboards: what the model does not reach.
+//! Leaderboards, in a file and on servers: what the model does not reach.
 
 mod model;
+mod place;
+#[cfg(feature = "redis")]
+mod remote;
 
 use std::time::Duration;
 
@@ -8,6 +11,22 @@ use rungdb::leaderboard::{Keep, Period, Settings, SubmitOptions, Ties, WeekStart
 use rungdb::{Bytes, Db, ErrorKind, Leaderboard};
 
 use crate::{Clock, HOUR, time};
+use model::every_kind_of_board_agrees_with_the_model;
+use place::{Place, everywhere};
+
+everywhere!(
+    every_kind_of_board_agrees_with_the_model,
+    integers_are_exact_up_to_the_limit_and_refused_beyond,
+    the_total_does_not_drift,
+    ties_go_by_commits_when_the_clock_runs_backwards,
+    other_settings_and_senseless_ones_are_errors_that_name_the_cause,
+    any_name_gets_keys_of_its_own_with_one_hash_tag,
+    the_layout_is_the_documented_one,
+    a_key_that_something_else_wrote_is_named_and_nothing_changes,
+    submissions_from_many_threads_all_count,
+    a_window_stays_exact_as_it_rolls_and_after_a_clock_that_was_ahead,
+    a_window_lets_thousands_go_at_once,
+);
 
 const LIMIT: i64 = 1 << 53;
 
@@ -19,36 +38,58 @@ fn members(board: &Leaderboard) -> Vec<Bytes> {
     board.top(100).unwrap().into_iter().map(|entry| entry.member).collect()
 }
 
-#[test]
-fn integers_are_exact_up_to_the_limit_and_refused_beyond() {
-    let clock = Clock::at("2027-01-01T12:00Z");
-    let db = clock.options().in_memory().unwrap();
-    let board = sums().periods([Period::Day, Period::AllTime]).open(&db, "b").unwrap();
+fn integers_are_exact_up_to_the_limit_and_refused_beyond(place: Place) {
+    let board = place.open(&sums().periods([Period::Day, Period::AllTime]), "b").unwrap();
     board.submit("ada", LIMIT - 1).and(board.submit("bo", LIMIT)).unwrap();
     assert_eq!(board.standing("ada").unwrap().unwrap().gap, Some(1.0));
     assert_eq!(board.submit("ada", 1).unwrap().rank, Some(2));
-    clock.advance(24 * HOUR);
-    // The last of these is fine for the day, which is undone when all-time refuses it.
-    db.transaction(|tx| {
-        let options = SubmitOptions::new();
-        for refused in [
-            board.submit_in(tx, "cy", LIMIT + 1, &options),
-            board.submit_in(tx, "cy", u64::MAX, &options),
-            board.submit_in(tx, "cy", -1e16, &options),
-            board.submit_in(tx, "cy", f64::NAN, &options),
-            board.submit_in(tx, "ada", 1, &options),
-        ] {
-            assert!(refused.unwrap_err().to_string().ends_with("between -2^53 and 2^53"));
-        }
-        Ok(())
-    })
-    .unwrap();
+    place.clock.advance(24 * HOUR);
+    // The last of these is fine for the day, and all-time refuses it.
+    for refused in [
+        board.submit("cy", LIMIT + 1),
+        board.submit("cy", u64::MAX),
+        board.submit("cy", -1e16),
+        board.submit("cy", f64::NAN),
+        board.submit("ada", 1),
+    ] {
+        assert!(refused.unwrap_err().to_string().ends_with("between -2^53 and 2^53"));
+    }
+    assert_eq!(board.submit(vec![0; 1 << 20], 1).unwrap_err().kind(), ErrorKind::TooLarge);
     assert_eq!(board.count().unwrap(), 0);
 }
 
 #[test]
-fn the_total_does_not_drift() {
-    let board = Leaderboard::open(&Db::in_memory().unwrap(), "b").unwrap();
+fn a_submission_that_fails_in_a_transaction_is_undone_alone() {
+    let clock = Clock::at("2027-01-01T12:00Z");
+    let db = clock.options().in_memory().unwrap();
+    let board = sums().periods([Period::Day, Period::AllTime]).open(&db, "b").unwrap();
+    board.submit("ada", LIMIT).unwrap();
+    clock.advance(24 * HOUR);
+    let submit = |tx: &rungdb::Tx, member| board.submit_in(tx, member, 1, &SubmitOptions::new());
+    assert!(db.transaction(|tx| submit(tx, "bo").map(|_| submit(tx, "ada"))).unwrap().is_err());
+    assert_eq!(members(&board), ["bo"]);
+}
+
+fn a_key_that_something_else_wrote_is_named_and_nothing_changes(mut place: Place) {
+    let board = place.open(&sums().periods([Period::Day, Period::AllTime]), "b").unwrap();
+    place.with_keys(|db| db.set("{lb:b}:all:state", "x").unwrap());
+    let error = board.submit("ada", 1).unwrap_err().to_string();
+    assert_eq!(error, r#"key "{lb:b}:all:state": it is not as its leaderboard left it"#);
+    assert_eq!(board.count().unwrap(), 0);
+}
+
+fn a_window_lets_thousands_go_at_once(place: Place) {
+    let board = place.open(&sums().periods([Period::rolling(2 * HOUR, HOUR)]), "b").unwrap();
+    (0..2100).for_each(|number| _ = board.submit(number.to_string(), 5).unwrap());
+    place.clock.advance(HOUR);
+    board.submit("999", 1).unwrap();
+    place.clock.advance(HOUR);
+    assert_eq!(board.submit("ada", 1).unwrap().rank, Some(2));
+    assert_eq!(members(&board), ["999", "ada"]);
+}
+
+fn the_total_does_not_drift(place: Place) {
+    let board = place.open(&Leaderboard::settings(), "b").unwrap();
     board.submit("small", 0.1).unwrap();
     for name in ["a", "b", "c"] {
         board.submit(name, LIMIT - 1).unwrap();
@@ -57,11 +98,9 @@ fn the_total_does_not_drift() {
     assert!((board.total().unwrap() - 0.1).abs() < 1e-15 && !board.remove("a").unwrap());
 }
 
-#[test]
-fn ties_go_by_commits_when_the_clock_runs_backwards() {
-    let clock = Clock::at("2027-01-01T12:00Z");
-    let db = clock.options().in_memory().unwrap();
-    let board = sums().periods([Period::rolling(24 * HOUR, HOUR)]).open(&db, "b").unwrap();
+fn ties_go_by_commits_when_the_clock_runs_backwards(place: Place) {
+    let clock = &place.clock;
+    let board = place.open(&sums().periods([Period::rolling(24 * HOUR, HOUR)]), "b").unwrap();
     // Past the turns that take a second digit.
     let names = Vec::from_iter((0..12).rev().map(|number| number.to_string()));
     for name in names.iter().chain(&names) {
@@ -152,10 +191,8 @@ fn periods_follow_the_local_calendar_through_changes_of_the_clocks() {
     }
 }
 
-#[test]
-fn other_settings_and_senseless_ones_are_errors_that_name_the_cause() {
-    let db = Db::in_memory().unwrap();
-    let board = sums().open(&db, "b").unwrap();
+fn other_settings_and_senseless_ones_are_errors_that_name_the_cause(mut place: Place) {
+    let board = place.open(&sums(), "b").unwrap();
     let rolling = |window, bucket| sums().periods([Period::rolling(window, bucket)]);
     for (settings, cause) in [
         (Leaderboard::settings().cap(3), "has keep=sum cap=none, and not keep=best cap=3"),
@@ -169,7 +206,7 @@ fn other_settings_and_senseless_ones_are_errors_that_name_the_cause() {
         (rolling(HOUR, Duration::from_secs(1)), "buckets"),
         (rolling(Duration::MAX, Duration::MAX), "buckets"),
     ] {
-        let error = settings.open(&db, "b").unwrap_err();
+        let error = place.open(&settings, "b").unwrap_err();
         assert!(
             error.kind() == ErrorKind::InvalidInput && error.to_string().contains(cause),
             "{error}"
@@ -180,26 +217,24 @@ fn other_settings_and_senseless_ones_are_errors_that_name_the_cause() {
 
     // A handle that outlives its board does not write to the next of that name.
     board.delete().unwrap();
-    sums().wins(Wins::Lowest).open(&db, "b").unwrap();
+    place.open(&sums().wins(Wins::Lowest), "b").unwrap();
     assert!(board.submit("ada", 1).is_err() && board.top(1).is_err());
-    db.set("{lb:b}:settings", "version=2").unwrap();
-    assert_eq!(Leaderboard::find(&db, "b").unwrap_err().kind(), ErrorKind::NewerFormat);
+    place.with_keys(|db| db.set("{lb:b}:settings", "version=2").unwrap());
+    assert_eq!(place.find("b").unwrap_err().kind(), ErrorKind::NewerFormat);
 }
 
-#[test]
-fn any_name_gets_keys_of_its_own_with_one_hash_tag() {
-    let db = Db::in_memory().unwrap();
+fn any_name_gets_keys_of_its_own_with_one_hash_tag(mut place: Place) {
     let names: [&[u8]; 9] = [b"", b"a", b"a}:all", b"{a}", b"}", b"%7D", b"*", b"[a]\\", b"\xff\0"];
     for name in names {
-        let board = Leaderboard::open(&db, name).unwrap();
+        let board = place.open(&Leaderboard::settings(), name).unwrap();
         board.submit(name, 1).unwrap();
     }
-    let mut found = Leaderboard::names(&db).unwrap();
+    let mut found = place.names();
     found.sort_by_key(|name| names.iter().position(|other| name == other));
     assert_eq!(found, names);
     for name in names {
-        let board = Leaderboard::find(&db, name).unwrap().unwrap();
-        let keys = db.keys(board.key_pattern()).unwrap();
+        let board = place.find(name).unwrap().unwrap();
+        let keys = place.with_keys(|db| db.keys(board.key_pattern()).unwrap());
         let tag = |key: &Bytes| key.split(|&byte| byte == b'}').next().unwrap().to_vec();
         assert!(keys.len() == 5 && keys.iter().all(|key| tag(key) == tag(&keys[0])), "{keys:?}");
         assert_eq!(members(&board), [name]);
@@ -207,14 +242,14 @@ fn any_name_gets_keys_of_its_own_with_one_hash_tag() {
 }
 
 /// These keys are part of the file format.
-#[test]
-fn the_layout_is_the_documented_one() {
-    let db = Clock::at("2027-01-01T12:00Z").options().in_memory().unwrap();
+fn the_layout_is_the_documented_one(mut place: Place) {
     let settings =
         sums().ties(Ties::Dense).periods([Period::Week, Period::rolling(2 * HOUR, HOUR)]);
-    let board = settings.retain(Period::Week, 36 * HOUR).open(&db, "a{b}").unwrap();
+    let board = place.open(&settings.retain(Period::Week, 36 * HOUR), "a{b}").unwrap();
     board.submit("ada", 7).unwrap();
     board.submit_with("ada", -0.5, &SubmitOptions::new().metadata("run 2")).unwrap();
+    place.relocate(true);
+    let db = &place.db;
     let describe = |key: Bytes| {
         let value = match db.key_type(&key).unwrap().unwrap() {
             rungdb::KeyType::String => db.get(&key).unwrap().unwrap().to_string(),
@@ -222,31 +257,30 @@ fn the_layout_is_the_documented_one() {
             _ => format!("{:?}", db.zrange(&key, 0, -1).unwrap()),
         };
         let ends =
-            db.expiretime(&key).unwrap().inspect(|&at| assert_eq!(at, time("2027-01-05T12:00Z")));
+            db.expiretime(&key).unwrap().inspect(|&at| assert_eq!(at, time("2427-01-05T12:00Z")));
         format!("{key} {value}{}\n", if ends.is_some() { " expires" } else { "" })
     };
-    let expected = r#"{lb:a%7Bb%7D}:2h/1h:buckets [("ada", "499668 -6.5 2 1 5 run 2\n")]
+    let expected = r#"{lb:a%7Bb%7D}:2h/1h:buckets [("ada", "4005996 -6.5 2 1 5 run 2\n")]
 {lb:a%7Bb%7D}:2h/1h:levels [("c01a000000000000", -6.5)]
 {lb:a%7Bb%7D}:2h/1h:metadata [("ada", "run 2")]
-{lb:a%7Bb%7D}:2h/1h:oldest [("ada", 499668.0)]
+{lb:a%7Bb%7D}:2h/1h:oldest [("ada", 4005996.0)]
 {lb:a%7Bb%7D}:2h/1h:order [("a2:ada", -6.5)]
 {lb:a%7Bb%7D}:2h/1h:state 2 6.5 0
 {lb:a%7Bb%7D}:2h/1h:turns [("ada", 2.0)]
-{lb:a%7Bb%7D}:rankings [("week:2026-12-28", 1799150400000.0), ("2h/1h", inf)]
+{lb:a%7Bb%7D}:rankings [("week:2426-12-28", 14421931200000.0), ("2h/1h", inf)]
 {lb:a%7Bb%7D}:settings version=1 wins=highest keep=sum ties=dense cap=none periods=week+36h,2h/1h zone=UTC week=monday
-{lb:a%7Bb%7D}:week:2026-12-28:levels [("c01a000000000000", -6.5)] expires
-{lb:a%7Bb%7D}:week:2026-12-28:metadata [("ada", "run 2")] expires
-{lb:a%7Bb%7D}:week:2026-12-28:order [("a2:ada", -6.5)] expires
-{lb:a%7Bb%7D}:week:2026-12-28:peaks [("ada", -7.0)] expires
-{lb:a%7Bb%7D}:week:2026-12-28:state 2 6.5 0 expires
-{lb:a%7Bb%7D}:week:2026-12-28:turns [("ada", 2.0)] expires
+{lb:a%7Bb%7D}:week:2426-12-28:levels [("c01a000000000000", -6.5)] expires
+{lb:a%7Bb%7D}:week:2426-12-28:metadata [("ada", "run 2")] expires
+{lb:a%7Bb%7D}:week:2426-12-28:order [("a2:ada", -6.5)] expires
+{lb:a%7Bb%7D}:week:2426-12-28:peaks [("ada", -7.0)] expires
+{lb:a%7Bb%7D}:week:2426-12-28:state 2 6.5 0 expires
+{lb:a%7Bb%7D}:week:2426-12-28:turns [("ada", 2.0)] expires
 "#;
     assert_eq!(db.keys("*").unwrap().into_iter().map(describe).collect::<String>(), expected);
 }
 
-#[test]
-fn submissions_from_many_threads_all_count() {
-    let board = sums().open(&Db::in_memory().unwrap(), "b").unwrap();
+fn submissions_from_many_threads_all_count(place: Place) {
+    let board = place.open(&sums(), "b").unwrap();
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| (0..2000).for_each(|n| _ = board.submit([(n % 10) as u8], 1).unwrap()));
@@ -255,11 +289,9 @@ fn submissions_from_many_threads_all_count() {
     assert!(board.top(20).unwrap().iter().map(|entry| entry.score).eq([800.0; 10]));
 }
 
-#[test]
-fn a_window_stays_exact_as_it_rolls_and_after_a_clock_that_was_ahead() {
-    let clock = Clock::at("2027-01-01T12:00Z");
-    let db = clock.options().in_memory().unwrap();
-    let board = sums().periods([Period::rolling(3 * HOUR, HOUR)]).open(&db, "b").unwrap();
+fn a_window_stays_exact_as_it_rolls_and_after_a_clock_that_was_ahead(place: Place) {
+    let clock = &place.clock;
+    let board = place.open(&sums().periods([Period::rolling(3 * HOUR, HOUR)]), "b").unwrap();
     board.submit("ada", -LIMIT).unwrap();
     clock.advance(HOUR);
     board.submit("ada", LIMIT).unwrap();

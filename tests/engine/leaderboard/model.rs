@@ -7,7 +7,8 @@ use jiff::{Timestamp, ToSpan, civil::Date};
 use rungdb::leaderboard::{Entry, Keep, Period, Ranking, SubmitOptions, Ties, Wins};
 use rungdb::{Bytes, Leaderboard};
 
-use crate::{Clock, HOUR, crash, read_only, scratch, seeded};
+use super::Place;
+use crate::{HOUR, crash, read_only, seeded};
 
 const ZONE: &str = "America/New_York";
 const RETAINED: Duration = Duration::from_secs(40 * 3600);
@@ -182,19 +183,24 @@ fn member(rng: &mut Rng) -> Bytes {
     .into()
 }
 
-fn exercise(mut model: Model, rng: &mut Rng) {
+/// With a server, the board starts in the file, is pushed, and for a while is pulled back.
+fn exercise(mut model: Model, place: &mut Place, rng: &mut Rng) {
     let settings = Leaderboard::settings().wins(model.wins).keep(model.keep).ties(model.ties);
     let settings = settings.periods(PERIODS).time_zone(ZONE).retain(Period::Day, RETAINED);
     let settings = if model.cap < 10 { settings.cap(model.cap as u64) } else { settings };
     // Just before the clocks change, or the year does.
-    let starts = ["2027-03-12T00:00Z", "2027-10-30T00:00Z", "2027-12-28T00:00Z"];
-    let (clock, (_folder, mut path)) = (Clock::at(starts[rng.usize(..3)]), scratch());
-    let mut db = clock.options().open(&path).unwrap();
+    let starts = ["2427-03-12T00:00Z", "2427-10-30T00:00Z", "2427-12-28T00:00Z"];
+    let clock = place.clock.clone();
+    clock.set(crate::time(starts[rng.usize(..3)]));
     for step in 0..200 {
-        let board = settings.open(&db, "b").unwrap();
+        place.relocate(matches!(step, ..30 | 150..160));
+        let board = place.open(&settings, "b").unwrap();
         match rng.u8(..40) {
-            0 => db = db.close().and_then(|()| clock.options().open(&path)).unwrap(),
-            1 => db = clock.options().open(crash(&mut path)).unwrap(),
+            0 => {
+                place.db =
+                    place.db.close().and_then(|()| clock.options().open(&place.path)).unwrap()
+            }
+            1 => place.db = clock.options().open(crash(&mut place.path)).unwrap(),
             2 => {
                 let who = member(rng);
                 board.remove(&who).unwrap();
@@ -209,14 +215,15 @@ fn exercise(mut model: Model, rng: &mut Rng) {
         }
         let (period, now) = (PERIODS[step % PERIODS.len()], clock.now());
         let lines = model.replay(period, now).0;
-        let ranking = settings.open(&db, "b").unwrap().period(period).unwrap();
+        let ranking = place.open(&settings, "b").unwrap().period(period).unwrap();
         match rng.u8(..20) {
-            0 => {
-                let reader = read_only().clock(move || now).open(&path).unwrap();
+            0 if place.is_file => {
+                let reader = read_only().clock(move || now).open(&place.path).unwrap();
                 let board = Leaderboard::find(&reader, "b").unwrap().unwrap();
                 model.compare(&board.period(period).unwrap(), &lines, rng);
             }
-            1 => db
+            1 if place.is_file => place
+                .db
                 .read(|r| {
                     model.compare(&ranking.within(r), &lines, rng);
                     Ok(())
@@ -237,21 +244,26 @@ fn exercise(mut model: Model, rng: &mut Rng) {
             model.compare(&ranking.at(start).unwrap(), &lines, rng);
         }
     }
-    settings.open(&db, "b").unwrap().delete().unwrap();
-    assert_eq!(db.keys("*").unwrap(), [""; 0]);
+    place.open(&settings, "b").unwrap().delete().unwrap();
+    assert_eq!(place.with_keys(|db| db.keys("*").unwrap()), [""; 0]);
+    // The server still has what has only expired by our clock.
+    #[cfg(feature = "redis")]
+    place.server.iter().for_each(|(_, server)| _ = server.ask_all("FLUSHALL"));
 }
 
-#[test]
-fn every_kind_of_board_agrees_with_the_model() {
-    let mut rng = seeded();
+pub fn every_kind_of_board_agrees_with_the_model(mut place: Place) {
+    let (mut rng, mut kinds) = (seeded(), Vec::new());
     for keep in [Keep::Best, Keep::Latest, Keep::Sum] {
         for ties in [Ties::First, Ties::Shared, Ties::Dense] {
-            for cap in [4, 10] {
-                let wins = if rng.bool() { Wins::Highest } else { Wins::Lowest };
-                let model = Model { wins, keep, ties, cap, submissions: Vec::new() };
-                println!("{model:?}");
-                exercise(model, &mut rng);
-            }
+            kinds.extend([4, 10].map(|cap| (keep, ties, cap)));
         }
+    }
+    rng.shuffle(&mut kinds);
+    kinds.truncate(if place.is_thorough { usize::MAX } else { 3 });
+    for (keep, ties, cap) in kinds {
+        let wins = if rng.bool() { Wins::Highest } else { Wins::Lowest };
+        let model = Model { wins, keep, ties, cap, submissions: Vec::new() };
+        println!("{model:?}");
+        exercise(model, &mut place, &mut rng);
     }
 }

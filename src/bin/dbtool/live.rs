@@ -1,0 +1,176 @@
+//! `dbtool push` and `dbtool pull`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use indicatif::HumanCount;
+use rungdb::interchange::{Copied, Live};
+use rungdb::{ErrorKind, Redis};
+use serde_json::json;
+
+use crate::{Flags, open, show, suggest};
+
+/// Of the keys that differ in the end.
+const MOST_SHOWN: usize = 10;
+
+const PUSH: &str = "\
+After a failure, run it again: it carries on. REDISCLI_AUTH may hold the password.
+
+Examples:
+  dbtool push game.db redis://localhost:6379
+  dbtool push game.db rediss://app@node1.example.com --pattern 'user:*' --cacert ca.pem";
+
+const PULL: &str = "\
+After a failure, run it again: it carries on. REDISCLI_AUTH may hold the password.
+
+Example:
+  dbtool pull game.db redis://localhost:6379/2 --pattern 'user:*'";
+
+/// Copy keys to a running Redis or Valkey, single or clustered
+#[derive(clap::Args)]
+#[command(after_help = PUSH)]
+pub struct Push {
+    #[command(flatten)]
+    ends: Ends,
+}
+
+/// Copy keys from a running Redis or Valkey, single or clustered
+#[derive(clap::Args)]
+#[command(after_help = PULL)]
+pub struct Pull {
+    #[command(flatten)]
+    ends: Ends,
+    /// Leave out keys of types that rungdb lacks, which are otherwise an error
+    #[arg(long)]
+    skip_unsupported: bool,
+}
+
+#[derive(clap::Args)]
+struct Ends {
+    /// The database
+    file: PathBuf,
+    /// redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS. Any node of a cluster
+    url: String,
+    /// Only the keys that match this glob
+    #[arg(long, value_name = "GLOB", default_value = "*")]
+    pattern: OsString,
+    /// Replace keys that exist with another value, which is otherwise an error
+    #[arg(long)]
+    overwrite: bool,
+    /// How long to wait for the server
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// The authorities to trust [default: the system's]
+    #[arg(long, value_name = "PEM", help_heading = "TLS")]
+    cacert: Option<PathBuf>,
+    /// A certificate, for a server that asks its clients for one
+    #[arg(long, value_name = "PEM", help_heading = "TLS")]
+    cert: Option<PathBuf>,
+    /// Its private key [default: in the same file]
+    #[arg(long, value_name = "PEM", requires = "cert", help_heading = "TLS")]
+    cert_key: Option<PathBuf>,
+}
+
+impl Push {
+    /// Tells whether both sides are the same now.
+    pub fn run(self, flags: Flags) -> Result<bool> {
+        let ends = self.ends.in_order()?;
+        let (db, redis) = (open::snapshot(&ends.file)?, ends.connect()?);
+        let copied = ends.live(&redis).push(&db).map_err(hinted)?;
+        ends.report(&copied, ("pushed", "to"), &redis, flags)
+    }
+}
+
+impl Pull {
+    /// Tells whether both sides are the same now.
+    pub fn run(self, flags: Flags) -> Result<bool> {
+        let ends = self.ends.in_order()?;
+        let redis = ends.connect()?;
+        let copied = open::filling(&ends.file, flags.durability, |db| {
+            ends.live(&redis).skip_unsupported(self.skip_unsupported).pull(db).map_err(hinted)
+        })?;
+        ends.report(&copied, ("pulled", "from"), &redis, flags)
+    }
+}
+
+fn hinted(error: rungdb::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::Io => anyhow!("{error}; running it again carries on"),
+        _ => suggest::import_flag(error),
+    }
+}
+
+impl Ends {
+    /// Messages name the file, so it must not be the URL.
+    fn in_order(self) -> Result<Self> {
+        ensure!(!self.file.to_string_lossy().contains("://"), "the file comes first, then the URL");
+        Ok(self)
+    }
+
+    fn connect(&self) -> Result<Redis> {
+        let read = |path: &PathBuf| {
+            std::fs::read(path).map_err(|error| anyhow!("{}: {error}", path.display()))
+        };
+        let mut options = Redis::options().timeout(Duration::from_secs(self.timeout.into()));
+        if let Some(password) = std::env::var("REDISCLI_AUTH").ok().filter(|it| !it.is_empty()) {
+            options = options.password(password);
+        }
+        if let Some(path) = &self.cacert {
+            options = options.ca_certificates(read(path)?);
+        }
+        if let Some(path) = &self.cert {
+            let key = self.cert_key.as_ref().unwrap_or(path);
+            options = options.client_certificate(read(path)?, read(key)?);
+        }
+        Ok(options.connect(&self.url)?)
+    }
+
+    fn live<'a>(&self, redis: &'a Redis) -> Live<'a> {
+        let live = Live::new(redis).pattern(self.pattern.as_encoded_bytes());
+        live.overwrite(self.overwrite).on_progress(show::progress::of_steps())
+    }
+
+    fn report(
+        &self,
+        copied: &Copied,
+        (did, way): (&str, &str),
+        redis: &Redis,
+        flags: Flags,
+    ) -> Result<bool> {
+        let Copied { keys, same, expired, skipped, differing, .. } = copied;
+        for (name, count) in skipped {
+            show::note(format_args!("left out keys of type {name}: {}", HumanCount(*count)));
+        }
+        if *expired > 0 {
+            show::note(format_args!("left out {} that had expired", show::count(*expired, "key")));
+        }
+        if *copied == Copied::default() {
+            show::note(suggest::no_match(self.pattern.as_encoded_bytes()));
+        }
+        let names = differing.iter().take(MOST_SHOWN).map(|key| show::word(key));
+        let more = if differing.len() > MOST_SHOWN { ", …" } else { "" };
+        let verdict = match differing.len() as u64 {
+            0 => "no difference".into(),
+            count => {
+                show::note("if something wrote meanwhile, stop it and run again with --overwrite");
+                let names = Vec::from_iter(names).join(", ");
+                format!("differences in {}: {names}{more}", show::count(count, "key"))
+            }
+        };
+        let differing = Vec::from_iter(differing.iter().map(|key| show::exact(key)));
+        let printed = show::print(match flags.json {
+            true => show::json(&json!({
+                "keys": keys, "same": same, "expired": expired, "skipped": skipped, "differing": differing
+            })),
+            false => show::text(format!(
+                "{did} {} {way} {redis}, and {} there already; the comparison found {verdict}",
+                show::count(*keys, "key"),
+                format_args!("{} {}", HumanCount(*same), if *same == 1 { "was" } else { "were" }),
+            )),
+        });
+        // A closed pipe must not turn differences into success.
+        if differing.is_empty() { printed.map(|()| true) } else { Ok(false) }
+    }
+}

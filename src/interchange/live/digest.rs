@@ -1,0 +1,134 @@
+//! A key in 128 bits, however it was cut into pieces. When consumers were last seen and entries
+//! delivered does not count: commands cannot set the one, and a server caps the other by its clock.
+
+use std::hash::{Hash, Hasher};
+
+use hashbrown::HashMap;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
+
+use super::super::sink::Sink;
+use crate::api::portable::{Heading, Held, Piece};
+use crate::error::Result;
+use crate::types::{Bytes, KeyType};
+
+#[derive(Default)]
+pub(super) struct Digest {
+    heading: u128,
+    deadline: Option<i64>,
+    /// The sum of the elements that have no deadline, unless there are only others.
+    lasting: Option<u128>,
+    /// Fields, with their deadlines.
+    timed: Vec<(i64, u128)>,
+}
+
+impl Digest {
+    /// Of what is left at the time `now`. One that was not made from pieces equals none that was.
+    pub fn at(&self, now: i64) -> Option<u128> {
+        let timed = self.timed.iter().filter(|field| field.0 > now).map(|field| field.1);
+        let left = timed.chain(self.lasting).reduce(u128::wrapping_add);
+        let left = left.or(self.timed.is_empty().then_some(0))?;
+        self.deadline.is_none_or(|deadline| deadline > now).then_some(left ^ self.heading)
+    }
+}
+
+/// Collects what is hashed.
+#[derive(Default)]
+struct Buffer(Vec<u8>);
+
+impl Hasher for Buffer {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        xxh3_128(&self.0) as u64
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Digests {
+    pub all: HashMap<Bytes, Digest>,
+    key: Bytes,
+    current: Digest,
+    /// How many bytes or items have come.
+    len: u64,
+    string: Option<Xxh3Default>,
+    buffer: Buffer,
+}
+
+impl Digests {
+    fn hash(&mut self, value: impl Hash) -> u128 {
+        self.buffer.0.clear();
+        value.hash(&mut self.buffer);
+        xxh3_128(&self.buffer.0)
+    }
+
+    fn add(&mut self, element: impl Hash) {
+        let hash = self.hash(element);
+        self.current.lasting = Some(self.current.lasting.unwrap_or(0).wrapping_add(hash));
+    }
+
+    fn add_bytes(&mut self, offset: u64, bytes: &[u8]) {
+        static ZEROS: [u8; 4096] = [0; _];
+        let string = self.string.get_or_insert_default();
+        for start in (self.len..offset).step_by(ZEROS.len()) {
+            string.update(&ZEROS[..ZEROS.len().min((offset - start) as usize)]);
+        }
+        string.update(bytes);
+        self.len = offset + bytes.len() as u64;
+    }
+}
+
+impl Sink for Digests {
+    fn begin(&mut self, Heading { key, key_type, deadline }: Heading) -> Result<()> {
+        let heading = self.hash((KeyType::name(key_type), deadline));
+        (self.key, self.len) = (key, 0);
+        self.current = Digest { heading, deadline, ..Digest::default() };
+        Ok(())
+    }
+
+    fn piece(&mut self, piece: Piece) -> Result<()> {
+        match piece {
+            Piece::Bytes(offset, bytes) => self.add_bytes(offset, &bytes),
+            Piece::Items(items) => items.iter().for_each(|item| {
+                self.len += 1;
+                self.add((self.len, item));
+            }),
+            Piece::Members(members) => members.iter().for_each(|member| self.add(member)),
+            Piece::Scored(members) => {
+                members.iter().for_each(|(name, score)| self.add((name, (score + 0.0).to_bits())));
+            }
+            Piece::Fields(fields) => fields.iter().for_each(|field| match field.2 {
+                None => self.add(field),
+                Some(deadline) => {
+                    let hash = self.hash(field);
+                    self.current.timed.push((deadline, hash));
+                }
+            }),
+            Piece::Entries(all) => all.iter().for_each(|it| self.add(("entry", it.id, &it.fields))),
+            Piece::Counts { last, added, max_deleted } => self.add((last, added, max_deleted)),
+            Piece::Group { name, last_delivered, read } => {
+                self.add(("group", name, last_delivered, read));
+            }
+            Piece::Consumers(group, all) => {
+                all.iter().for_each(|(name, ..)| self.add(("consumer", &group, name)));
+            }
+            Piece::Pending(group, all) => all.iter().for_each(|Held { id, holder, deliveries }| {
+                self.add(("pending", &group, id, holder.as_ref().map(|it| &it.0), deliveries));
+            }),
+        }
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<()> {
+        if let Some(string) = self.string.take() {
+            self.add(string.digest128());
+        }
+        self.all.insert(std::mem::take(&mut self.key), std::mem::take(&mut self.current));
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

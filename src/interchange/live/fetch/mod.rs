@@ -1,0 +1,64 @@
+//! Reading keys from Redis as pieces. Many keys share each round trip, and none gets more than one
+//! answer ahead of the sink.
+
+mod stream;
+mod value;
+
+use std::collections::VecDeque;
+
+use super::super::sink::Sink;
+use crate::api::portable::Heading;
+use crate::error::Result;
+use crate::remote::{Redis, Request};
+use crate::types::{Bytes, KeyType};
+use value::Reading;
+
+/// The keys that exist.
+#[derive(Default)]
+pub(super) struct Found {
+    pub headings: Vec<Heading>,
+    /// With the names of their types.
+    pub unsupported: Vec<(Bytes, Bytes)>,
+}
+
+pub(super) fn look_up(redis: &Redis, keys: &[Bytes]) -> Result<Found> {
+    let ask = |key| ["TYPE", "PEXPIRETIME"].map(|name| Request::on(name, key, &[]));
+    let mut answers = redis.run(&Vec::from_iter(keys.iter().flat_map(ask)))?.into_iter();
+    let pairs = std::iter::from_fn(|| Some((answers.next()?, answers.next()?)));
+    let mut found = Found::default();
+    for (key, (name, deadline)) in keys.iter().cloned().zip(pairs) {
+        let both = name.bytes().and_then(|name| Ok((name, deadline.integer::<i64>()?)));
+        let (name, deadline) = both.map_err(|error| error.at_key(&key))?;
+        match KeyType::ALL.iter().find(|it| name == it.name()) {
+            _ if name == "none" || deadline == -2 => {}
+            Some(&key_type) => {
+                let deadline = (deadline >= 0).then_some(deadline);
+                found.headings.push(Heading { key, key_type, deadline });
+            }
+            None => found.unsupported.push((key, name)),
+        }
+    }
+    Ok(found)
+}
+
+pub(super) fn values(redis: &Redis, headings: Vec<Heading>, sink: &mut dyn Sink) -> Result<()> {
+    let mut readings = VecDeque::from_iter(headings.iter().map(Reading::new));
+    for heading in headings {
+        sink.begin(heading)?;
+        loop {
+            readings[0].pieces.drain(..).try_for_each(|piece| sink.piece(piece))?;
+            if readings[0].request.is_none() {
+                break;
+            }
+            let hungry = readings.iter_mut().filter(|reading| reading.pieces.is_empty());
+            let (requests, hungry): (Vec<_>, Vec<_>) =
+                hungry.filter_map(|reading| Some((reading.request.take()?, reading))).unzip();
+            for (reading, answer) in hungry.into_iter().zip(redis.run(&requests)?) {
+                reading.take(answer).map_err(|error| error.at_key(&reading.key))?;
+            }
+        }
+        readings.pop_front();
+        sink.end()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! A stream: its entries, then its counts, groups and consumers, then what each group has pending.
+
+use super::value::{self, Reading};
+use crate::api::portable::{Held, Piece, entry_size};
+use crate::error::Result;
+use crate::remote::{Answer, Request, Words};
+use crate::types::{Bytes, StreamEntry, StreamId};
+
+const PENDING_PAGE: usize = 1000;
+
+pub(super) enum Step {
+    Entries,
+    About,
+    /// Of the last of these groups.
+    Pending(Vec<Bytes>),
+}
+
+/// Where a range goes on after `id`, if it can.
+fn after(id: StreamId) -> Option<String> {
+    (id != StreamId::MAX).then(|| format!("({id}"))
+}
+
+impl Reading {
+    pub fn ask_entries(&mut self, from: &str) {
+        let rest: Words = &[&from, &"+", &"COUNT", &self.count.to_string()];
+        self.ask_on(value::Step::Stream(Step::Entries), "XRANGE", rest);
+    }
+
+    /// The clock stands still in a transaction, so that idle times can be made moments again.
+    fn ask_pending(&mut self, groups: Vec<Bytes>, from: &str) {
+        let Some(group) = groups.last() else { return };
+        let page: Words = &[&"XPENDING", &self.key, group, &from, &"+", &PENDING_PAGE.to_string()];
+        let request = Request::new(&self.key, ["MULTI"]).and(["TIME"]).and(page).and(["EXEC"]);
+        self.ask(value::Step::Stream(Step::Pending(groups)), request);
+    }
+
+    pub fn take_stream(&mut self, step: Step, answer: Answer) -> Result<()> {
+        match step {
+            Step::Entries => self.take_entries(answer),
+            // It has expired since.
+            Step::About if answer.refusal() == Some(("ERR", "no such key")) => Ok(()),
+            Step::About => self.take_about(answer),
+            Step::Pending(groups) => self.take_pending(groups, answer),
+        }
+    }
+
+    fn take_entries(&mut self, answer: Answer) -> Result<()> {
+        let entries = answer.each(|entry| {
+            let [id, fields] = entry.array()?;
+            Ok(StreamEntry { id: id.parse()?, fields: fields.pairs(Answer::bytes)? })
+        })?;
+        let is_full = self.pace(entries.iter().map(entry_size));
+        match entries.last().filter(|_| is_full).and_then(|last| after(last.id)) {
+            Some(from) => self.ask_entries(&from),
+            None => {
+                let words: Words = &[&"XINFO", &"STREAM", &self.key, &"FULL", &"COUNT", &"1"];
+                self.ask(value::Step::Stream(Step::About), Request::new(&self.key, words));
+            }
+        }
+        self.pieces.extend((!entries.is_empty()).then_some(Piece::Entries(entries)));
+        Ok(())
+    }
+
+    fn take_about(&mut self, answer: Answer) -> Result<()> {
+        let [last, added, max_deleted, groups] = answer.fields([
+            "last-generated-id",
+            "entries-added",
+            "max-deleted-entry-id",
+            "groups",
+        ])?;
+        let (last, max_deleted) = (last.parse()?, max_deleted.parse()?);
+        self.pieces.push(Piece::Counts { last, added: added.integer()?, max_deleted });
+        let mut with_pending = Vec::new();
+        for group in groups.each(Ok)? {
+            let [name, last, read, pending, consumers] = group.fields([
+                "name",
+                "last-delivered-id",
+                "entries-read",
+                "pel-count",
+                "consumers",
+            ])?;
+            let (name, read) = (name.bytes()?, read.optional(Answer::integer)?);
+            self.pieces.push(Piece::Group {
+                name: name.clone(),
+                last_delivered: last.parse()?,
+                read,
+            });
+            let consumers = consumers.each(|consumer| {
+                let [name, seen, active] = consumer.fields(["name", "seen-time", "active-time"])?;
+                let active = active.optional(Answer::integer)?.filter(|&time| time >= 0);
+                Ok((name.bytes()?, seen.integer()?, active))
+            })?;
+            self.pieces.push(Piece::Consumers(name.clone(), consumers));
+            with_pending.extend((pending.integer::<u64>()? > 0).then_some(name));
+        }
+        self.ask_pending(with_pending, "-");
+        Ok(())
+    }
+
+    fn take_pending(&mut self, mut groups: Vec<Bytes>, answer: Answer) -> Result<()> {
+        let [now, pending] = answer.array()?;
+        let now = now.time()?;
+        let pending = pending.each(|entry| {
+            let [id, name, idle, deliveries] = entry.array()?;
+            // One that was handed back has been idle for -1.
+            let (name, idle) = (name.bytes()?, idle.integer::<i64>()?);
+            let holder = (idle >= 0).then(|| (name, now - idle));
+            Ok(Held { id: id.parse()?, holder, deliveries: deliveries.integer()? })
+        })?;
+        let next = pending.get(PENDING_PAGE - 1).and_then(|last| after(last.id));
+        let group = if next.is_some() { groups.last().cloned() } else { groups.pop() };
+        self.pieces.extend(group.map(|group| Piece::Pending(group, pending)));
+        self.ask_pending(groups, next.as_deref().unwrap_or("-"));
+        Ok(())
+    }
+}

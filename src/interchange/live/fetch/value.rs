@@ -1,0 +1,170 @@
+//! One value, a page at a time.
+
+use hashbrown::HashSet;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::stream;
+use crate::api::portable::{Heading, Piece};
+use crate::error::Result;
+use crate::remote::{Answer, Request, Words};
+use crate::types::{Bytes, KeyType};
+
+/// The first page is small, as those of many keys are held at once. Later ones aim at a size.
+const FIRST_ELEMENTS: usize = 50;
+const FIRST_BYTES: usize = 16 << 10;
+const MOST_ELEMENTS: usize = 5000;
+const PAGE_BYTES: usize = 1 << 20;
+
+/// What the request asks for.
+pub(super) enum Step {
+    /// From an offset.
+    Bytes(usize),
+    Items(usize),
+    Scan,
+    /// Of these fields, after which the scan goes on from a cursor.
+    Deadlines(Vec<(Bytes, Bytes)>, Bytes),
+    Stream(stream::Step),
+}
+
+pub(super) struct Reading {
+    pub key: Bytes,
+    key_type: KeyType,
+    /// Unless it is done.
+    pub request: Option<Request>,
+    step: Step,
+    /// Those that have come, and not been taken.
+    pub pieces: Vec<Piece>,
+    /// How many elements or bytes to ask for.
+    pub count: usize,
+    /// A scan may return an element twice.
+    seen: HashSet<u128>,
+}
+
+impl Reading {
+    pub fn new(Heading { key, key_type, .. }: &Heading) -> Self {
+        let (request, step, pieces, seen) = (None, Step::Scan, Vec::new(), HashSet::new());
+        let (key, key_type, count) = (key.clone(), *key_type, FIRST_ELEMENTS);
+        let mut reading = Self { key, key_type, request, step, pieces, count, seen };
+        match key_type {
+            KeyType::String => reading.ask_bytes(0, FIRST_BYTES),
+            KeyType::List => reading.ask_items(0),
+            KeyType::Stream => reading.ask_entries("-"),
+            _ => reading.ask_scan(&"0".into()),
+        }
+        reading
+    }
+
+    pub fn ask(&mut self, step: Step, request: Request) {
+        (self.step, self.request) = (step, Some(request));
+    }
+
+    pub fn ask_on(&mut self, step: Step, name: &str, rest: Words) {
+        self.ask(step, Request::on(name, &self.key, rest));
+    }
+
+    /// One byte more tells whether it goes on.
+    fn ask_bytes(&mut self, at: usize, count: usize) {
+        self.count = count;
+        self.ask_on(Step::Bytes(at), "GETRANGE", &[&at.to_string(), &(at + count).to_string()]);
+    }
+
+    fn ask_items(&mut self, at: usize) {
+        let last = at + self.count - 1;
+        self.ask_on(Step::Items(at), "LRANGE", &[&at.to_string(), &last.to_string()]);
+    }
+
+    fn ask_scan(&mut self, cursor: &Bytes) {
+        let name = match self.key_type {
+            KeyType::Set => "SSCAN",
+            KeyType::Hash => "HSCAN",
+            _ => "ZSCAN",
+        };
+        self.ask_on(Step::Scan, name, &[cursor, &"COUNT", &self.count.to_string()]);
+    }
+
+    fn scan_on(&mut self, cursor: &Bytes) {
+        if *cursor != "0" {
+            self.ask_scan(cursor);
+        }
+    }
+
+    /// Sizes the next page by the elements of this one, and tells whether that was full.
+    pub fn pace(&mut self, sizes: impl ExactSizeIterator<Item = usize>) -> bool {
+        let (len, bytes) = (sizes.len(), sizes.sum::<usize>());
+        let next = (PAGE_BYTES / (bytes / len.max(1) + 1)).clamp(1, MOST_ELEMENTS);
+        len >= std::mem::replace(&mut self.count, next)
+    }
+
+    fn unseen<T>(&mut self, mut page: Vec<T>, name: impl Fn(&T) -> &[u8]) -> Option<Vec<T>> {
+        page.retain(|element| self.seen.insert(xxh3_128(name(element))));
+        (!page.is_empty()).then_some(page)
+    }
+
+    /// Makes pieces of the answer to its request, and perhaps the next request.
+    pub fn take(&mut self, answer: Answer) -> Result<()> {
+        match std::mem::replace(&mut self.step, Step::Scan) {
+            Step::Bytes(at) => {
+                let (bytes, count) = (answer.bytes()?, self.count);
+                let (page, goes_on) = (&bytes[..count.min(bytes.len())], bytes.len() > count);
+                if !goes_on || page.iter().any(|&byte| byte != 0) {
+                    self.pieces.push(Piece::Bytes(at as u64, page.into()));
+                }
+                goes_on.then(|| self.ask_bytes(at + count, PAGE_BYTES));
+            }
+            Step::Items(at) => {
+                let items = answer.each(Answer::bytes)?;
+                if self.pace(items.iter().map(|item| item.len())) {
+                    self.ask_items(at + items.len());
+                }
+                self.pieces.extend((!items.is_empty()).then_some(Piece::Items(items)));
+            }
+            Step::Scan => self.take_scan(answer)?,
+            Step::Deadlines(fields, cursor) => {
+                let deadlines = match answer.refusal() {
+                    // A server without the command has no such deadlines.
+                    Some((_, why)) if why.starts_with("unknown command") => vec![-1; fields.len()],
+                    _ => answer.each(Answer::integer::<i64>)?,
+                };
+                let left = fields.into_iter().zip(deadlines).filter(|(_, at)| *at != -2);
+                let left = left.map(|((name, value), at)| (name, value, (at >= 0).then_some(at)));
+                self.pieces.push(Piece::Fields(left.collect()));
+                self.scan_on(&cursor);
+            }
+            Step::Stream(step) => self.take_stream(step, answer)?,
+        }
+        Ok(())
+    }
+
+    fn take_scan(&mut self, answer: Answer) -> Result<()> {
+        let [cursor, page] = answer.array()?;
+        let cursor = cursor.bytes()?;
+        let piece = match self.key_type {
+            KeyType::Set => {
+                let members = page.each(Answer::bytes)?;
+                self.pace(members.iter().map(|member| member.len()));
+                self.unseen(members, |member| member).map(Piece::Members)
+            }
+            KeyType::Hash => {
+                let fields = page.pairs(Answer::bytes)?;
+                self.pace(fields.iter().map(|(name, value)| name.len() + value.len()));
+                if let Some(fields) = self.unseen(fields, |field| &field.0) {
+                    let start = ["HPEXPIRETIME".into(), self.key.clone(), "FIELDS".into()];
+                    let words = start.into_iter().chain([Bytes::from(fields.len().to_string())]);
+                    let words = words.chain(fields.iter().map(|field| field.0.clone()));
+                    let request = Request::new(&self.key, words);
+                    self.ask(Step::Deadlines(fields, cursor), request);
+                    return Ok(());
+                }
+                None
+            }
+            _ => {
+                let members = page.pairs(Answer::parse)?;
+                self.pace(members.iter().map(|member| member.0.len()));
+                self.unseen(members, |member| &member.0).map(Piece::Scored)
+            }
+        };
+        self.pieces.extend(piece);
+        self.scan_on(&cursor);
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! Either end of a transfer, read in the same way.
+
+use hashbrown::HashMap;
+
+use super::super::sink::Sink;
+use super::digest::{Digest, Digests};
+use super::{fetch, push};
+use crate::api::portable::{self, Heading, Piece};
+use crate::db::Db;
+use crate::error::Result;
+use crate::remote::Redis;
+use crate::types::{Bytes, unix_millis};
+use crate::upkeep::Progress;
+
+#[derive(Clone, Copy)]
+pub(super) enum Side<'a> {
+    File(&'a Db),
+    Redis(&'a Redis),
+}
+
+impl Side<'_> {
+    pub fn time(self) -> Result<i64> {
+        match self {
+            Self::File(db) => db.time().map(unix_millis),
+            Self::Redis(redis) => redis.server_time(),
+        }
+    }
+
+    pub fn keys(self, pattern: &[u8]) -> Result<Vec<Bytes>> {
+        match self {
+            Self::File(db) => db.scan_iter(pattern).collect(),
+            Self::Redis(redis) => {
+                Ok(redis.keys(pattern)?.into_iter().filter(|key| !push::is_partial(key)).collect())
+            }
+        }
+    }
+
+    /// Those of `keys` whose type we lack, with its name.
+    pub fn unsupported(self, keys: &[Bytes]) -> Result<Vec<(Bytes, Bytes)>> {
+        match self {
+            Self::File(_) => Ok(Vec::new()),
+            Self::Redis(redis) => Ok(fetch::look_up(redis, keys)?.unsupported),
+        }
+    }
+
+    /// Hands `sink` those of `keys` that exist.
+    pub fn send(self, keys: &[Bytes], sink: &mut dyn Sink, meter: &mut Meter) -> Result<()> {
+        self.read(keys, &mut Metered(sink, meter)).map(drop)
+    }
+
+    /// Of those of `keys` that exist.
+    pub fn digests(self, keys: &[Bytes], meter: &mut Meter) -> Result<HashMap<Bytes, Digest>> {
+        let mut digests = Digests::default();
+        let unsupported = self.read(keys, &mut Metered(&mut digests, meter))?;
+        digests.all.extend(unsupported.into_iter().map(|(key, _)| (key, Digest::default())));
+        Ok(digests.all)
+    }
+
+    /// Returns the unsupported keys.
+    fn read(self, keys: &[Bytes], sink: &mut dyn Sink) -> Result<Vec<(Bytes, Bytes)>> {
+        let db = match self {
+            Self::File(db) => db,
+            Self::Redis(redis) => {
+                let found = fetch::look_up(redis, keys)?;
+                return fetch::values(redis, found.headings, sink).map(|()| found.unsupported);
+            }
+        };
+        for key in keys {
+            let Some(entry) = db.look(|view| view.entry(key))? else { continue };
+            let (key_type, deadline) = (entry.value.key_type(), entry.deadline);
+            sink.begin(Heading { key: key.clone(), key_type, deadline })?;
+            // Unless it is a snapshot, it may have changed since.
+            db.look(|view| match view.entry(key)? {
+                Some(entry) => portable::pieces(view, key, &entry.value, &mut |it| sink.piece(it)),
+                None => Ok(()),
+            })?;
+            sink.end()?;
+        }
+        Ok(Vec::new())
+    }
+}
+
+/// Tells the listener how many keys a step has been through.
+pub(super) struct Meter<'a> {
+    listener: &'a mut dyn FnMut(Progress),
+    step: &'static str,
+    pub done: u64,
+    total: Option<u64>,
+}
+
+impl<'a> Meter<'a> {
+    /// A `total` of 0 is unknown.
+    pub fn start(listener: &'a mut dyn FnMut(Progress), step: &'static str, total: usize) -> Self {
+        let mut meter =
+            Self { listener, step, done: 0, total: (total > 0).then_some(total as u64) };
+        meter.tell();
+        meter
+    }
+
+    fn tell(&mut self) {
+        (self.listener)(Progress { step: self.step, done: self.done, total: self.total });
+    }
+}
+
+struct Metered<'a, 'b>(&'a mut dyn Sink, &'a mut Meter<'b>);
+
+impl Sink for Metered<'_, '_> {
+    fn begin(&mut self, heading: Heading) -> Result<()> {
+        self.0.begin(heading)
+    }
+
+    fn piece(&mut self, piece: Piece) -> Result<()> {
+        self.1.tell();
+        self.0.piece(piece)
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.1.done += 1;
+        self.0.end()
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.0.finish()
+    }
+}

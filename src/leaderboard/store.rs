@@ -1,0 +1,85 @@
+//! Where a board can be.
+
+use std::sync::Arc;
+
+use crate::db::{Db, Reader};
+use crate::error::{Error, Result};
+#[cfg(feature = "redis")]
+use crate::remote::{Answer, Redis, Request};
+use crate::types::Bytes;
+
+/// What a board opens on: a [`Db`] or, with the `redis` feature, a `Redis`.
+pub trait Store: Sealed {}
+
+pub trait Sealed {
+    fn home(&self) -> Home;
+}
+
+#[derive(Clone)]
+pub enum Home {
+    File(Db),
+    #[cfg(feature = "redis")]
+    Redis(Redis),
+}
+
+impl Home {
+    pub(super) fn get(&self, key: &Bytes) -> Result<Option<Bytes>> {
+        match self {
+            Self::File(db) => db.get(key),
+            #[cfg(feature = "redis")]
+            Self::Redis(redis) => {
+                let answer = redis.ask(Request::on("GET", key, &[]))?;
+                answer.optional(Answer::bytes).map_err(|error| error.at_key(key))
+            }
+        }
+    }
+
+    pub(super) fn keys(&self, pattern: &str) -> Result<Vec<Bytes>> {
+        match self {
+            Self::File(db) => db.keys(pattern),
+            #[cfg(feature = "redis")]
+            Self::Redis(redis) => redis.keys(pattern.as_bytes()),
+        }
+    }
+
+    /// It is an error unless `reader` is on the board's database.
+    pub(super) fn check_owns(&self, reader: &Reader) -> Result<()> {
+        let cause = match self {
+            Self::File(db) if std::ptr::eq(reader.engine(), db.engine()) => return Ok(()),
+            Self::File(_) => "the leaderboard is in another database",
+            #[cfg(feature = "redis")]
+            Self::Redis(_) => ON_REDIS,
+        };
+        Err(Error::invalid(cause))
+    }
+}
+
+#[cfg(feature = "redis")]
+pub(super) const ON_REDIS: &str = "the leaderboard is on Redis, outside any transaction of a Db";
+
+impl<T: Sealed> Store for T {}
+
+impl Sealed for Db {
+    fn home(&self) -> Home {
+        Home::File(self.clone())
+    }
+}
+
+#[cfg(feature = "redis")]
+impl Sealed for Redis {
+    fn home(&self) -> Home {
+        Home::Redis(self.clone())
+    }
+}
+
+impl<T: Sealed> Sealed for &T {
+    fn home(&self) -> Home {
+        T::home(self)
+    }
+}
+
+impl<T: Sealed> Sealed for Arc<T> {
+    fn home(&self) -> Home {
+        T::home(self)
+    }
+}

@@ -1,0 +1,90 @@
+//! A server's reply. Reading it as what it is not is an error, as is reading an error reply.
+
+use std::str::FromStr;
+
+use redis::Value;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::types::Bytes;
+
+pub(crate) struct Answer(pub(super) Value);
+
+impl Answer {
+    /// The first word of an error reply, and the rest.
+    pub fn refusal(&self) -> Option<(&str, &str)> {
+        let Value::ServerError(error) = &self.0 else { return None };
+        Some((error.code(), error.details().unwrap_or_default()))
+    }
+
+    /// Unless it is an error reply.
+    pub fn ok(self) -> Result<Self> {
+        let Some((code, text)) = self.refusal() else { return Ok(self) };
+        let kind = match code {
+            "WRONGTYPE" => ErrorKind::WrongType,
+            "READONLY" => ErrorKind::ReadOnly,
+            "NOAUTH" => return Err(Error::new(ErrorKind::Refused, "the server wants a password")),
+            _ => ErrorKind::Refused,
+        };
+        Err(Error::new(kind, format!("the server replied {:?}", format!("{code} {text}"))))
+    }
+
+    pub fn unexpected() -> Error {
+        Error::new(ErrorKind::Refused, "the server's reply is not one that Redis would give")
+    }
+
+    /// `read`, unless it is nil.
+    pub fn optional<T>(self, read: impl FnOnce(Self) -> Result<T>) -> Result<Option<T>> {
+        (!matches!(self.0, Value::Nil)).then(|| read(self)).transpose()
+    }
+
+    pub fn bytes(self) -> Result<Bytes> {
+        match self.ok()?.0 {
+            Value::BulkString(bytes) => Ok(bytes.into()),
+            Value::SimpleString(text) => Ok(text.into()),
+            _ => Err(Self::unexpected()),
+        }
+    }
+
+    pub fn integer<T: TryFrom<i64>>(self) -> Result<T> {
+        let Value::Int(number) = self.ok()?.0 else { return Err(Self::unexpected()) };
+        number.try_into().map_err(|_| Self::unexpected())
+    }
+
+    pub fn parse<T: FromStr>(self) -> Result<T> {
+        self.bytes()?.to_str().ok().and_then(|text| text.parse().ok()).ok_or_else(Self::unexpected)
+    }
+
+    /// The reply to `TIME`, in milliseconds.
+    pub fn time(self) -> Result<i64> {
+        let [seconds, micros] = self.array()?.map(Self::parse::<i64>);
+        Ok(seconds?.saturating_mul(1000).saturating_add(micros? / 1000))
+    }
+
+    pub fn each<T>(self, read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {
+        let Value::Array(items) = self.ok()?.0 else { return Err(Self::unexpected()) };
+        items.into_iter().map(Self).map(read).collect()
+    }
+
+    /// Its first `N` items.
+    pub fn array<const N: usize>(self) -> Result<[Self; N]> {
+        let mut items = self.each(Ok)?;
+        items.truncate(N);
+        items.try_into().map_err(|_| Self::unexpected())
+    }
+
+    /// An array of names and values in turn.
+    pub fn pairs<T>(self, read: impl Fn(Self) -> Result<T>) -> Result<Vec<(Bytes, T)>> {
+        let mut items = self.each(Ok)?.into_iter();
+        let pairs = std::iter::from_fn(|| Some((items.next()?, items.next()?)));
+        pairs.map(|(name, value)| Ok((name.bytes()?, read(value)?))).collect()
+    }
+
+    /// The values of these names in such an array: nil for those that it lacks.
+    pub fn fields<const N: usize>(self, names: [&str; N]) -> Result<[Self; N]> {
+        let mut pairs = self.pairs(Ok)?;
+        Ok(names.map(|name| {
+            let found = pairs.iter().position(|pair| pair.0 == name);
+            found.map_or(Self(Value::Nil), |at| pairs.swap_remove(at).1)
+        }))
+    }
+}

@@ -1,0 +1,178 @@
+//! Getting each request to the node that has its key. A single server is a cluster of one.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hashbrown::{HashMap, HashSet};
+use parking_lot::Mutex;
+use redis::ConnectionInfo;
+
+use super::node::Node;
+use super::slot::{SLOTS, slot};
+use super::{Answer, RedisOptions, Request};
+use crate::error::{Error, ErrorKind, Result};
+
+/// The node of each slot, if it has one.
+type Owners = Arc<[Option<Arc<Node>>]>;
+
+pub(super) struct Cluster {
+    pub options: RedisOptions,
+    /// The node that the URL names.
+    pub seed: Arc<Node>,
+    is_single: bool,
+    nodes: Mutex<HashMap<String, Arc<Node>>>,
+    /// Unless there is reason to ask again.
+    owners: Mutex<Option<Owners>>,
+}
+
+/// A request that has not run yet.
+struct Errand {
+    number: usize,
+    /// Where it was redirected to, and whether only for this once.
+    detour: Option<(Arc<Node>, bool)>,
+    lacks_script: bool,
+}
+
+impl Cluster {
+    pub fn connect(info: ConnectionInfo, options: RedisOptions) -> Result<Self> {
+        let seed = Arc::new(Node::new(info, options.timeout));
+        // Unlike `CLUSTER` and `INFO`, `HELLO` cannot be denied to a user.
+        let [mode] = seed.ask(Request::anywhere(&[&"HELLO", &"2"]))?.fields(["mode"])?;
+        let mode = mode.optional(Answer::bytes)?.unwrap_or_default();
+        if mode == "sentinel" {
+            let cause = "it is a sentinel; give the address of the primary";
+            return Err(Error::invalid(cause).within(seed.name.clone()));
+        }
+        let nodes = Mutex::new([(seed.name.clone(), seed.clone())].into_iter().collect());
+        Ok(Self { options, seed, is_single: mode != "cluster", nodes, owners: Mutex::default() })
+    }
+
+    fn node(&self, beside: &Node, host: &str, port: u16) -> Arc<Node> {
+        let node = beside.peer(host, port);
+        self.nodes.lock().entry(node.name.clone()).or_insert_with(|| node.into()).clone()
+    }
+
+    fn owners_by(&self, node: &Node) -> Result<Owners> {
+        let mut owners = vec![None; SLOTS];
+        node.ask(Request::anywhere(&[&"CLUSTER", &"SLOTS"]))?.each(|range| {
+            let [first, last, primary] = range.array()?;
+            let [host, port] = primary.array()?;
+            let host = host.optional(Answer::parse::<String>)?.unwrap_or_default();
+            let slots = owners.get_mut(first.integer::<usize>()?..=last.integer()?);
+            let owner = self.node(node, &host, port.integer()?);
+            slots.ok_or_else(Answer::unexpected).map(|slots| slots.fill(Some(owner)))
+        })?;
+        Ok(owners.into())
+    }
+
+    fn owners(&self) -> Result<Owners> {
+        if let Some(owners) = &*self.owners.lock() {
+            return Ok(owners.clone());
+        }
+        let mut nodes = Vec::from_iter(self.nodes.lock().values().cloned());
+        nodes.sort_by_cached_key(|node| !node.is_connected());
+        let first = self.owners_by(&nodes[0]);
+        let other = |error| nodes[1..].iter().find_map(|it| self.owners_by(it).ok()).ok_or(error);
+        Ok(self.owners.lock().insert(first.or_else(other)?).clone())
+    }
+
+    fn doubt_owners(&self) {
+        *self.owners.lock() = None;
+    }
+
+    /// Between them they have all keys.
+    pub fn primaries(&self) -> Result<Vec<Arc<Node>>> {
+        if self.is_single {
+            return Ok(vec![self.seed.clone()]);
+        }
+        self.doubt_owners();
+        let Some(mut nodes) = self.owners()?.iter().cloned().collect::<Option<Vec<_>>>() else {
+            let cause = "some of the cluster's slots have no node";
+            return Err(Error::new(ErrorKind::Refused, cause).within(self.seed.name.clone()));
+        };
+        let mut seen = HashSet::new();
+        nodes.retain(|node| seen.insert(Arc::as_ptr(node)));
+        Ok(nodes)
+    }
+
+    /// Each node's errands, in their order.
+    fn share_out(
+        &self,
+        errands: Vec<Errand>,
+        requests: &[Request],
+    ) -> Result<Vec<(Arc<Node>, Vec<Errand>)>> {
+        let owners = (!self.is_single).then(|| self.owners()).transpose()?;
+        let mut shares = Vec::<(Arc<Node>, Vec<Errand>)>::new();
+        for errand in errands {
+            let owner = || owners.as_ref()?[slot(&requests[errand.number].key)].as_ref();
+            let node = errand.detour.as_ref().map(|it| &it.0).or_else(owner).unwrap_or(&self.seed);
+            match shares.iter_mut().find(|share| Arc::ptr_eq(&share.0, node)) {
+                Some(share) => share.1.push(errand),
+                None => shares.push((node.clone(), vec![errand])),
+            }
+        }
+        Ok(shares)
+    }
+
+    /// Readies `errand` for another try, if `answer` says that it did not run and may yet.
+    fn redirect(&self, errand: &mut Errand, node: &Node, answer: &Answer) -> Option<()> {
+        match answer.refusal()? {
+            (code @ ("MOVED" | "ASK"), text) => {
+                let (host, port) = text.split_once(' ')?.1.rsplit_once(':')?;
+                errand.detour = Some((self.node(node, host, port.parse().ok()?), code == "ASK"));
+                (code == "MOVED").then(|| self.doubt_owners());
+            }
+            ("NOSCRIPT", _) => errand.lacks_script = true,
+            ("TRYAGAIN" | "CLUSTERDOWN" | "LOADING" | "BUSY", _) => errand.detour = None,
+            ("READONLY", _) => {
+                // After a failover, the same name may lead to the new primary.
+                node.disconnect();
+                return None;
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    pub fn run(&self, requests: &[Request]) -> Result<Vec<Answer>> {
+        let errand = |number| Errand { number, detour: None, lacks_script: false };
+        let mut errands = Vec::from_iter((0..requests.len()).map(errand));
+        let mut answers = Vec::from_iter(requests.iter().map(|_| None));
+        let (start, mut tries) = (Instant::now(), 0u64);
+        while !errands.is_empty() {
+            std::thread::sleep(Duration::from_millis(tries.saturating_sub(2).min(10) * 10));
+            let is_patient = tries < 3 || start.elapsed() < self.options.timeout;
+            for (node, share) in self.share_out(std::mem::take(&mut errands), requests)? {
+                let sent = Vec::from_iter(share.iter().map(|errand| errand.request(requests)));
+                let replies = node.exchange(&Vec::from_iter(sent.iter().map(AsRef::as_ref)));
+                let replies = replies.inspect_err(|_| self.doubt_owners())?;
+                let mut put_off = HashSet::new();
+                for (mut errand, answer) in share.into_iter().zip(replies) {
+                    let key = &requests[errand.number].key;
+                    if is_patient && self.redirect(&mut errand, &node, &answer).is_some() {
+                        put_off.insert(key);
+                        errands.push(errand);
+                    } else if put_off.contains(key) {
+                        let cause = "the server put off one command, and then took the next";
+                        return Err(Error::new(ErrorKind::Refused, cause).at_key(key));
+                    } else {
+                        answers[errand.number] = Some(answer);
+                    }
+                }
+            }
+            tries += 1;
+        }
+        Ok(answers.into_iter().flatten().collect())
+    }
+}
+
+impl Errand {
+    fn request<'a>(&self, requests: &'a [Request]) -> Cow<'a, Request> {
+        let is_asking = self.detour.as_ref().is_some_and(|detour| detour.1);
+        match &requests[self.number] {
+            plain if !is_asking && !self.lacks_script => Cow::Borrowed(plain),
+            request => Cow::Owned(request.prefaced(is_asking, self.lacks_script)),
+        }
+    }
+}

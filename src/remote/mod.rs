@@ -1,0 +1,104 @@
+//! A client of Redis or Valkey, single or clustered, for leaderboards and transfers.
+//!
+//! The `redis` crate connects and speaks the protocol. Routing is ours, because its cluster client
+//! sends a command again after a broken connection, which would count a submission twice. Here a
+//! command is only ever sent again if the server has said that it did not run.
+
+mod answer;
+mod cluster;
+mod node;
+mod options;
+mod request;
+mod slot;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub(crate) use answer::Answer;
+pub use options::RedisOptions;
+pub(crate) use request::{Request, Script, Words};
+pub(crate) use slot::tag_beside;
+
+use crate::error::Result;
+use crate::types::Bytes;
+use cluster::Cluster;
+
+/// A Redis or Valkey server or cluster, to open a [`Leaderboard`](crate::Leaderboard) on or to
+/// [move keys](crate::interchange::Live) to and from. Needs the `redis` feature.
+///
+/// Clones are cheap, share its connections, and can go to other threads. A connection that breaks
+/// fails the call that was using it, and the next call makes another.
+///
+/// ```no_run
+/// let redis = rungdb::Redis::connect("redis://localhost:6379")?;
+/// let board = rungdb::Leaderboard::open(&redis, "arcade")?;
+/// board.submit("ada", 120)?;
+/// # Ok::<(), rungdb::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Redis(Arc<Cluster>);
+
+impl Redis {
+    /// [Connects](RedisOptions::connect) with the default options.
+    pub fn connect(url: &str) -> Result<Self> {
+        Self::options().connect(url)
+    }
+
+    /// The default options, to change and then connect with.
+    pub fn options() -> RedisOptions {
+        RedisOptions::default()
+    }
+
+    /// By our clock.
+    pub(crate) fn time(&self) -> SystemTime {
+        (self.0.options.clock)()
+    }
+
+    /// Pipelines `requests`. Those with the same key run in their order.
+    pub(crate) fn run(&self, requests: &[Request]) -> Result<Vec<Answer>> {
+        self.0.run(requests)
+    }
+
+    pub(crate) fn ask(&self, request: Request) -> Result<Answer> {
+        Ok(self.run(&[request])?.remove(0))
+    }
+
+    /// The latest that any node's clock shows, in milliseconds.
+    pub(crate) fn server_time(&self) -> Result<i64> {
+        self.0.primaries()?.iter().try_fold(i64::MIN, |latest, node| {
+            Ok(latest.max(node.ask(Request::anywhere(&[&"TIME"]))?.time()?))
+        })
+    }
+
+    /// The keys that match a glob, on all nodes, in byte order.
+    pub(crate) fn keys(&self, pattern: &[u8]) -> Result<Vec<Bytes>> {
+        let mut keys = Vec::new();
+        for node in self.0.primaries()? {
+            let mut cursor = Some(Bytes::from("0"));
+            while let Some(at) = cursor {
+                let scan =
+                    Request::anywhere(&[&"SCAN", &at, &"MATCH", &pattern, &"COUNT", &"5000"]);
+                let [next, page] = node.ask(scan)?.array()?;
+                keys.extend(page.each(Answer::bytes)?);
+                cursor = Some(next.bytes()?).filter(|next| next != "0");
+            }
+        }
+        keys.sort_unstable();
+        keys.dedup();
+        Ok(keys)
+    }
+}
+
+/// Its address, without a user or password.
+impl fmt::Display for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.seed.name)
+    }
+}
+
+impl fmt::Debug for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Redis").field(&self.0.seed.name).finish()
+    }
+}

@@ -1,0 +1,106 @@
+//! One server, and the connections to it that are not in use.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use redis::{Client, Connection, ConnectionAddr, ConnectionInfo, ConnectionLike, RedisError};
+
+use super::{Answer, Request};
+use crate::error::{Error, ErrorKind, Result};
+
+/// A connection that has been idle for longer is tried first, as it may have been closed.
+const TRUSTED: Duration = Duration::from_secs(5);
+
+pub(super) struct Node {
+    /// Its address.
+    pub name: String,
+    info: ConnectionInfo,
+    timeout: Duration,
+    idle: Mutex<Vec<(Connection, Instant)>>,
+}
+
+impl Node {
+    pub fn new(info: ConnectionInfo, timeout: Duration) -> Self {
+        Self { name: info.addr().to_string(), info, timeout, idle: Mutex::default() }
+    }
+
+    /// Another node of its cluster. One that does not know its host is on this one's.
+    pub fn peer(&self, host: &str, port: u16) -> Self {
+        let mut address = self.info.addr().clone();
+        match &mut address {
+            ConnectionAddr::Tcp(own, at) | ConnectionAddr::TcpTls { host: own, port: at, .. } => {
+                *at = port;
+                if !host.is_empty() {
+                    *own = host.into();
+                }
+            }
+            _ => address = ConnectionAddr::Tcp(host.into(), port),
+        }
+        Self::new(self.info.clone().set_addr(address), self.timeout)
+    }
+
+    pub fn is_connected(&self) -> bool {
+        !self.idle.lock().is_empty()
+    }
+
+    pub fn disconnect(&self) {
+        self.idle.lock().clear();
+    }
+
+    /// The error has no source, or a broken pipe here would pass for one on the caller's output.
+    fn failed(&self, what: &str, error: RedisError) -> Error {
+        self.disconnect();
+        let (kind, cause) = match error.kind() {
+            // The server's own words could repeat the password.
+            redis::ErrorKind::AuthenticationFailed => {
+                (ErrorKind::Refused, "the server does not accept the user and password".into())
+            }
+            _ if error.code().is_some() => (ErrorKind::Refused, format!("{what}: {error}")),
+            _ if error.is_timeout() => {
+                (ErrorKind::Io, format!("{what}: no answer in {:?}", self.timeout))
+            }
+            _ => (ErrorKind::Io, format!("{what}: {error}")),
+        };
+        Error::new(kind, cause).within(self.name.clone())
+    }
+
+    fn connection(&self) -> Result<Connection> {
+        let idle = self.idle.lock().pop();
+        if let Some((mut connection, since)) = idle {
+            if since.elapsed() < TRUSTED || connection.check_connection() {
+                return Ok(connection);
+            }
+            self.disconnect();
+        }
+        let connect = || {
+            let connection =
+                Client::open(self.info.clone())?.get_connection_with_timeout(self.timeout)?;
+            connection.set_read_timeout(Some(self.timeout))?;
+            connection.set_write_timeout(Some(self.timeout)).map(|()| connection)
+        };
+        connect().map_err(|error| self.failed("cannot connect", error))
+    }
+
+    /// Sends all of `requests`, which are at least one, and then reads their answers.
+    pub fn exchange(&self, requests: &[&Request]) -> Result<Vec<Answer>> {
+        let mut connection = self.connection()?;
+        let packed = Vec::from_iter(requests.iter().map(|request| &request.packed[..])).concat();
+        let answers = connection.send_packed_command(&packed).and_then(|()| {
+            let answers = requests.iter().map(|request| {
+                let replies = (0..request.replies).map(|_| connection.recv_response().map(Answer));
+                let mut replies = replies.collect::<Result<Vec<_>, _>>()?;
+                let refused = replies.iter().position(|reply| reply.refusal().is_some());
+                Ok(replies.swap_remove(refused.unwrap_or(request.replies - 1)))
+            });
+            answers.collect()
+        });
+        let answers = answers.map_err(|error| self.failed("the connection broke", error))?;
+        self.idle.lock().push((connection, Instant::now()));
+        Ok(answers)
+    }
+
+    /// An error reply is an error.
+    pub fn ask(&self, request: Request) -> Result<Answer> {
+        self.exchange(&[&request])?.remove(0).ok().map_err(|error| error.within(self.name.clone()))
+    }
+}

@@ -1,0 +1,126 @@
+//! How to connect. No error or `Debug` output repeats a URL, since that may hold a password.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use redis::io::tcp::TcpSettings;
+use redis::{
+    Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, ProtocolVersion,
+    TlsCertificates,
+};
+
+use super::{Cluster, Redis};
+use crate::error::{Error, Result};
+
+/// How to [connect](Self::connect), from [`Redis::options`].
+#[derive(Clone)]
+#[must_use]
+pub struct RedisOptions {
+    password: Option<String>,
+    certificates: TlsCertificates,
+    pub(super) timeout: Duration,
+    pub(super) clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
+}
+
+impl Default for RedisOptions {
+    fn default() -> Self {
+        Self {
+            password: None,
+            certificates: TlsCertificates { client_tls: None, root_cert: None },
+            timeout: Duration::from_secs(30),
+            clock: Arc::new(SystemTime::now),
+        }
+    }
+}
+
+impl RedisOptions {
+    /// The password, for a URL that has none.
+    pub fn password(self, password: impl Into<String>) -> Self {
+        Self { password: Some(password.into()), ..self }
+    }
+
+    /// The authorities that TLS trusts, as PEM, in place of the system's.
+    pub fn ca_certificates(mut self, pem: impl AsRef<[u8]>) -> Self {
+        self.certificates.root_cert = Some(pem.as_ref().into());
+        self
+    }
+
+    /// A certificate and its private key, as PEM, for a server that asks its clients for one.
+    pub fn client_certificate(mut self, pem: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
+        let (client_cert, client_key) = (pem.as_ref().into(), key.as_ref().into());
+        self.certificates.client_tls = Some(ClientTlsConfig { client_cert, client_key });
+        self
+    }
+
+    /// How long to wait for a connection, for a reply, or for a server that asks to be tried again.
+    /// By default 30 seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.max(Duration::from_millis(1)), ..self }
+    }
+
+    /// The clock that picks a leaderboard's periods, in place of the system's. Keys expire by the
+    /// server's.
+    pub fn clock(self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// Connects to a server, or to a cluster through any of its nodes.
+    ///
+    /// `url` is `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]`, the same with `rediss://` for TLS, or
+    /// `unix:///PATH`. TLS makes *ring* the process's rustls provider, unless it has one already.
+    pub fn connect(&self, url: &str) -> Result<Redis> {
+        Ok(Redis(Arc::new(Cluster::connect(self.secured(self.parse(url)?)?, self.clone())?)))
+    }
+
+    fn parse(&self, url: &str) -> Result<ConnectionInfo> {
+        const FORM: &str = "the URL is not like redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or \
+            rediss:// for TLS; in a password, write each of / ? # % as %2F %3F %23 %25";
+        let info = url.into_connection_info().map_err(|_| Error::invalid(FORM))?;
+        // A password with one of these would be taken in part for the address, which is shown.
+        let tail = url.split_once("://").and_then(|(_, rest)| rest.split_once(['/', '?', '#']));
+        let is_socket = matches!(info.addr(), ConnectionAddr::Unix(_));
+        if !is_socket && tail.is_some_and(|(_, tail)| tail.contains('@')) {
+            return Err(Error::invalid(FORM));
+        }
+        let mut settings = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP2);
+        if let (None, Some(password)) = (settings.password(), &self.password) {
+            settings = settings.set_password(password);
+        }
+        if settings.username().is_some() && settings.password().is_none() {
+            return Err(Error::invalid(
+                "the URL has a user and no password, which follows a colon",
+            ));
+        }
+        let tcp = TcpSettings::default().set_nodelay(true);
+        Ok(info.set_redis_settings(settings).set_tcp_settings(tcp))
+    }
+
+    fn secured(&self, info: ConnectionInfo) -> Result<ConnectionInfo> {
+        let TlsCertificates { client_tls, root_cert } = &self.certificates;
+        match info.addr() {
+            ConnectionAddr::TcpTls { insecure: true, .. } => {
+                Err(Error::invalid("certificates are always verified: #insecure is not supported"))
+            }
+            ConnectionAddr::TcpTls { .. } => {
+                // Without one, rustls panics in a program that is built with two.
+                #[allow(deprecated, reason = "the post-quantum one is far slower to build")]
+                let provider = rustls::crypto::ring::default_provider();
+                _ = provider.install_default();
+                let client = Client::build_with_tls(info, self.certificates.clone());
+                let unread = |why| Error::invalid(format!("cannot use the certificates: {why}"));
+                Ok(client.map_err(unread)?.get_connection_info().clone())
+            }
+            _ if client_tls.is_some() || root_cert.is_some() => {
+                Err(Error::invalid("certificates are for TLS, whose URLs start with rediss://"))
+            }
+            _ => Ok(info),
+        }
+    }
+}
+
+impl fmt::Debug for RedisOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisOptions").field("timeout", &self.timeout).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,129 @@
+//! Where a test keeps its boards: in a file, or on a server.
+
+use std::path::PathBuf;
+
+use rungdb::leaderboard::Settings;
+use rungdb::{Bytes, Db, Leaderboard, Result};
+use tempfile::TempDir;
+
+use crate::{Clock, scratch};
+
+/// A server's own clock expires keys, so ours is far ahead. The calendar repeats after 400 years.
+const START: &str = "2427-01-01T12:00Z";
+
+pub struct Place {
+    pub clock: Clock,
+    pub db: Db,
+    pub path: PathBuf,
+    /// Whether the boards are in the file just now.
+    pub is_file: bool,
+    /// All servers run the same script, so one tries every kind of board and the others a few.
+    pub is_thorough: bool,
+    #[cfg(feature = "redis")]
+    pub server: Option<(rungdb::Redis, crate::servers::Server)>,
+    _folder: TempDir,
+}
+
+/// Evaluates `$body` with the database or the server as `$store`.
+macro_rules! with_store {
+    ($place:expr, |$store:ident| $body:expr) => {{
+        #[cfg(feature = "redis")]
+        if let (Some(($store, _)), false) = (&$place.server, $place.is_file) {
+            return $body;
+        }
+        let $store = &$place.db;
+        $body
+    }};
+}
+
+impl Place {
+    pub fn file() -> Self {
+        let (clock, (_folder, path)) = (Clock::at(START), scratch());
+        Self {
+            db: clock.options().open(&path).unwrap(),
+            clock,
+            path,
+            is_file: true,
+            is_thorough: true,
+            #[cfg(feature = "redis")]
+            server: None,
+            _folder,
+        }
+    }
+
+    #[cfg(feature = "redis")]
+    pub fn on(name: &str) -> Self {
+        let (place, server) = (Self::file(), crate::servers::Server::take(name));
+        let clock = place.clock.clone();
+        let redis = server.connect(rungdb::Redis::options().clock(move || clock.now()));
+        Self {
+            is_file: false,
+            is_thorough: name == "REDIS",
+            server: Some((redis, server)),
+            ..place
+        }
+    }
+
+    pub fn open(&self, settings: &Settings, name: impl AsRef<[u8]>) -> Result<Leaderboard> {
+        with_store!(self, |store| settings.open(store, name))
+    }
+
+    pub fn find(&self, name: impl AsRef<[u8]>) -> Result<Option<Leaderboard>> {
+        with_store!(self, |store| Leaderboard::find(store, name))
+    }
+
+    pub fn names(&self) -> Vec<Bytes> {
+        with_store!(self, |store| Leaderboard::names(store).unwrap())
+    }
+
+    /// If it has a server, pulls the boards from there into the file, or pushes them back.
+    #[cfg_attr(not(feature = "redis"), expect(unused_variables))]
+    pub fn relocate(&mut self, to_file: bool) {
+        #[cfg(feature = "redis")]
+        if let Some((redis, _)) = self.server.as_ref().filter(|_| self.is_file != to_file) {
+            let mut live = rungdb::interchange::Live::new(redis).overwrite(true);
+            let copied = if to_file { live.pull(&self.db) } else { live.push(&self.db) };
+            assert_eq!(copied.unwrap().differing, [""; 0]);
+            if !to_file {
+                self.db.flushall().unwrap();
+            }
+            self.is_file = to_file;
+        }
+    }
+
+    /// Lets `work` see and change the keys.
+    pub fn with_keys<T>(&mut self, work: impl FnOnce(&Db) -> T) -> T {
+        let was_file = self.is_file;
+        self.relocate(true);
+        let result = work(&self.db);
+        self.relocate(was_file);
+        result
+    }
+}
+
+/// Makes a test of each function for a file, and one for each kind of server.
+macro_rules! everywhere {
+    ($($test:ident),* $(,)?) => {
+        mod in_a_file {$(
+            #[test]
+            fn $test() {
+                super::$test(super::Place::file());
+            }
+        )*}
+        everywhere!(on_redis "REDIS": $($test)*);
+        everywhere!(on_valkey "VALKEY": $($test)*);
+        everywhere!(on_a_redis_cluster "REDIS_CLUSTER": $($test)*);
+        everywhere!(on_a_valkey_cluster "VALKEY_CLUSTER": $($test)*);
+    };
+    ($module:ident $server:literal: $($test:ident)*) => {
+        #[cfg(feature = "redis")]
+        mod $module {$(
+            #[test]
+            #[ignore = "needs .ci/with-servers"]
+            fn $test() {
+                super::$test(super::Place::on($server));
+            }
+        )*}
+    };
+}
+pub(super) use everywhere;
