@@ -44,6 +44,7 @@ fn every_type(here: &Folder, members: u32) {
     db.transaction(|tx| {
         tx.set("text", "é名".repeat(500_000))?;
         tx.rpush_many("list", numbers()).and(tx.sadd_many("set", numbers()))?;
+        tx.zadd_many("zset", numbers().zip((1..).map(|n| 1.0 / f64::from(n))))?;
         for number in numbers().take(2500) {
             tx.hset("hash", &number, &number)?;
             tx.execute(["XADD", "events", &number, "n", &number])?;
