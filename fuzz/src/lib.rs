@@ -39,6 +39,13 @@ fn run_all(db: &Db, lines: &str, key: impl AsRef<[u8]>) {
     }
 }
 
+/// Reads and changes every key, whatever the replies.
+pub fn probe(db: &Db) {
+    for key in db.keys("*").unwrap_or_default() {
+        run_all(db, include_str!("probes.txt"), key);
+    }
+}
+
 /// Does all that a user might with a file. Anything may fail, but nothing may panic or hang, and
 /// whatever is recovered must be sound.
 pub fn exercise(bytes: &[u8], is_verified: bool) {
@@ -52,8 +59,6 @@ pub fn exercise(bytes: &[u8], is_verified: bool) {
     }
     let options = options().verify_up_to(if is_verified { u64::MAX } else { 0 });
     let Ok(db) = options.open(&file) else { return };
-    for key in db.keys("*").unwrap_or_default() {
-        run_all(&db, include_str!("probes.txt"), key);
-    }
+    probe(&db);
     _ = db.close();
 }

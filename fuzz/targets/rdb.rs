@@ -1,12 +1,12 @@
 //! The files of real servers with bytes replaced, and any bytes as a payload, both without a
-//! checksum. What is taken must be sound, and must survive an export.
+//! checksum. What is taken must be sound, and must survive an export and commands.
 #![no_main]
 
 use std::sync::LazyLock;
 
 use rungdb::interchange::{Format, Transfer};
 use rungdb::{Db, ErrorKind, Expiry};
-use rungdb_fuzz::options;
+use rungdb_fuzz::{options, probe};
 
 static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/dumps"));
@@ -16,10 +16,17 @@ static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     paths.iter().map(|path| std::fs::read(path).unwrap()).collect()
 });
 
-/// Which file and database; and where to put what in place of how many bytes.
-type Recipe = (u8, bool, Vec<(u16, u8, Vec<u8>)>);
+/// Opening them would take most of the time.
+static DATABASES: LazyLock<[Db; 2]> =
+    LazyLock::new(|| [(); 2].map(|()| options().in_memory().unwrap()));
 
-fn import(db: &Db, (file, database, changes): Recipe) -> rungdb::Result<()> {
+/// The other keys are only parsed, which is quicker.
+const PATTERNS: [&str; 6] = ["stream", "list", "se*", "z*", "[ht]*", "[^lszht]*"];
+
+/// Which file and keys; and where to put what in place of how many bytes.
+type Recipe = (u8, u8, Vec<(u16, u8, Vec<u8>)>);
+
+fn import(db: &Db, (file, keys, changes): Recipe) -> rungdb::Result<()> {
     let mut file = FILES[usize::from(file) % FILES.len()].clone();
     file.truncate(file.len() - 8);
     for (at, len, new) in changes {
@@ -28,14 +35,15 @@ fn import(db: &Db, (file, database, changes): Recipe) -> rungdb::Result<()> {
         file.splice(at..file.len().min(at + len), new);
     }
     file.extend([0; 8]);
-    let transfer = Transfer::new(Format::Rdb).database(database.into());
+    let pattern = PATTERNS[usize::from(keys / 2) % PATTERNS.len()];
+    let transfer = Transfer::new(Format::Rdb).database((keys % 2).into()).pattern(pattern);
     transfer.skip_unsupported(true).import(db, &*file).map(drop)
 }
 
 libfuzzer_sys::fuzz_target!(|input: Result<Recipe, (bool, &[u8])>| {
-    let db = options().in_memory().unwrap();
+    let [db, copy] = &*DATABASES;
     let taken = match input {
-        Ok(recipe) => import(&db, recipe),
+        Ok(recipe) => import(db, recipe),
         Err((is_valkey, body)) => {
             let payload = [body, &[if is_valkey { 80 } else { 14 }], &[0; 9]].concat();
             db.restore("key", payload, Expiry::NEVER)
@@ -46,7 +54,9 @@ libfuzzer_sys::fuzz_target!(|input: Result<Recipe, (bool, &[u8])>| {
         return;
     }
     assert_eq!(db.check().unwrap().problems, []);
-    let (copy, mut file) = (options().in_memory().unwrap(), Vec::new());
-    let keys = Transfer::new(Format::Rdb).export(&db, &mut file).unwrap().keys;
-    assert_eq!(Transfer::new(Format::Rdb).import(&copy, &*file).unwrap().keys, keys);
+    let mut file = Vec::new();
+    let keys = Transfer::new(Format::Rdb).export(db, &mut file).unwrap().keys;
+    assert_eq!(Transfer::new(Format::Rdb).import(copy, &*file).unwrap().keys, keys);
+    probe(db);
+    db.flushall().and(copy.flushall()).unwrap();
 });
