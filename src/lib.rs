@@ -51,6 +51,9 @@
 //! cause. After a failed write or sync, a handle goes on reading, and refuses writes until the file
 //! is reopened.
 
+// What only the server uses is not marked one by one.
+#![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
+
 mod algo;
 mod api;
 mod command;
@@ -63,6 +66,8 @@ pub mod leaderboard;
 pub mod patterns;
 #[cfg(feature = "redis")]
 mod remote;
+#[cfg(feature = "server")]
+pub mod server;
 #[cfg(test)]
 mod simulation;
 mod storage;

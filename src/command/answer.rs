@@ -2,32 +2,56 @@
 
 use super::Reply;
 use crate::algo::number::format_float;
+use crate::error::Error;
 use crate::types::Bytes;
 
-pub(super) enum Answer {
+pub(crate) enum Answer {
     Nil,
     /// RESP2's null array.
     NilArray,
-    Status(&'static str),
+    Status(Bytes),
+    /// Among other answers, or from a script.
+    Error(Bytes),
+    /// 1 or 0 in RESP2.
+    Boolean(bool),
     Integer(i64),
     Double(f64),
     Bulk(Bytes),
     /// A verbatim string in RESP3.
-    Text(String),
+    Text(Bytes),
     Array(Vec<Answer>),
     /// A map in RESP3, and flat in RESP2.
     Map(Vec<(Answer, Answer)>),
     /// A map in RESP3, and an array of pairs in RESP2.
     Keyed(Vec<(Answer, Answer)>),
     /// A set in RESP3.
-    Set(Vec<Bytes>),
+    Set(Vec<Answer>),
     /// An array of pairs in RESP3, and flat in RESP2.
     Pairs(Vec<(Answer, Answer)>),
+    /// Digits, from a script.
+    BigNumber(Bytes),
+    /// Out of band in RESP3, and an array in RESP2.
+    Push(Vec<Answer>),
+    /// Replies one after the other, or none.
+    Several(Vec<Answer>),
 }
 
 impl Answer {
     pub fn array(items: impl IntoIterator<Item: Into<Self>>) -> Self {
         Self::Array(items.into_iter().map(Into::into).collect())
+    }
+
+    pub fn status(text: &str) -> Self {
+        Self::Status(text.into())
+    }
+
+    /// `text` starts with the error's code.
+    pub fn error(text: impl Into<Bytes>) -> Self {
+        Self::Error(text.into())
+    }
+
+    pub fn set(members: impl IntoIterator<Item: Into<Self>>) -> Self {
+        Self::Set(members.into_iter().map(Into::into).collect())
     }
 
     pub fn or_nil_array(items: Option<impl Into<Self>>) -> Self {
@@ -49,7 +73,7 @@ impl Answer {
 
     /// The reply to a HELP subcommand, given the forms of the others.
     pub fn help(syntax: &'static str) -> Self {
-        Self::array(syntax.split(" | ").map(Self::Status))
+        Self::array(syntax.split(" | ").map(Self::status))
     }
 
     pub fn pairs<A: Into<Self>, B: Into<Self>>(pairs: impl IntoIterator<Item = (A, B)>) -> Self {
@@ -68,11 +92,12 @@ macro_rules! answers {
 }
 
 answers! {
-    (): () => Self::Status("OK"),
+    (): () => Self::status("OK"),
     bool: yes => Self::Integer(yes.into()),
     i64: number => Self::Integer(number),
     u64: count => Self::Integer(count as i64),
     f64: number => Self::Double(number),
+    Error: error => Self::Error(error.into_reply().to_string().into()),
     Bytes: bytes => Self::Bulk(bytes),
     &str: text => Self::Bulk(text.into()),
     String: text => Self::Bulk(text.into()),
@@ -96,21 +121,44 @@ impl<A: Into<Answer>, B: Into<Answer>> From<(A, B)> for Answer {
     }
 }
 
+/// Each of these leaves only a variant that the protocol has, and the items as they are.
+impl Answer {
+    pub fn in_resp2(self) -> Self {
+        match self {
+            Self::Boolean(yes) => Self::Integer(yes.into()),
+            Self::Double(number) => format_float(number).into(),
+            Self::Text(text) | Self::BigNumber(text) => Self::Bulk(text),
+            Self::Set(items) | Self::Push(items) => Self::Array(items),
+            Self::Keyed(pairs) => Self::array(pairs),
+            Self::Map(pairs) | Self::Pairs(pairs) => {
+                Self::Array(pairs.into_iter().flat_map(|(a, b)| [a, b]).collect())
+            }
+            plain => plain,
+        }
+    }
+
+    pub fn in_resp3(self) -> Self {
+        match self {
+            Self::NilArray => Self::Nil,
+            Self::Keyed(pairs) => Self::Map(pairs),
+            Self::Pairs(pairs) => Self::array(pairs),
+            plain => plain,
+        }
+    }
+}
+
 impl From<Answer> for Reply {
     fn from(answer: Answer) -> Self {
         match answer {
             Answer::Nil | Answer::NilArray => Self::Nil,
-            Answer::Status(status) => Self::Status(status.into()),
+            Answer::Status(status) => Self::Status(status),
+            Answer::Error(error) => Self::Error(error),
             Answer::Integer(number) => Self::Integer(number),
-            Answer::Double(number) => Self::Bulk(format_float(number).into()),
             Answer::Bulk(bytes) => Self::Bulk(bytes),
-            Answer::Text(text) => Self::Bulk(text.into()),
-            Answer::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
-            Answer::Set(members) => Answer::array(members).into(),
-            Answer::Keyed(pairs) => Answer::array(pairs).into(),
-            Answer::Map(pairs) | Answer::Pairs(pairs) => {
-                Self::Array(pairs.into_iter().flat_map(|(a, b)| [a.into(), b.into()]).collect())
+            Answer::Array(items) | Answer::Several(items) => {
+                Self::Array(items.into_iter().map(Self::from).collect())
             }
+            other => other.in_resp2().into(),
         }
     }
 }

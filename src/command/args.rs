@@ -5,38 +5,53 @@ use std::ops::RangeInclusive;
 use crate::algo::number;
 use crate::error::{Error, Result};
 
-pub(super) type Words<'a> = &'a [&'a [u8]];
+pub(crate) type Words<'a> = &'a [&'a [u8]];
+
+/// Each is `command|subcommand`, with its arity.
+pub(crate) type Subcommands = &'static [(&'static str, i8)];
+
+/// The words that a command takes.
+#[derive(Debug)]
+pub(crate) struct Form {
+    /// In lower case.
+    pub name: &'static str,
+    /// As in Redis: the number of words with the name, or if negative the least number.
+    pub arity: i8,
+    pub subcommands: Subcommands,
+}
 
 /// The words after the command's name that are not yet taken.
 #[derive(Clone)]
-pub(super) struct Args<'a> {
+pub(crate) struct Args<'a> {
     /// In lower case, as errors give it.
     pub command: &'static str,
     /// The command or subcommand as it was typed.
     pub spelling: &'a [u8],
+    /// In lower case. It is empty if the command has none.
+    pub subcommand: &'static str,
     rest: Words<'a>,
 }
 
-pub(super) fn syntax_error() -> Error {
+pub(crate) fn syntax_error() -> Error {
     Error::invalid("syntax error")
 }
 
-pub(super) fn int(word: &[u8]) -> Result<i64> {
+pub(crate) fn int(word: &[u8]) -> Result<i64> {
     number::parse_int(word).ok_or_else(|| Error::invalid("value is not an integer or out of range"))
 }
 
-pub(super) fn float(word: &[u8]) -> Result<f64> {
+pub(crate) fn float(word: &[u8]) -> Result<f64> {
     number::parse_float(word).ok_or_else(|| Error::invalid("value is not a valid float"))
 }
 
 /// An integer of at least `least`. Anything else is the error `complaint`.
-pub(super) fn at_least(word: &[u8], least: u64, complaint: &'static str) -> Result<u64> {
+pub(crate) fn at_least(word: &[u8], least: u64, complaint: &'static str) -> Result<u64> {
     let number = number::parse_int(word).and_then(|number| u64::try_from(number).ok());
     number.filter(|&number| number >= least).ok_or_else(|| Error::invalid(complaint))
 }
 
 /// An integer in `range`, with Redis's general complaint.
-pub(super) fn within(word: &[u8], range: RangeInclusive<i64>) -> Result<i64> {
+pub(crate) fn within(word: &[u8], range: RangeInclusive<i64>) -> Result<i64> {
     let (number, min, max) = (int(word)?, range.start(), range.end());
     if range.contains(&number) {
         return Ok(number);
@@ -44,18 +59,28 @@ pub(super) fn within(word: &[u8], range: RangeInclusive<i64>) -> Result<i64> {
     Err(Error::invalid(format!("value is out of range, value must between {min} and {max}")))
 }
 
-pub(super) fn is(word: &[u8], keyword: &str) -> bool {
+pub(crate) fn is(word: &[u8], keyword: &str) -> bool {
     word.eq_ignore_ascii_case(keyword.as_bytes())
 }
 
 /// Fails with `complaint` unless `holds`.
-pub(super) fn require(holds: bool, complaint: &'static str) -> Result<()> {
+pub(crate) fn require(holds: bool, complaint: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::invalid(complaint)) }
 }
 
 impl<'a> Args<'a> {
     pub fn new(command: &'static str, rest: Words<'a>) -> Self {
-        Self { command, spelling: command.as_bytes(), rest }
+        Self { command, spelling: command.as_bytes(), subcommand: "", rest }
+    }
+
+    /// Those of the command whose name is the first of `words`, if they are as many as it takes.
+    pub fn of(form: &Form, words: Words<'a>) -> Result<Self> {
+        let mut args = Self { spelling: words[0], ..Self::new(form.name, &words[1..]) };
+        args.check_arity(form.arity, 1)?;
+        if !form.subcommands.is_empty() && !args.is_empty() {
+            args.take_subcommand(form.subcommands)?;
+        }
+        Ok(args)
     }
 
     pub fn spelt(&self) -> String {
@@ -160,19 +185,19 @@ impl<'a> Args<'a> {
         choices.iter().find(|(keyword, _)| self.flag(keyword)).map(|(_, value)| *value)
     }
 
-    /// Takes one of `known`, each a `command|subcommand` with its arity, and returns the subcommand.
-    pub fn subcommand(&mut self, known: &[(&'static str, i8)]) -> Result<&'static str> {
-        let (skipped, command) = (self.command.len() + 1, self.command.to_uppercase());
+    fn take_subcommand(&mut self, known: Subcommands) -> Result<()> {
+        let skipped = self.command.len() + 1;
         self.spelling = self.word()?;
         let unknown = || {
+            let command = self.command.to_uppercase();
             Error::invalid(format!("unknown subcommand '{}'. Try {command} HELP.", self.spelt()))
         };
         let &(name, arity) = known
             .iter()
             .find(|(name, _)| is(self.spelling, &name[skipped..]))
             .ok_or_else(unknown)?;
-        self.command = name;
-        self.check_arity(arity, 2).map(|()| &name[skipped..])
+        (self.command, self.subcommand) = (name, &name[skipped..]);
+        self.check_arity(arity, 2)
     }
 
     /// A subcommand's options make no sense.

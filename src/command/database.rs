@@ -9,10 +9,11 @@ use crate::db::Reader;
 use crate::error::Result;
 
 pub(super) const COMMANDS: &[Command] = &[
-    Command::read("info", -1, |db, args| Ok(Answer::Text(info(db, args.rest())?)))
+    Command::read("info", -1, |db, args| Ok(Answer::Text(info(db, args.rest())?.into())))
         .about("[persistence|keyspace]...", "Sizes, the log, and keys by type")
         .typed("info", "O(keys) for the keyspace"),
     Command::read("memory", -2, memory)
+        .subcommands(&[("memory|usage", -3), ("memory|help", 2)])
         .about("USAGE key [SAMPLES count]", "The bytes that a key takes in the store")
         .typed("memory_usage", "O(n)"),
     Command::read("time", 1, time).about("", "The database's clock").typed("time", "O(1)"),
@@ -64,7 +65,7 @@ pub(crate) fn info(db: &Reader, wanted: &[&[u8]]) -> Result<String> {
 }
 
 fn memory(db: &Reader, args: &mut Args) -> Result<Answer> {
-    if args.subcommand(&[("memory|usage", -3), ("memory|help", 2)])? == "help" {
+    if args.subcommand == "help" {
         return Ok(Answer::help("USAGE key [SAMPLES count]"));
     }
     let key = args.word()?;

@@ -1,9 +1,9 @@
 //! Commands as text. A handler parses its arguments, calls one typed method, and shapes the reply.
 
 mod answer;
-mod args;
+pub(crate) mod args;
 mod bitmap;
-mod database;
+pub(crate) mod database;
 mod generic;
 mod geo;
 mod hash;
@@ -22,6 +22,8 @@ mod string;
 mod table;
 mod time;
 
+pub(crate) use answer::Answer;
 pub use line::split_command;
 pub use reply::Reply;
 pub use spec::Command;
+pub(crate) use table::{GROUPS, REDIS_VERSION, by_name, unknown};

@@ -19,7 +19,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::read("scard", 2, |db, args| Ok(db.scard(args.word()?)?.into()))
         .about("key", "The number of members")
         .typed("scard", "O(1)"),
-    Command::read("sdiff", -2, |db, args| Ok(Answer::Set(db.sdiff(args.rest())?)))
+    Command::read("sdiff", -2, |db, args| Ok(Answer::set(db.sdiff(args.rest())?)))
         .about("key...", "The members of the first set that are in no other")
         .typed("sdiff", FIRST),
     Command::write("sdiffstore", -3, |db, args| {
@@ -27,7 +27,7 @@ pub(super) const COMMANDS: &[Command] = &[
     })
     .about("destination key...", "Store a difference")
     .typed("sdiffstore", FIRST),
-    Command::read("sinter", -2, |db, args| Ok(Answer::Set(db.sinter(args.rest())?)))
+    Command::read("sinter", -2, |db, args| Ok(Answer::set(db.sinter(args.rest())?)))
         .about("key...", "The members that are in all of the sets")
         .typed("sinter", SMALLEST),
     Command::read("sintercard", -3, sintercard)
@@ -41,7 +41,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::read("sismember", 3, |db, args| Ok(db.sismember(args.word()?, args.word()?)?.into()))
         .about("key member", "Whether a member is in the set")
         .typed("sismember", "O(1)"),
-    Command::read("smembers", 2, |db, args| Ok(Answer::Set(db.smembers(args.word()?)?)))
+    Command::read("smembers", 2, |db, args| Ok(Answer::set(db.smembers(args.word()?)?)))
         .about("key", "All members")
         .typed("smembers", "O(n)"),
     Command::read("smismember", -3, |db, args| {
@@ -66,7 +66,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::read("sscan", -3, sscan)
         .about("key cursor [MATCH pattern] [COUNT count]", "Step through the members")
         .typed("sscan sscan_iter", "O(count)"),
-    Command::read("sunion", -2, |db, args| Ok(Answer::Set(db.sunion(args.rest())?)))
+    Command::read("sunion", -2, |db, args| Ok(Answer::set(db.sunion(args.rest())?)))
         .about("key...", "The members that are in any of the sets")
         .typed("sunion", ALL),
     Command::write("sunionstore", -3, |db, args| {
@@ -90,7 +90,7 @@ fn sintercard(db: &Reader, args: &mut Args) -> Result<Answer> {
 fn spop(db: &Writer, args: &mut Args) -> Result<Answer> {
     require(args.len() <= 2, "syntax error")?;
     Ok(match (args.word()?, args.pop_count()?) {
-        (key, Some(count)) => Answer::Set(db.spop(key, count)?),
+        (key, Some(count)) => Answer::set(db.spop(key, count)?),
         (key, None) => db.spop(key, 1)?.pop().into(),
     })
 }

@@ -1,7 +1,7 @@
 //! An entry of the command table.
 
 use super::answer::Answer;
-use super::args::Args;
+use super::args::{Args, Form, Subcommands};
 use crate::db::{Reader, Writer};
 use crate::error::Result;
 
@@ -13,9 +13,7 @@ use crate::error::Result;
 /// ```
 #[derive(Debug)]
 pub struct Command {
-    name: &'static str,
-    /// As in Redis: the number of words with the name, or if negative the least number.
-    pub(super) arity: i8,
+    pub(crate) form: Form,
     pub(super) handler: Handler,
     pub(super) manual: Manual,
 }
@@ -65,7 +63,19 @@ impl Command {
 
     const fn new(name: &'static str, arity: i8, handler: Handler) -> Self {
         let manual = Manual { syntax: "", summary: "", cost: "", methods: "" };
-        Self { name, arity, handler, manual }
+        Self { form: Form { name, arity, subcommands: &[] }, handler, manual }
+    }
+
+    pub(super) const fn subcommands(mut self, subcommands: Subcommands) -> Self {
+        self.form.subcommands = subcommands;
+        self
+    }
+
+    pub(crate) fn run(&self, db: &Writer, args: &mut Args) -> Result<Answer> {
+        match self.handler {
+            Handler::Read(handler) => handler(db, args),
+            Handler::Write(handler) | Handler::WaitingRead(handler) => handler(db, args),
+        }
     }
 
     /// Its arguments, and what it does.
@@ -82,7 +92,7 @@ impl Command {
 
     /// Its name, in lower case.
     pub fn name(&self) -> &'static str {
-        self.name
+        self.form.name
     }
 
     /// Its arguments, as `docs/commands.md` gives them.

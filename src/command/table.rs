@@ -6,15 +6,18 @@ use hashbrown::HashMap;
 
 use super::answer::Answer;
 use super::args::Args;
-use super::spec::{Command, Handler};
+use super::spec::Command;
 use super::{
     Reply, bitmap, database, generic, geo, hash, hyperloglog, list, set, sorted_set, stream, string,
 };
 use crate::db::Writer;
 use crate::error::{Error, Result};
 
+/// The Redis whose replies these commands give.
+pub(crate) const REDIS_VERSION: &str = "8.8.0";
+
 /// Redis's groups, with their titles.
-pub(super) static GROUPS: &[(&str, &[&[Command]])] = &[
+pub(crate) static GROUPS: &[(&str, &[&[Command]])] = &[
     ("Keys", generic::COMMANDS),
     ("Strings", string::COMMANDS),
     ("Sorted sets", sorted_set::COMMANDS),
@@ -30,17 +33,22 @@ pub(super) static GROUPS: &[(&str, &[&[Command]])] = &[
 
 const LONGEST_NAME: usize = 32;
 
+/// Looks a name up, in any letter case, among names in lower case.
+pub(crate) fn by_name<'a, T>(table: &'a HashMap<&[u8], T>, name: &[u8]) -> Option<&'a T> {
+    let mut buffer = [0; LONGEST_NAME];
+    let lower = buffer.get_mut(..name.len())?;
+    lower.copy_from_slice(name);
+    lower.make_ascii_lowercase();
+    table.get(&*lower)
+}
+
 impl Command {
     /// The command of this name, in any letter case.
     pub fn find(name: impl AsRef<[u8]>) -> Option<&'static Self> {
         static BY_NAME: LazyLock<HashMap<&[u8], &Command>> = LazyLock::new(|| {
             Command::all().map(|found| (found.name().as_bytes(), found)).collect()
         });
-        let (name, mut buffer) = (name.as_ref(), [0; LONGEST_NAME]);
-        let lower = buffer.get_mut(..name.len())?;
-        lower.copy_from_slice(name);
-        lower.make_ascii_lowercase();
-        BY_NAME.get(&*lower).copied()
+        by_name(&BY_NAME, name.as_ref()).copied()
     }
 
     /// The command that `words` call. An unknown one or a wrong number of words is the error that
@@ -82,20 +90,15 @@ impl Writer<'_> {
 fn resolve<'a>(words: &'a [&'a [u8]]) -> Result<(&'static Command, Args<'a>)> {
     let (name, rest) = words.split_first().ok_or_else(|| Error::invalid("empty command"))?;
     let command = Command::find(name).ok_or_else(|| unknown(name, rest))?;
-    let mut args = Args::new(command.name(), rest);
-    args.spelling = name;
-    args.check_arity(command.arity, 1).map(|()| (command, args))
+    Ok((command, Args::of(&command.form, words)?))
 }
 
 fn run(db: &Writer, words: &[&[u8]]) -> Result<Answer> {
     let (command, mut args) = resolve(words)?;
-    match command.handler {
-        Handler::Read(handler) => handler(db, &mut args),
-        Handler::Write(handler) | Handler::WaitingRead(handler) => handler(db, &mut args),
-    }
+    command.run(db, &mut args)
 }
 
-fn unknown(name: &[u8], args: &[&[u8]]) -> Error {
+pub(crate) fn unknown(name: &[u8], args: &[&[u8]]) -> Error {
     const SHOWN: usize = 128;
     let mut message = format!("unknown command '{}'", Error::quote(name, SHOWN));
     let mut shown = String::new();

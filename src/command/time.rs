@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::types::Expiry;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Unit {
+pub(crate) enum Unit {
     Seconds,
     Millis,
     UnixSeconds,
@@ -47,7 +47,7 @@ impl Unit {
 
 /// A time option whose value is not yet checked: Redis looks at all options first.
 #[derive(Clone, Copy)]
-pub(super) enum Timing<'a> {
+pub(crate) enum Timing<'a> {
     Given(Unit, &'a [u8]),
     Fixed(Expiry),
 }

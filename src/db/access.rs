@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::ReentrantMutex;
+use parking_lot::{Mutex, ReentrantMutex};
 
 use super::owner::Owner;
 use super::{Wanted, nesting};
@@ -17,7 +17,7 @@ use crate::storage::{Engine, Txn, View};
 ///
 /// [`Db`](crate::Db), [`Tx`] and [`Writer`] all deref to it, so a function that takes a `&Reader`
 /// works on any of them, and inside [`read`](Self::read).
-pub struct Reader<'a>(Via<'a>);
+pub struct Reader<'a>(Via<'a>, Mutex<Option<Box<Wait>>>);
 
 /// The commands that write. It derefs to [`Reader`] for the others.
 ///
@@ -29,6 +29,12 @@ pub struct Writer<'a>(Reader<'a>);
 /// its reads see its own writes.
 pub struct Tx<'a>(Writer<'a>);
 
+/// What a blocking command would have waited for, and how long, where it could not.
+pub(crate) struct Wait {
+    pub wanted: Wanted,
+    pub timeout: Duration,
+}
+
 pub(super) enum Via<'a> {
     /// Each command locks for itself, and is a transaction of its own.
     Db(Arc<Owner>),
@@ -39,7 +45,7 @@ pub(super) enum Via<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn within(engine: &'a Engine, view: View<'a>) -> Self {
-        Self(Via::Read(engine, view))
+        Self(Via::Read(engine, view), Mutex::default())
     }
 
     #[inline]
@@ -77,11 +83,16 @@ impl<'a> Reader<'a> {
 
 impl Writer<'static> {
     pub(super) fn owning(owner: Arc<Owner>) -> Self {
-        Self(Reader(Via::Db(owner)))
+        Self(Reader(Via::Db(owner), Mutex::default()))
     }
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    /// One that only reads, where no transaction can begin.
+    pub(super) fn refusing(engine: &'a Engine, view: View<'a>) -> Self {
+        Self(Reader::within(engine, view))
+    }
+
     /// Runs the body of a writing command, all or nothing. It must call no user code, such as an
     /// iterator, and no other command.
     #[inline]
@@ -92,7 +103,7 @@ impl Writer<'_> {
                 .lock()
                 .try_borrow_mut()
                 .map_or_else(|_| Err(nesting::reentered()), |mut txn| txn.command(body)),
-            Via::Read(..) => unreachable!("a read hands out no Writer"),
+            Via::Read(engine, _) => engine.check_writable().and(Err(nesting::reentered())),
         }
         .map_err(|error| self.engine().name(error))
     }
@@ -108,15 +119,26 @@ impl Writer<'_> {
         &self,
         wanted: Wanted,
         timeout: Duration,
-        attempt: impl FnMut(&Writer) -> Result<Option<T>> + Send + 'static,
+        mut attempt: impl FnMut(&Writer) -> Result<Option<T>> + Send + 'static,
     ) -> Result<Option<T>> {
-        match &self.0.0 {
+        let outcome = match &self.0.0 {
             Via::Db(owner) if !timeout.is_zero() => {
                 nesting::check(&owner.engine)?;
-                owner.wait_for(wanted, timeout, attempt).map_err(|error| owner.engine.name(error))
+                let outcome = owner.wait_for(wanted, timeout, attempt);
+                return outcome.map_err(|error| owner.engine.name(error));
             }
-            _ => self.together(attempt),
+            Via::Read(..) => attempt(self)?,
+            _ => self.together(attempt)?,
+        };
+        if outcome.is_none() && !timeout.is_zero() {
+            *self.0.1.lock() = Some(Box::new(Wait { wanted, timeout }));
         }
+        Ok(outcome)
+    }
+
+    /// Of the last command that would have blocked, if that was since the last call.
+    pub(crate) fn take_wait(&self) -> Option<Wait> {
+        self.0.1.lock().take().map(|wait| *wait)
     }
 
     /// Whether [`Self::blocking`] can wait.
@@ -127,7 +149,8 @@ impl Writer<'_> {
 
 impl<'a> Tx<'a> {
     pub(super) fn within(engine: &'a Engine, txn: Txn<'a>) -> Self {
-        Self(Writer(Reader(Via::Transaction(engine, ReentrantMutex::new(RefCell::new(txn))))))
+        let via = Via::Transaction(engine, ReentrantMutex::new(RefCell::new(txn)));
+        Self(Writer(Reader(via, Mutex::default())))
     }
 }
 

@@ -7,7 +7,8 @@ use crate::types::Event;
 
 /// # Messages and notifications
 ///
-/// These reach the clones of this `Db`, and no other handle or process. Nothing is stored.
+/// These reach the clones of this `Db` and the clients of its server, and no other handle or
+/// process. Nothing is stored.
 impl Db {
     /// Sends `payload` to the subscribers of `channel`, and returns how many they are.
     ///
@@ -21,7 +22,7 @@ impl Db {
     /// ```
     pub fn publish(&self, channel: impl AsRef<[u8]>, payload: impl AsRef<[u8]>) -> Result<u64> {
         let (channel, payload) = (channel.as_ref().into(), payload.as_ref().into());
-        self.with_engine(|_| self.owner.subscribers.deliver(&Event::Message { channel, payload }))
+        self.with_engine(|_| self.spread(&Event::Message { channel, payload }, None))
     }
 
     /// Listens to `channels`.
@@ -60,7 +61,7 @@ impl Db {
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn changes(&self, pattern: impl AsRef<[u8]>) -> Result<Subscription> {
-        let topic = Topic::Keys(pattern.as_ref().into(), self.owner.engine.listen());
+        let topic = Topic::Keys(pattern.as_ref().into(), self.owner.engine.news().listen());
         // Waits out a transaction that began without noting its changes.
         self.read(|_| Ok(()))?;
         self.owner.subscribers.add(topic)

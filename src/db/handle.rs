@@ -58,7 +58,7 @@ impl Db {
     pub fn refresh(&self) -> Result<bool> {
         let is_new = self.with_engine(Engine::refresh)?;
         if is_new {
-            self.owner.subscribers.deliver(&Event::Missed)?;
+            self.spread(&Event::Missed, None)?;
         }
         Ok(is_new)
     }

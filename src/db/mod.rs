@@ -1,6 +1,7 @@
 //! The handles that users hold. Their commands are in `api`.
 
 mod access;
+mod batch;
 mod events;
 mod handle;
 mod nesting;
@@ -10,6 +11,7 @@ mod scope;
 mod subscription;
 mod waiting;
 
+pub(crate) use access::Wait;
 pub use access::{Reader, Tx, Writer};
 pub use handle::Db;
 pub use options::Options;

@@ -10,7 +10,7 @@ use super::waiting::{Served, Waiters, Wanted};
 use super::{Tx, Writer};
 use crate::error::{Error, Result};
 use crate::storage::{Engine, Txn};
-use crate::types::Bytes;
+use crate::types::{Bytes, Event};
 
 /// Closes the engine when the last handle goes. Its own threads hold it too, so it cannot tell.
 pub(super) struct Owner {
@@ -85,7 +85,7 @@ impl Owner {
         let kept = result.clone();
         let mut attempt =
             move |db: &Writer| Ok(attempt(db)?.map(|value| *kept.lock() = Some(value)).is_some());
-        let (_listening, mut waiter) = (self.engine.listen(), None);
+        let (_listening, mut waiter) = (self.engine.news().listen(), None);
         let begun = self.write(|txn| {
             let tx = Tx::within(&self.engine, txn.nested());
             if !attempt(&tx)? {
@@ -104,6 +104,7 @@ impl Owner {
         let closed = self.engine.close();
         self.engine.announce(|event| _ = self.subscribers.deliver(event));
         self.subscribers.close();
+        self.engine.news().tell(&Event::Missed, None);
         closed
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct Wanted {
 pub(crate) type Patience = Box<dyn Fn(&Reader) -> Option<Duration> + Send + Sync>;
 
 impl Wanted {
-    fn retry_time(&self, db: &Reader) -> Option<Instant> {
+    pub fn retry_time(&self, db: &Reader) -> Option<Instant> {
         Instant::now().checked_add(self.patience.as_ref()?(db)?)
     }
 }

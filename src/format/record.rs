@@ -41,6 +41,11 @@ pub(crate) fn seal(record: &mut Vec<u8>, salt: u32, stamp: Stamp) {
     record.resize(padded(record.len()) as usize, 0);
 }
 
+/// Where the tag of a record at `position` lies, and its bytes.
+pub(crate) fn tag_at(salt: u32, position: u64) -> (u64, [u8; 4]) {
+    (position + 4, tag(salt, position).to_le_bytes())
+}
+
 fn tag(salt: u32, position: u64) -> u32 {
     salt ^ position as u32
 }

@@ -34,5 +34,5 @@ pub(crate) use disk::{Disk, FileDisk};
 pub(crate) use engine::Engine;
 pub(crate) use memory::SetRef;
 pub(crate) use salvage::Damage;
-pub(crate) use txn::{Listening, Txn, check_name, check_value};
+pub(crate) use txn::{Listening, Tap, Txn, check_name, check_value};
 pub(crate) use view::View;

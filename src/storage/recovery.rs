@@ -13,8 +13,8 @@ use super::volume::{lock_failed, read_failed, read_header};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::codec;
 use crate::format::effect::{self, Effect};
-use crate::format::header::{Found, Header};
-use crate::format::record::{HEAD_LEN, Records};
+use crate::format::header::{Found, Header, Ring};
+use crate::format::record::{self, HEAD_LEN, Records};
 use crate::format::row::Meta;
 
 /// How long a reader waits for a writer that is opening the file.
@@ -81,6 +81,20 @@ pub(crate) fn as_reader(disk: &dyn Disk, config: &Config) -> Result<Recovered> {
         }
         std::thread::sleep(Duration::from_millis(2));
     }
+}
+
+/// Whether the file surely has no checkpoint or record after these. It takes three small reads.
+pub(super) fn is_unchanged(disk: &dyn Disk, (checkpoint, head): (u64, u64)) -> bool {
+    let header = || read_header(disk).and_then(|found| complete(&found)).ok();
+    let Some(before) = header().filter(|header| header.checkpoint == checkpoint) else {
+        return false;
+    };
+    let (position, tag) = record::tag_at(before.salt, head);
+    let has_ended = |ring: Ring| {
+        let mut found = [0; 4];
+        disk.read(ring.offset + position % ring.size, &mut found).is_ok() && found != tag
+    };
+    before.ring.is_none_or(has_ended) && header() == Some(before)
 }
 
 pub(super) fn reopen(disk: &dyn Disk) -> Result<Arc<dyn Disk>> {

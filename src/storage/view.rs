@@ -106,6 +106,12 @@ impl<'a> View<'a> {
         Ok(count)
     }
 
+    /// No key that is still stored has a deadline before this one.
+    pub fn earliest_deadline(self) -> Result<Option<i64>> {
+        let deadline = |row: &Bytes| Ok(if row.len() > 1 { row::parse_expiry(row)?.0 } else { 0 });
+        self.state.first_expiry.as_ref().map(deadline).transpose()
+    }
+
     /// The expiry rows of keys that have expired.
     pub(super) fn due_expiries(self) -> impl Iterator<Item = Result<(Bytes, Bytes)>> + 'a {
         let first = self.state.first_expiry.clone();

@@ -45,7 +45,7 @@ impl Reader<'_> {
         self.in_stream(key.as_ref(), |stream, _| Ok(stream.head.len))
     }
 
-    pub(super) fn last_id(&self, key: &[u8]) -> Result<StreamId> {
+    pub(crate) fn last_id(&self, key: &[u8]) -> Result<StreamId> {
         self.in_stream(key, |stream, _| Ok(stream.head.last))
     }
 

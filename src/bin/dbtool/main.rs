@@ -13,6 +13,7 @@ mod live;
 mod look;
 mod open;
 mod ranking;
+mod serve;
 mod session;
 mod shell;
 mod show;
@@ -58,6 +59,7 @@ enum Job {
     Export(export::Export),
     Push(live::Push),
     Pull(live::Pull),
+    Serve(serve::Serve),
     Check(upkeep::Check),
     /// Make a consistent, compact copy, even beside a writer
     #[command(after_help = "Example:\n  dbtool backup game.db monday.db")]
@@ -88,6 +90,7 @@ impl Job {
             Self::Look(look) => look.run(flags)?,
             Self::Import(import) => import.run(flags)?,
             Self::Export(export) => export.run(flags)?,
+            Self::Serve(serve) => serve.run(flags)?,
             Self::Backup(copy) => copy.backup(flags)?,
             Self::Compact(compact) => compact.run(flags)?,
             Self::Completions { shell } => {

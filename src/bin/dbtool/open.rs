@@ -60,10 +60,14 @@ pub fn is_database(file: &Path) -> bool {
         && reading().verify_up_to(0).open(file).err().is_none_or(is_ours)
 }
 
-/// Runs `fill` on the file. One that is made for it is removed again if it fails.
 pub fn filling<T>(file: &Path, mode: Mode, fill: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+    visit(&writing(mode).memory_budget(MEMORY), file, fill)
+}
+
+/// Runs `fill` on the file. One that is made for it is removed again if it fails.
+pub fn visit<T>(options: &Options, file: &Path, fill: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
     let is_new = file.symlink_metadata().is_err();
-    let db = with(&writing(mode).memory_budget(MEMORY), file)?;
+    let db = with(options, file)?;
     let filled = fill(&db);
     let is_empty = db.dbsize().is_ok_and(|keys| keys == 0);
     let closed = db.close();

@@ -38,6 +38,7 @@ const KEYS: &[Command] = &[
         .about("pattern", "The keys that match")
         .typed("keys", "O(keys with the pattern's literal prefix)"),
     Command::read("object", -2, object)
+        .subcommands(&[("object|encoding", 3), ("object|help", 2)])
         .about("ENCODING key", "How a value is stored")
         .typed("", "O(1)"),
     Command::read("randomkey", 1, |db, _| Ok(db.randomkey()?.into()))
@@ -92,11 +93,11 @@ fn flush(db: &Writer, args: &mut Args) -> Result<Answer> {
 }
 
 fn key_type(db: &Reader, args: &mut Args) -> Result<Answer> {
-    Ok(Answer::Status(db.key_type(args.word()?)?.map_or("none", KeyType::name)))
+    Ok(Answer::status(db.key_type(args.word()?)?.map_or("none", KeyType::name)))
 }
 
 fn object(db: &Reader, args: &mut Args) -> Result<Answer> {
-    Ok(match args.subcommand(&[("object|encoding", 3), ("object|help", 2)])? {
+    Ok(match args.subcommand {
         "encoding" => db.encoding(args.word()?)?.into(),
         _ => Answer::help("ENCODING key"),
     })

@@ -12,6 +12,14 @@ const SYNTAX: &str = "CREATE key group id|$ [MKSTREAM] [ENTRIESREAD count] | SET
     | DESTROY key group | CREATECONSUMER key group consumer | DELCONSUMER key group consumer";
 
 pub(super) const COMMANDS: &[Command] = &[Command::write("xgroup", -2, xgroup)
+    .subcommands(&[
+        ("xgroup|create", -5),
+        ("xgroup|setid", -5),
+        ("xgroup|destroy", 4),
+        ("xgroup|createconsumer", 5),
+        ("xgroup|delconsumer", 5),
+        ("xgroup|help", 2),
+    ])
     .about(SYNTAX, "Make and remove groups and consumers")
     .typed(
         "xgroup_create xgroup_setid xgroup_destroy xgroup_createconsumer xgroup_delconsumer",
@@ -19,15 +27,7 @@ pub(super) const COMMANDS: &[Command] = &[Command::write("xgroup", -2, xgroup)
     )];
 
 fn xgroup(db: &Writer, args: &mut Args) -> Result<Answer> {
-    let subcommands = [
-        ("xgroup|create", -5),
-        ("xgroup|setid", -5),
-        ("xgroup|destroy", 4),
-        ("xgroup|createconsumer", 5),
-        ("xgroup|delconsumer", 5),
-        ("xgroup|help", 2),
-    ];
-    Ok(match args.subcommand(&subcommands)? {
+    Ok(match args.subcommand {
         "destroy" => db.xgroup_destroy(args.word()?, args.word()?)?.into(),
         "createconsumer" => {
             db.xgroup_createconsumer(args.word()?, args.word()?, args.word()?)?.into()

@@ -12,6 +12,12 @@ const SYNTAX: &str = "STREAM key [FULL [COUNT count]] | GROUPS key | CONSUMERS k
 
 pub(super) const COMMANDS: &[Command] =
     &[Command::read("xinfo", -2, |db, args| db.at_once(|db| xinfo(db, args)))
+        .subcommands(&[
+            ("xinfo|stream", -3),
+            ("xinfo|groups", 3),
+            ("xinfo|consumers", 4),
+            ("xinfo|help", 2),
+        ])
         .about(SYNTAX, "What is known of a stream, its groups or their consumers")
         .typed("xinfo_stream xinfo_groups xinfo_consumers", "O(what is returned + producers)")];
 
@@ -37,21 +43,14 @@ fn xinfo(db: &Reader, args: &mut Args) -> Result<Answer> {
             ("inactive", inactive.into()),
         ])
     };
-    Ok(
-        match args.subcommand(&[
-            ("xinfo|stream", -3),
-            ("xinfo|groups", 3),
-            ("xinfo|consumers", 4),
-            ("xinfo|help", 2),
-        ])? {
-            "stream" => Answer::map(stream(db, args)?),
-            "groups" => Answer::array(db.xinfo_groups(args.word()?)?.into_iter().map(group)),
-            "consumers" => Answer::array(
-                db.xinfo_consumers(args.word()?, args.word()?)?.into_iter().map(consumer),
-            ),
-            _ => Answer::help(SYNTAX),
-        },
-    )
+    Ok(match args.subcommand {
+        "stream" => Answer::map(stream(db, args)?),
+        "groups" => Answer::array(db.xinfo_groups(args.word()?)?.into_iter().map(group)),
+        "consumers" => {
+            Answer::array(db.xinfo_consumers(args.word()?, args.word()?)?.into_iter().map(consumer))
+        }
+        _ => Answer::help(SYNTAX),
+    })
 }
 
 fn progress(group: &GroupInfo) -> Fields {

@@ -14,7 +14,7 @@ use super::checkpoint::Checkpoints;
 use super::config::Config;
 use super::disk::Disk;
 use super::recovery;
-use super::txn::{Listening, Shared, Txn, Writing};
+use super::txn::{News, Shared, Txn, Writing};
 use super::view::View;
 use super::volume::lock_failed;
 use crate::error::{Error, ErrorKind, Result};
@@ -98,8 +98,17 @@ impl Engine {
         Ok(())
     }
 
-    pub fn listen(&self) -> Listening {
-        self.shared.news.listen()
+    pub fn news(&self) -> &News {
+        &self.shared.news
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.shared.config
+    }
+
+    /// Fails as a transaction would before it began.
+    pub fn check_writable(&self) -> Result<()> {
+        self.checkpoints()?.log.volume.check()
     }
 
     /// Hands out the changes of all commits that are as durable as the mode promises.
@@ -123,6 +132,9 @@ impl Engine {
         self.read(|_| Ok(()))?;
         let Role::Reader { disk, seen, refreshing } = &self.role else { return Ok(false) };
         let _refreshing = refreshing.lock();
+        if recovery::is_unchanged(&*recovery::reopen(&**disk)?, *seen.lock()) {
+            return Ok(false);
+        }
         let config = Config { verify_up_to: 0, ..self.shared.config.clone() };
         let recovered = recovery::as_reader(&**disk, &config)?;
         let latest = (recovered.meta.checkpoint, recovered.head);

@@ -94,6 +94,7 @@ impl<'a> Writing<'a> {
         let state = guard.as_mut().map_err(|error| error.clone())?;
         log.volume.check()?;
         journal.events.clear();
+        journal.taken.count = 0;
         journal.is_heard = shared.news.has_listeners();
         let (start, moment) = (Some(journal.mark(state)), shared.context.moment());
         Ok(Self { state: guard, journal, shared, checkpoints, moment, start })
@@ -158,7 +159,8 @@ impl<'a> Writing<'a> {
             self.commit_as_checkpoint()?;
         }
         if !self.journal.events.is_empty() {
-            self.shared.news.post(std::mem::take(&mut self.journal.events), log.head());
+            let events = std::mem::take(&mut self.journal.events);
+            self.shared.news.post(events, self.journal.taken, log.head());
         }
         Ok(log.head())
     }

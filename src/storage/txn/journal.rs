@@ -21,6 +21,14 @@ pub(crate) struct Journal {
     /// The changes to keys, if anybody is listening.
     pub(super) events: Vec<Event>,
     pub(super) is_heard: bool,
+    pub(super) taken: Taken,
+}
+
+/// How many of the events the owner of a tap has taken already.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Taken {
+    pub count: usize,
+    pub by: usize,
 }
 
 /// The part of a transaction that has outgrown memory, and gone to the store uncommitted.
@@ -60,6 +68,7 @@ impl Default for Journal {
             spill: None,
             events: Vec::new(),
             is_heard: false,
+            taken: Taken::default(),
         }
     }
 }
@@ -83,6 +92,7 @@ impl Journal {
     pub(super) fn roll_back(&mut self, mark: Mark, state: &mut State) {
         self.record.truncate(mark.record);
         self.events.truncate(mark.events);
+        self.taken.count = self.taken.count.min(mark.events);
         state.counters = mark.counters;
         for step in self.undo.drain(mark.undo..).rev() {
             match step {

@@ -15,6 +15,9 @@ impl Txn<'_> {
     pub fn put_entry(&mut self, key: &[u8], entry: &Entry) -> Result<()> {
         check_name("a key", key)?;
         let old = self.view().stored_entry(key)?;
+        if self.journal.is_heard && old.as_ref().is_some_and(|old| self.view().has_expired(old)) {
+            self.note(|| Event::Expired(key.into()));
+        }
         self.move_deadline(key, old.as_ref().and_then(Entry::dies_at), entry.dies_at());
         match &old {
             None => self.state.counters.keys += 1,
@@ -75,7 +78,7 @@ impl Txn<'_> {
     /// Removes expired keys: up to `limit` that readers came across, and up to `limit` others.
     /// Returns the new value for `first_expiry`, which holds only if the transaction commits.
     #[inline]
-    pub(super) fn sweep(&mut self, limit: usize) -> Result<Option<Bytes>> {
+    pub fn sweep(&mut self, limit: usize) -> Result<Option<Bytes>> {
         let Some(first) = self.state.first_expiry.clone() else { return Ok(None) };
         if first.len() > 1 && row::parse_expiry(&first)?.0 >= self.view().now() {
             return Ok(Some(first));

@@ -5,6 +5,7 @@ mod commit;
 mod journal;
 mod keys;
 mod news;
+mod tap;
 
 use super::checkpoint::Checkpoints;
 use super::config::{Config, LONGEST_NAME, LONGEST_STRING};
@@ -18,8 +19,9 @@ use crate::format::row::Id;
 use crate::types::{Bytes, Event};
 pub(crate) use commit::{Shared, Writing};
 pub(crate) use journal::Journal;
-use journal::Undo;
-pub(crate) use news::Listening;
+use journal::{Taken, Undo};
+pub(crate) use news::{Listening, News};
+pub(crate) use tap::Tap;
 
 pub(crate) struct Txn<'a> {
     state: &'a mut State,
@@ -92,7 +94,7 @@ impl Txn<'_> {
     #[inline]
     fn note(&mut self, event: impl FnOnce() -> Event) {
         if let Some(event) = self.journal.is_heard.then(event)
-            && self.journal.events.last() != Some(&event)
+            && self.journal.events[self.journal.taken.count..].last() != Some(&event)
         {
             self.journal.events.push(event);
         }
@@ -102,6 +104,14 @@ impl Txn<'_> {
     #[inline]
     pub fn events(&self) -> &[Event] {
         &self.journal.events
+    }
+
+    /// The changes to keys since the last call, which `tap` will not get. Later ones are noted.
+    pub fn take_events(&mut self, tap: &Tap) -> Vec<Event> {
+        let Journal { events, taken, is_heard, .. } = self.journal;
+        let fresh = events[taken.count..].to_vec();
+        (*taken, *is_heard) = (Taken { count: events.len(), by: tap.id() }, true);
+        fresh
     }
 
     /// For a new collection.

@@ -1,0 +1,117 @@
+//! `dbtool serve`.
+
+use std::fs::File;
+use std::io::Read;
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use rungdb::server::{Server, ServerOptions};
+use rungdb::{ErrorKind, Indexing};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::decode::decoded;
+use crate::{Flags, open, show};
+
+const PASSWORD: &str = "RUNGDB_PASSWORD";
+const LONGEST_PASSWORD: u64 = 4096;
+
+const EXAMPLES: &str = "\
+Examples:
+  dbtool serve game.db
+  dbtool serve game.db --unix game.sock --read-only
+  dbtool serve game.db --bind 0.0.0.0 --password-file secret.txt";
+
+/// Serve the file to Redis's clients, until Ctrl-C or SIGTERM
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Serve {
+    /// The database, which is created if need be
+    file: PathBuf,
+    /// The TCP port; 0 takes any that is free [default: 6379]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// An address to listen on. Any but a loopback one needs a password [default: 127.0.0.1]
+    #[arg(long, value_name = "IP")]
+    bind: Vec<IpAddr>,
+    /// Listen on a Unix socket, and on TCP only if that is asked for too
+    #[cfg(unix)]
+    #[arg(long, value_name = "PATH")]
+    unix: Option<PathBuf>,
+    /// A file that holds the password, in place of the variable RUNGDB_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    /// Refuse writes, and follow those of an app that has the file open
+    #[arg(long)]
+    read_only: bool,
+}
+
+impl Serve {
+    fn password(&self) -> Result<Option<Vec<u8>>> {
+        let Some(path) = &self.password_file else {
+            return Ok(std::env::var_os(PASSWORD).map(|it| it.into_encoded_bytes()));
+        };
+        let mut text = Vec::new();
+        File::open(path)
+            .and_then(|file| {
+                decoded(file, encoding_rs::UTF_8).take(LONGEST_PASSWORD + 1).read_to_end(&mut text)
+            })
+            .map_err(|why| anyhow!("cannot read {}: {why}", path.display()))?;
+        let mut lines =
+            text.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+        let password = lines.next().unwrap_or_default();
+        ensure!(
+            lines.next().is_none() && text.len() as u64 <= LONGEST_PASSWORD,
+            "{} must hold only the password: one line, of at most {LONGEST_PASSWORD} bytes",
+            path.display()
+        );
+        Ok(Some(password.to_vec()))
+    }
+
+    /// With the Unix socket, if there is one.
+    fn options(&self) -> Result<(ServerOptions, Option<&PathBuf>)> {
+        #[cfg(unix)]
+        let (mut options, socket) =
+            (self.unix.iter().fold(Server::options(), ServerOptions::unix), self.unix.as_ref());
+        #[cfg(not(unix))]
+        let (mut options, socket) = (Server::options(), None);
+        let has_default = self.bind.is_empty() && (socket.is_none() || self.port.is_some());
+        for ip in self.bind.iter().copied().chain(has_default.then_some(Ipv4Addr::LOCALHOST.into()))
+        {
+            options = options.tcp((ip, self.port.unwrap_or(6379)));
+        }
+        Ok((self.password()?.into_iter().fold(options, ServerOptions::password), socket))
+    }
+
+    pub fn run(self, flags: Flags) -> Result<()> {
+        let (options, socket) = self.options()?;
+        let must_stop = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, must_stop.clone())?;
+        }
+        let opening = match self.read_only {
+            true => open::reading(),
+            false => open::writing(flags.durability).indexing(Indexing::Background),
+        };
+        open::visit(&opening, &self.file, |db| {
+            let server = options.start(db).map_err(|error| match error.kind() {
+                ErrorKind::InvalidInput => {
+                    anyhow!("{error}; give one in {PASSWORD} or with --password-file")
+                }
+                _ => error.into(),
+            })?;
+            let tcp = server.addresses().iter().map(ToString::to_string);
+            let places = Vec::from_iter(tcp.chain(socket.map(|path| path.display().to_string())));
+            show::note(format_args!("serving {} on {}", self.file.display(), places.join(" and ")));
+            // A signal's handler can do no more than set a flag.
+            while server.is_running() && !must_stop.load(Relaxed) {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            Ok(server.stop()?)
+        })
+    }
+}

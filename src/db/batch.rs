@@ -1,0 +1,48 @@
+//! What a server needs of a database besides its commands.
+
+use super::access::Via;
+use super::{Db, Writer};
+use crate::error::Result;
+use crate::storage::Tap;
+use crate::types::Event;
+
+impl Db {
+    /// Runs `body` as one transaction. If none can begin, its reads work and its writes say why.
+    pub(crate) fn batch(&self, mut body: impl FnMut(&Writer)) -> Result<()> {
+        let mut has_begun = false;
+        let committed = self.transaction(|tx| {
+            has_begun = true;
+            body(tx);
+            Ok(())
+        });
+        if has_begun {
+            return committed;
+        }
+        self.look(|view| {
+            body(&Writer::refusing(self.engine(), view));
+            Ok(())
+        })
+    }
+
+    /// Hands a message to the subscriptions and to the other taps, and returns how many of the first.
+    pub(crate) fn spread(&self, message: &Event, from: Option<&Tap>) -> Result<u64> {
+        self.engine().news().tell(message, from);
+        self.owner.subscribers.deliver(message)
+    }
+}
+
+impl Writer<'_> {
+    /// What this transaction has changed since the last call.
+    pub(crate) fn take_events(&self, tap: &Tap) -> Vec<Event> {
+        let Via::Transaction(_, txn) = self.via() else { return Vec::new() };
+        txn.lock().borrow_mut().take_events(tap)
+    }
+
+    /// Runs `body` as a part of the batch that is undone if it fails.
+    pub(crate) fn part<T>(&self, body: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
+        match self.via() {
+            Via::Read(..) => body(self),
+            _ => self.together(body),
+        }
+    }
+}

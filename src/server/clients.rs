@@ -1,0 +1,196 @@
+//! The clients: who they are, which have something to run, and which something to be sent.
+
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+use std::time::Instant;
+
+use hashbrown::HashMap;
+
+use super::connection::Connection;
+use super::limits::{Limits, MESSAGE_BACKLOG, STRANGER, TRUSTED};
+use super::reply::Protocol;
+use super::socket::Accepted;
+use crate::command::Answer;
+use crate::types::Bytes;
+
+pub(super) type Id = usize;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Life {
+    Open,
+    /// It gets the replies that it has earned, and nothing more of it is run.
+    Closing,
+    Dead,
+}
+
+/// The commands since MULTI.
+#[derive(Default)]
+pub(super) struct Queue {
+    pub commands: Vec<Vec<Bytes>>,
+    pub size: usize,
+    pub is_spoilt: bool,
+}
+
+/// What RESET forgets.
+#[derive(Default)]
+pub(super) struct Session {
+    pub protocol: Protocol,
+    pub is_trusted: bool,
+    pub name: Bytes,
+    pub queue: Option<Queue>,
+    /// How many of the next replies are not sent.
+    pub muted: u64,
+}
+
+pub(super) struct Client {
+    pub connection: Connection,
+    pub session: Session,
+    pub life: Life,
+    /// At any time, even if RESET has come since.
+    pub has_authenticated: bool,
+    pub addresses: [String; 2],
+    /// Its library's name and version.
+    pub library: [Bytes; 2],
+    pub born: Instant,
+    pub active: Instant,
+    pub last_command: &'static str,
+    /// Its requests wait for it to take its replies.
+    pub is_paused: bool,
+    is_runnable: bool,
+    /// Where its output ended before this turn, if the turn has touched it.
+    mark: Option<usize>,
+}
+
+impl Client {
+    pub fn limits(&self) -> &'static Limits {
+        if self.session.is_trusted { &TRUSTED } else { &STRANGER }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.connection.output.rest().len() > self.limits().backlog
+    }
+
+    pub fn has_sent_too_much(&self) -> bool {
+        let queued = self.session.queue.as_ref().map_or(0, |queue| queue.size);
+        self.connection.pending() + queued > self.limits().input
+    }
+
+    fn write(&mut self, answer: Answer) {
+        self.session.protocol.write(answer, &mut self.connection.output.bytes);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Clients {
+    pub all: HashMap<Id, Client>,
+    runnable: VecDeque<Id>,
+    touched: Vec<Id>,
+    /// Ids count from one.
+    pub last_id: Id,
+}
+
+impl Clients {
+    pub fn add(&mut self, Accepted { stream, addresses }: Accepted, is_trusted: bool) -> Id {
+        let client = Client {
+            connection: Connection::new(stream),
+            session: Session { is_trusted, ..Session::default() },
+            life: Life::Open,
+            has_authenticated: false,
+            addresses,
+            library: Default::default(),
+            born: Instant::now(),
+            active: Instant::now(),
+            last_command: "NULL",
+            is_paused: false,
+            is_runnable: false,
+            mark: None,
+        };
+        self.last_id += 1;
+        self.all.insert(self.last_id, client);
+        self.last_id
+    }
+
+    /// The open ones, oldest first.
+    pub fn ids(&self) -> Vec<Id> {
+        let open = self.all.iter().filter(|(_, client)| client.life == Life::Open);
+        let mut ids = Vec::from_iter(open.map(|(&id, _)| id));
+        ids.sort_unstable();
+        ids
+    }
+
+    pub fn schedule(&mut self, id: Id) {
+        if !std::mem::replace(&mut self[id].is_runnable, true) {
+            self.runnable.push_back(id);
+        }
+    }
+
+    pub fn is_any_runnable(&self) -> bool {
+        !self.runnable.is_empty()
+    }
+
+    pub fn next_runnable(&mut self) -> Option<Id> {
+        std::iter::from_fn(|| self.runnable.pop_front())
+            .find(|id| self.all.get_mut(id).map(|client| client.is_runnable = false).is_some())
+    }
+
+    /// Has the client looked at when the turn ends.
+    pub fn touch(&mut self, id: Id) -> &mut Client {
+        let client = self.all.get_mut(&id).expect("only the end of a turn removes a client");
+        if client.mark.is_none() {
+            client.mark = Some(client.connection.output.bytes.len());
+            self.touched.push(id);
+        }
+        client
+    }
+
+    pub fn next_touched(&mut self) -> Option<Id> {
+        self.touched.pop().inspect(|&id| self[id].mark = None)
+    }
+
+    pub fn reply(&mut self, id: Id, answer: Answer) {
+        let client = self.touch(id);
+        let is_muted = client.session.muted > 0;
+        client.session.muted -= u64::from(is_muted);
+        if !is_muted || matches!(answer, Answer::Several(_)) {
+            client.write(answer);
+        }
+    }
+
+    /// Sends what the client has not asked for just now.
+    pub fn push(&mut self, id: Id, message: Answer) {
+        let client = self.touch(id);
+        if client.connection.output.rest().len() > MESSAGE_BACKLOG {
+            client.life = Life::Dead;
+        } else {
+            client.write(message);
+        }
+    }
+
+    /// Takes back all that this turn was to send, as its commit has failed, and sends `failure` and
+    /// nothing after it.
+    pub fn retract(&mut self, failure: impl Fn() -> Answer) {
+        for id in self.touched.clone() {
+            let client = &mut self[id];
+            let output = &mut client.connection.output.bytes;
+            if let Some(mark) = client.mark.filter(|&mark| mark < output.len()) {
+                output.truncate(mark);
+                client.write(failure());
+                client.life = Life::Closing;
+            }
+        }
+    }
+}
+
+impl Index<Id> for Clients {
+    type Output = Client;
+
+    fn index(&self, id: Id) -> &Client {
+        &self.all[&id]
+    }
+}
+
+impl IndexMut<Id> for Clients {
+    fn index_mut(&mut self, id: Id) -> &mut Client {
+        self.all.get_mut(&id).expect("only the end of a turn removes a client")
+    }
+}

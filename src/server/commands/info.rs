@@ -1,0 +1,80 @@
+//! INFO and SAVE.
+
+use crate::command::args::Args;
+use crate::command::database::{self, is_wanted, section};
+use crate::command::{Answer, REDIS_VERSION};
+use crate::error::Result;
+use crate::server::call::{Call, Own};
+
+/// Clients send a bare INFO as they connect, so that goes through no more keys than this.
+const KEYS_COUNTED_UNASKED: u64 = 10_000;
+
+pub(super) const COMMANDS: &[Own] = &[
+    Own::new("info", -1, info, "The figures of the server and the database").flags(Own::IN_SCRIPTS),
+    Own::new("save", 1, save, "Make every write so far survive power loss")
+        .flags(Own::NOT_IN_MULTI),
+];
+
+fn save(call: &mut Call, _: &mut Args) -> Result<Answer> {
+    call.hub.must_flush = true;
+    Ok(().into())
+}
+
+fn info(call: &mut Call, args: &mut Args) -> Result<Answer> {
+    let (hub, wanted, mut sections) = (&*call.hub, args.rest(), Vec::new());
+    let mut add = |title: &str, lines: &[(&str, &dyn std::fmt::Display)]| {
+        sections.extend(is_wanted(wanted, title).then(|| section(title, lines)));
+    };
+    let (uptime, config) = (hub.started.elapsed().as_secs(), call.db.engine().config());
+    add(
+        "Server",
+        &[
+            ("redis_version", &REDIS_VERSION),
+            ("rungdb_version", &env!("CARGO_PKG_VERSION")),
+            ("redis_mode", &"standalone"),
+            ("os", &std::env::consts::OS),
+            ("arch_bits", &usize::BITS),
+            ("process_id", &std::process::id()),
+            ("tcp_port", &hub.settings.port()),
+            ("uptime_in_seconds", &uptime),
+            ("uptime_in_days", &(uptime / 86_400)),
+            ("read_only", &u8::from(config.read_only)),
+        ],
+    );
+    add(
+        "Clients",
+        &[
+            ("connected_clients", &hub.clients.all.len()),
+            ("maxclients", &hub.settings.most_clients),
+            ("blocked_clients", &hub.waits.len()),
+        ],
+    );
+    add(
+        "Memory",
+        &[
+            ("memory_budget", &config.memory_budget),
+            ("number_of_cached_scripts", &hub.scripts.len()),
+            ("maxmemory", &0),
+            ("maxmemory_policy", &"noeviction"),
+        ],
+    );
+    add(
+        "Stats",
+        &[
+            ("total_connections_received", &hub.clients.last_id),
+            ("total_commands_processed", &hub.commands_run),
+            ("pubsub_channels", &hub.channels.named.names().len()),
+            ("pubsub_patterns", &hub.channels.patterns.names().len()),
+        ],
+    );
+    add("Replication", &[("role", &"master"), ("connected_slaves", &0)]);
+    add("Cluster", &[("cluster_enabled", &0)]);
+    let keys = call.db.dbsize()?;
+    if wanted.is_empty() && keys > KEYS_COUNTED_UNASKED {
+        sections.push(database::info(call.db, &[b"persistence"])?);
+        sections.push(section("Keyspace", &[("db0", &format_args!("keys={keys}"))]));
+    } else {
+        sections.extend(Some(database::info(call.db, wanted)?).filter(|text| !text.is_empty()));
+    }
+    Ok(Answer::Text(sections.join("\r\n").into()))
+}

@@ -1,0 +1,68 @@
+//! Publishing and subscribing.
+
+use crate::algo::glob;
+use crate::command::Answer;
+use crate::command::args::Args;
+use crate::error::Result;
+use crate::server::call::{Call, Own};
+use crate::server::channels::{Channels, Message};
+use crate::types::Bytes;
+
+pub(super) const COMMANDS: &[Own] = &[
+    Own::new("psubscribe", -2, change, "Listen to channels that match")
+        .flags(Own::WHILE_SUBSCRIBED),
+    Own::new("publish", 3, publish, "Send a message").flags(Own::IN_SCRIPTS),
+    Own::new("pubsub", -2, pubsub, "Who listens to what").flags(Own::IN_SCRIPTS).subcommands(&[
+        ("pubsub|channels", -2),
+        ("pubsub|help", 2),
+        ("pubsub|numpat", 2),
+        ("pubsub|numsub", -2),
+    ]),
+    Own::new("punsubscribe", -1, change, "Stop listening to patterns").flags(Own::WHILE_SUBSCRIBED),
+    Own::new("subscribe", -2, change, "Listen to channels").flags(Own::WHILE_SUBSCRIBED),
+    Own::new("unsubscribe", -1, change, "Stop listening to channels").flags(Own::WHILE_SUBSCRIBED),
+];
+
+fn change(call: &mut Call, args: &mut Args) -> Result<Answer> {
+    let (id, kind, Channels { named, patterns, .. }) =
+        (call.id, args.command, &mut call.hub.channels);
+    let (roster, other) = if kind.starts_with('p') { (patterns, named) } else { (named, patterns) };
+    let mut names = Vec::from_iter(args.rest().iter().map(|&name| Some(Bytes::from(name))));
+    if names.is_empty() {
+        names.extend(roster.names_of(id).cloned().map(Some));
+        names.resize(names.len().max(1), None);
+    }
+    let confirm = |name: Option<Bytes>| {
+        match &name {
+            Some(name) if kind.contains("un") => roster.remove(id, name),
+            Some(name) => roster.add(id, name),
+            None => {}
+        }
+        let count = (roster.count_of(id) + other.count_of(id)) as u64;
+        Answer::Push(vec![kind.into(), name.into(), count.into()])
+    };
+    Ok(Answer::Several(names.into_iter().map(confirm).collect()))
+}
+
+fn publish(call: &mut Call, args: &mut Args) -> Result<Answer> {
+    let (channel, payload, channels) = (args.word()?, args.word()?.into(), &mut call.hub.channels);
+    channels.outbox.push(Message { channel: channel.into(), payload, is_for_app: true });
+    Ok((channels.audience(channel).count() as u64).into())
+}
+
+fn pubsub(call: &mut Call, args: &mut Args) -> Result<Answer> {
+    let Channels { named, patterns, .. } = &call.hub.channels;
+    Ok(match (args.subcommand, args.rest()) {
+        ("channels", [_, _, ..]) => return Err(args.bad_subcommand()),
+        ("channels", pattern) => {
+            let matches =
+                |name: &&Bytes| pattern.iter().all(|pattern| glob::matches(pattern, name));
+            Answer::array(named.names().filter(matches).cloned())
+        }
+        ("numsub", names) => Answer::array(names.iter().flat_map(|&name| {
+            [Answer::Bulk(name.into()), (named.clients(name).count() as u64).into()]
+        })),
+        ("numpat", _) => (patterns.names().len() as u64).into(),
+        _ => call.help(args),
+    })
+}

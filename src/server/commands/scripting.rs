@@ -1,0 +1,89 @@
+//! EVAL and SCRIPT.
+
+use crate::command::Answer;
+use crate::command::args::{Args, Words, require};
+use crate::error::{Error, Result};
+use crate::server::call::{Call, Entry, Own};
+
+pub(super) const COMMANDS: &[Own] = &[
+    Own::new("eval", -3, eval, "Run a Lua script as one commit"),
+    Own::new("eval_ro", -3, eval, "Run a Lua script that only reads"),
+    Own::new("evalsha", -3, eval, "EVAL, by a script's SHA-1"),
+    Own::new("evalsha_ro", -3, eval, "EVAL_RO, by a script's SHA-1"),
+    Own::new("script", -2, script, "Remember and forget scripts").subcommands(&[
+        ("script|exists", -3),
+        ("script|flush", -2),
+        ("script|help", 2),
+        ("script|kill", 2),
+        ("script|load", 3),
+    ]),
+];
+
+fn script(call: &mut Call, args: &mut Args) -> Result<Answer> {
+    let scripts = &mut call.hub.scripts;
+    Ok(match args.subcommand {
+        "exists" => Answer::array(args.rest().iter().map(|digest| scripts.has(digest))),
+        "load" => scripts.add(args.word()?, true)?.into(),
+        "flush" => {
+            _ = args.flag("sync") || args.flag("async");
+            require(args.is_empty(), "SCRIPT FLUSH only support SYNC|ASYNC option")?;
+            *scripts = Default::default();
+            ().into()
+        }
+        "kill" => Answer::error("NOTBUSY No scripts in execution right now."),
+        _ => call.help(args),
+    })
+}
+
+fn eval(call: &mut Call, args: &mut Args) -> Result<Answer> {
+    let (source, count) = (args.word()?, args.int()?);
+    require(count <= args.len() as i64, "Number of keys can't be greater than number of args")?;
+    require(count >= 0, "Number of keys can't be negative")?;
+    let inputs = [args.words(count as usize)?, args.rest()];
+    let digest = match args.command.starts_with("evalsha") {
+        true => source.into(),
+        false => call.hub.scripts.add(source, false)?,
+    };
+    let Some(script) = call.hub.scripts.prepare(&digest)? else {
+        return Ok(Answer::error("NOSCRIPT No matching script. Please use EVAL."));
+    };
+    let must_only_read = args.command.ends_with("_ro");
+    require(
+        !(must_only_read && script.declares_writes == Some(true)),
+        "Can not execute a script with write flag using *_ro command.",
+    )?;
+    let may_write = !must_only_read && script.declares_writes != Some(false);
+    let (time, unsent) = (call.hub.settings.script_time, call.hub.channels.outbox.len());
+    // As in Redis, a script that fails keeps its writes. One that is stopped does not.
+    let outcome = call.db.part(|db| {
+        let mut call = Call { db, hub: call.hub, ..*call };
+        script.run(inputs, time, &mut |words| obey(&mut call, words, may_write))
+    });
+    outcome.inspect_err(|_| {
+        call.hub.channels.outbox.truncate(unsent);
+        call.hub.scripts.restart();
+    })
+}
+
+/// Runs a command for a script.
+fn obey(call: &mut Call, words: Words, may_write: bool) -> Answer {
+    let refusal = match call.resolve(words) {
+        Err(error) if error.to_string().starts_with("wrong") => {
+            "Wrong number of args calling Redis command from script"
+        }
+        Err(_) => "Unknown Redis command called from script",
+        Ok((entry, _)) if !entry.is(Own::IN_SCRIPTS) => {
+            "This Redis command is not allowed from script"
+        }
+        Ok((entry, args)) => match entry {
+            Entry::Data(command) if may_write || !command.is_write() => {
+                return call.run(entry, args, words);
+            }
+            Entry::Own(_) if may_write || args.command != "publish" => {
+                return call.run(entry, args, words);
+            }
+            _ => "Write commands are not allowed from read-only scripts.",
+        },
+    };
+    Error::invalid(refusal).into()
+}

@@ -1,0 +1,165 @@
+//! Starting and stopping a server.
+
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread::JoinHandle;
+
+use mio::{Interest, Poll, Waker};
+
+use super::hub::Hub;
+use super::reactor::{LISTENERS, Reactor, WAKER};
+use super::settings::Settings;
+use super::socket::{self, Listener};
+use crate::db::Db;
+use crate::error::{Error, ErrorKind, Result};
+
+const DEFAULT_PORT: u16 = 6379;
+/// Room for the deepest that Lua lets a script call back into Rust.
+const STACK: usize = 16 << 20;
+
+/// Settings for starting a server, from [`Server::options`].
+#[derive(Clone, Default)]
+#[must_use]
+pub struct ServerOptions(Settings);
+
+impl ServerOptions {
+    /// Adds a TCP address to listen on. Port 0 takes any that is free. With no address and no Unix
+    /// socket, the server listens on `127.0.0.1:6379`.
+    pub fn tcp(mut self, address: impl Into<SocketAddr>) -> Self {
+        self.0.addresses.push(address.into());
+        self
+    }
+
+    /// Listens on a Unix socket that only this user can reach. It is removed when the server ends.
+    #[cfg(unix)]
+    pub fn unix(self, path: impl AsRef<std::path::Path>) -> Self {
+        Self(Settings { socket: Some(path.as_ref().into()), ..self.0 })
+    }
+
+    /// What clients must give to `AUTH`. Any address but a loopback one needs it.
+    pub fn password(self, password: impl AsRef<[u8]>) -> Self {
+        Self(Settings { password: Some(password.as_ref().into()), ..self.0 })
+    }
+
+    /// Listens, and serves `db` from a thread of its own.
+    ///
+    /// Fails if an address cannot be had, if the password is empty, or if there is none and an
+    /// address is not a loopback one.
+    pub fn start(&self, db: &Db) -> Result<Server> {
+        let mut settings = self.0.clone();
+        if settings.addresses.is_empty() && settings.socket.is_none() {
+            settings.addresses.push((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+        }
+        check_password(&settings)?;
+        let mut listeners = Vec::<Box<dyn Listener>>::new();
+        for address in &mut settings.addresses {
+            let (listener, bound) = socket::tcp(*address)?;
+            *address = bound;
+            listeners.push(Box::new(listener));
+        }
+        #[cfg(unix)]
+        let file =
+            settings.socket.as_deref().map(socket::unix).transpose()?.map(|(listener, file)| {
+                listeners.push(Box::new(listener));
+                file
+            });
+
+        let failed = |source| Error::io("start the server", source);
+        let poll = Poll::new().map_err(failed)?;
+        for listener in &mut listeners {
+            poll.registry()
+                .register(&mut **listener, LISTENERS, Interest::READABLE)
+                .map_err(failed)?;
+        }
+        let waker = Waker::new(poll.registry(), WAKER).map_err(failed)?;
+        let signal = Arc::new(Signal { waker, must_stop: false.into() });
+        let (db, addresses, shared) = (db.clone(), settings.addresses.clone(), signal.clone());
+        let tap = db.engine().news().tap(Box::new({
+            let signal = signal.clone();
+            move || _ = signal.waker.wake()
+        }));
+        let thread = std::thread::Builder::new().name("rungdb-serve".into()).stack_size(STACK);
+        let thread = thread.spawn(move || {
+            #[cfg(unix)]
+            let _file = file;
+            Reactor::new(db, Hub::new(settings, tap), poll, listeners).run(&shared.must_stop)
+        });
+        Ok(Server { addresses, signal, thread: Some(thread.map_err(failed)?) })
+    }
+}
+
+fn check_password(settings: &Settings) -> Result<()> {
+    let exposed = settings.addresses.iter().find(|it| !it.ip().to_canonical().is_loopback());
+    match (&settings.password, exposed) {
+        (Some(password), _) if password.is_empty() => Err(Error::invalid("the password is empty")),
+        (None, Some(address)) => Err(Error::invalid(format!(
+            "other machines can reach {address}, so it needs a password"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+impl fmt::Debug for ServerOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Settings { addresses, socket, .. } = &self.0;
+        f.debug_struct("ServerOptions")
+            .field("tcp", addresses)
+            .field("unix", socket)
+            .finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug)]
+struct Signal {
+    waker: Waker,
+    must_stop: AtomicBool,
+}
+
+/// A running server. It holds a clone of its [`Db`], and ends when it is dropped or that is
+/// [closed](Db::close).
+#[derive(Debug)]
+#[must_use = "dropping a server stops it"]
+pub struct Server {
+    addresses: Vec<SocketAddr>,
+    signal: Arc<Signal>,
+    thread: Option<JoinHandle<Result<()>>>,
+}
+
+impl Server {
+    /// The default options, to change and then start a server with.
+    pub fn options() -> ServerOptions {
+        ServerOptions::default()
+    }
+
+    /// The TCP addresses that it listens on, with the ports that it got.
+    pub fn addresses(&self) -> &[SocketAddr] {
+        &self.addresses
+    }
+
+    /// False once it has ended by itself. [`stop`](Self::stop) then gives the error, if there was one.
+    pub fn is_running(&self) -> bool {
+        self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
+    }
+
+    /// Lets the commands that are running finish, and closes every connection. The database stays
+    /// open.
+    pub fn stop(mut self) -> Result<()> {
+        self.end()
+    }
+
+    fn end(&mut self) -> Result<()> {
+        let Some(thread) = self.thread.take() else { return Ok(()) };
+        self.signal.must_stop.store(true, SeqCst);
+        self.signal.waker.wake().map_err(|source| Error::io("stop the server", source))?;
+        thread.join().unwrap_or_else(|_| Err(Error::new(ErrorKind::Closed, "the server panicked")))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.end();
+    }
+}

@@ -1,0 +1,75 @@
+//! Errors on their way through Lua.
+
+use std::fmt;
+
+use mlua::{Error, Lua, Result, Value};
+
+use crate::types::Bytes;
+
+pub(super) const CHUNK: &str = "@user_script";
+
+/// An error reply, code and all, that `redis.call` raises.
+#[derive(Debug)]
+pub(super) struct Raised(pub Bytes);
+
+impl fmt::Display for Raised {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Raised {}
+
+pub(super) fn raise(reply: impl Into<Bytes>) -> Error {
+    Error::external(Raised(reply.into()))
+}
+
+/// The script's line that is running.
+pub(super) fn line(lua: &Lua) -> Option<usize> {
+    let in_script = |frame: &mlua::debug::Debug| {
+        frame.current_line().filter(|_| frame.source().source.as_deref() == Some(CHUNK))
+    };
+    (0..).map_while(|level| lua.inspect_stack(level, in_script)).flatten().next()
+}
+
+/// An error that starts with its place, as those of Lua's own library do.
+pub(super) fn located(lua: &Lua, message: impl fmt::Display) -> Error {
+    let place = line(lua).map(|line| format!("{}:{line}: ", &CHUNK[1..]));
+    Error::runtime(format!("{}{message}", place.unwrap_or_default()))
+}
+
+pub(super) fn root(error: &Error) -> &Error {
+    match error {
+        Error::CallbackError { cause, .. } => root(cause),
+        _ => error,
+    }
+}
+
+/// The error reply that a thrown value holds, if it is one.
+pub(super) fn reply_in(thrown: &Value) -> Option<Bytes> {
+    match thrown {
+        Value::Error(error) => root(error).downcast_ref::<Raised>().map(|it| it.0.clone()),
+        Value::Table(table) => {
+            table.raw_get::<Value>("err").ok()?.as_string().map(|text| (*text.as_bytes()).into())
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn message(error: &Error) -> String {
+    match root(error) {
+        Error::RuntimeError(message)
+        | Error::MemoryError(message)
+        | Error::SyntaxError { message, .. } => message.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// A thrown value as `pcall` gives it: ours, and error replies, are strings.
+pub(super) fn caught(lua: &Lua, thrown: Value) -> Result<Value> {
+    match (reply_in(&thrown), thrown) {
+        (Some(reply), _) => lua.create_string(reply).map(Value::String),
+        (_, Value::Error(error)) => lua.create_string(message(&error)).map(Value::String),
+        (_, thrown) => Ok(thrown),
+    }
+}

@@ -1,0 +1,270 @@
+//! Lua's patterns. Its own matcher cannot be interrupted, and a short pattern can keep that busy
+//! for years or overflow the stack.
+
+use std::ops::Range;
+
+const MOST_CAPTURES: usize = 32;
+/// Items that may repeat. Each takes a frame of the stack.
+const MOST_REPEATS: usize = 1000;
+/// Between two questions whether to go on.
+const STEPS: usize = 10_000;
+
+#[derive(Clone, Copy)]
+enum Class<'p> {
+    Any,
+    Byte(u8),
+    /// The byte after a `%`.
+    Named(u8),
+    /// What is between the brackets.
+    Set(&'p [u8]),
+}
+
+impl Class<'_> {
+    fn has(self, byte: u8) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Byte(known) => byte == known,
+            Self::Named(name) => {
+                let is_in = match name.to_ascii_lowercase() {
+                    b'a' => byte.is_ascii_alphabetic(),
+                    b'c' => byte.is_ascii_control(),
+                    b'd' => byte.is_ascii_digit(),
+                    b'l' => byte.is_ascii_lowercase(),
+                    b'p' => byte.is_ascii_punctuation(),
+                    b's' => matches!(byte, b' ' | b'\t'..=b'\r'),
+                    b'u' => byte.is_ascii_uppercase(),
+                    b'w' => byte.is_ascii_alphanumeric(),
+                    b'x' => byte.is_ascii_hexdigit(),
+                    b'z' => byte == 0,
+                    _ => return byte == name,
+                };
+                is_in == name.is_ascii_lowercase()
+            }
+            Self::Set(set) => {
+                let (mut rest, is_plain) =
+                    set.strip_prefix(b"^").map_or((set, true), |it| (it, false));
+                loop {
+                    let (is_in, later) = match rest {
+                        [] => return !is_plain,
+                        [b'%', name, later @ ..] => (Self::Named(*name).has(byte), later),
+                        [low, b'-', high, later @ ..] => ((*low..=*high).contains(&byte), later),
+                        [known, later @ ..] => (*known == byte, later),
+                    };
+                    if is_in {
+                        return is_plain;
+                    }
+                    rest = later;
+                }
+            }
+        }
+    }
+
+    /// The steps that it takes to test a byte.
+    fn cost(self) -> usize {
+        if let Self::Set(set) = self { set.len() } else { 1 }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Item<'p> {
+    One(Class<'p>),
+    /// The least and the most times, trying the most first.
+    Greedy(Class<'p>, usize, usize),
+    Lazy(Class<'p>),
+    Open(usize),
+    Close(usize),
+    /// The same text as a capture.
+    Again(usize),
+    Balanced(u8, u8),
+    Frontier(Class<'p>),
+    End,
+}
+
+#[derive(Clone)]
+pub(super) struct Capture {
+    pub range: Range<usize>,
+    /// It is `()`, which gives a position and no text.
+    pub is_position: bool,
+}
+
+pub(super) struct Pattern<'p> {
+    items: Vec<Item<'p>>,
+    pub is_anchored: bool,
+    /// Of the last match.
+    pub captures: Vec<Capture>,
+    steps: usize,
+}
+
+fn class<'p>(text: &mut &'p [u8]) -> Result<Class<'p>, &'static str> {
+    let (class, len) = match *text {
+        [b'.', ..] => (Class::Any, 1),
+        [b'%', name, ..] => (Class::Named(*name), 2),
+        [b'%'] | [] => return Err("malformed pattern (ends with '%')"),
+        [b'[', set @ ..] => {
+            // A bracket that comes first is a member.
+            let first = usize::from(set.first() == Some(&b'^'));
+            let mut end = first;
+            while end == first || set.get(end) != Some(&b']') {
+                let byte = set.get(end).ok_or("malformed pattern (missing ']')")?;
+                end += if *byte == b'%' { 2 } else { 1 };
+            }
+            (Class::Set(&set[..end]), end + 2)
+        }
+        [byte, ..] => (Class::Byte(*byte), 1),
+    };
+    *text = &text[len..];
+    Ok(class)
+}
+
+impl<'p> Pattern<'p> {
+    /// An error is Lua's complaint.
+    pub fn new(mut text: &'p [u8], may_anchor: bool) -> Result<Self, &'static str> {
+        let is_anchored = may_anchor && text.starts_with(b"^");
+        text = &text[is_anchored.into()..];
+        let (mut items, mut captures, mut open, mut repeats) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
+        while !text.is_empty() {
+            let (item, len) = match text {
+                [b'(', rest @ ..] => {
+                    open.push(captures.len());
+                    captures.push(Capture { range: 0..0, is_position: rest.starts_with(b")") });
+                    (Item::Open(captures.len() - 1), 1)
+                }
+                [b')', ..] => (Item::Close(open.pop().ok_or("invalid pattern capture")?), 1),
+                [b'$'] => (Item::End, 1),
+                [b'%', b'b', left, right, ..] => (Item::Balanced(*left, *right), 4),
+                [b'%', b'b', ..] => return Err("unbalanced pattern"),
+                [b'%', b'f', b'[', ..] => {
+                    text = &text[2..];
+                    (Item::Frontier(class(&mut text)?), 0)
+                }
+                [b'%', b'f', ..] => return Err("missing '[' after '%f' in pattern"),
+                [b'%', digit @ b'0'..=b'9', ..] => match usize::from(digit.wrapping_sub(b'1')) {
+                    index if index < captures.len() && !open.contains(&index) => {
+                        (Item::Again(index), 2)
+                    }
+                    _ => return Err("invalid capture index"),
+                },
+                _ => match (class(&mut text)?, text.first()) {
+                    (class, Some(b'*')) => (Item::Greedy(class, 0, usize::MAX), 1),
+                    (class, Some(b'+')) => (Item::Greedy(class, 1, usize::MAX), 1),
+                    (class, Some(b'?')) => (Item::Greedy(class, 0, 1), 1),
+                    (class, Some(b'-')) => (Item::Lazy(class), 1),
+                    (class, _) => (Item::One(class), 0),
+                },
+            };
+            repeats += usize::from(matches!(item, Item::Greedy(..) | Item::Lazy(_)));
+            if captures.len() > MOST_CAPTURES {
+                return Err("too many captures");
+            } else if repeats > MOST_REPEATS || items.len() > MOST_REPEATS * 1000 {
+                return Err("pattern too complex");
+            }
+            items.push(item);
+            text = &text[len..];
+        }
+        if open.is_empty() {
+            Ok(Self { items, is_anchored, captures, steps: 0 })
+        } else {
+            Err("unfinished capture")
+        }
+    }
+
+    /// The first match that starts at `from` or later. It calls `go_on` now and then.
+    pub fn find<E>(
+        &mut self,
+        text: &[u8],
+        from: usize,
+        go_on: &impl Fn() -> Result<(), E>,
+    ) -> Result<Option<Range<usize>>, E> {
+        for start in (from..=text.len()).take(if self.is_anchored { 1 } else { usize::MAX }) {
+            if let Some(end) = self.end(text, start, 0, go_on)? {
+                return Ok(Some(start..end));
+            }
+        }
+        Ok(None)
+    }
+
+    fn spend<E>(&mut self, steps: usize, go_on: &impl Fn() -> Result<(), E>) -> Result<(), E> {
+        self.steps += steps;
+        if self.steps > STEPS {
+            self.steps = 0;
+            go_on()?;
+        }
+        Ok(())
+    }
+
+    /// Whether the byte at `at` is in `class`.
+    fn test<E>(
+        &mut self,
+        class: Class,
+        text: &[u8],
+        at: usize,
+        go_on: &impl Fn() -> Result<(), E>,
+    ) -> Result<bool, E> {
+        self.spend(class.cost(), go_on).map(|()| text.get(at).is_some_and(|&byte| class.has(byte)))
+    }
+
+    /// Where the match of the items from `first` on ends, if they match at `at`.
+    fn end<E>(
+        &mut self,
+        text: &[u8],
+        mut at: usize,
+        first: usize,
+        go_on: &impl Fn() -> Result<(), E>,
+    ) -> Result<Option<usize>, E> {
+        self.spend(1, go_on)?;
+        for next in first + 1..=self.items.len() {
+            let taken = match self.items[next - 1] {
+                Item::One(class) => self.test(class, text, at, go_on)?.then_some(1),
+                Item::Greedy(class, least, most) => {
+                    let mut run = 0;
+                    while run < most && self.test(class, text, at + run, go_on)? {
+                        run += 1;
+                    }
+                    let mut ends =
+                        (least..=run).rev().map(|len| self.end(text, at + len, next, go_on));
+                    return ends.find_map(Result::transpose).transpose();
+                }
+                Item::Lazy(class) => loop {
+                    match self.end(text, at, next, go_on)? {
+                        None if self.test(class, text, at, go_on)? => at += 1,
+                        end => return Ok(end),
+                    }
+                },
+                Item::Open(index) => {
+                    self.captures[index].range.start = at;
+                    Some(0)
+                }
+                Item::Close(index) => {
+                    self.captures[index].range.end = at;
+                    Some(0)
+                }
+                Item::Again(index) => {
+                    let Capture { range, is_position } = self.captures[index].clone();
+                    self.spend(1 + range.len(), go_on)?;
+                    (!is_position && text[at..].starts_with(&text[range.clone()]))
+                        .then_some(range.len())
+                }
+                Item::Balanced(left, right) if text.get(at) == Some(&left) => {
+                    let mut depth = 1;
+                    let inside = text[at + 1..].iter().position(|&byte| {
+                        depth += if byte == right { -1 } else { isize::from(byte == left) };
+                        depth == 0
+                    });
+                    self.spend(inside.unwrap_or(text.len()), go_on)?;
+                    inside.map(|inside| inside + 2)
+                }
+                Item::Balanced(..) => None,
+                Item::Frontier(class) => {
+                    self.spend(class.cost(), go_on)?;
+                    let has = |at: usize| class.has(text.get(at).copied().unwrap_or(0));
+                    (has(at) && !has(at.wrapping_sub(1))).then_some(0)
+                }
+                Item::End => (at == text.len()).then_some(0),
+            };
+            let Some(taken) = taken else { return Ok(None) };
+            at += taken;
+        }
+        Ok(Some(at))
+    }
+}

@@ -1,0 +1,195 @@
+//! A Lua that reaches nothing outside itself, and whose globals no script can change.
+
+use mlua::chunk::ChunkMode;
+use mlua::{
+    Function, HookTriggers, IntoLuaMulti, Lua, LuaString, MultiValue, Nil, StdLib, Table, Value,
+    VmState,
+};
+
+use super::{budget, errors, json, strings, values};
+use crate::command::REDIS_VERSION;
+use crate::error::{Error, Result};
+use crate::server::limits::SCRIPT_MEMORY;
+use crate::types::Bytes;
+
+/// Between two looks at the clock.
+const INSTRUCTIONS: u32 = 100;
+
+/// What is kept of Lua's own globals as it is. Among the rest are files, bytecode and finalizers.
+const KEPT: &[&str] = &[
+    "_VERSION",
+    "assert",
+    "collectgarbage",
+    "error",
+    "getmetatable",
+    "ipairs",
+    "next",
+    "pairs",
+    "rawequal",
+    "rawget",
+    "select",
+    "setmetatable",
+    "tonumber",
+    "tostring",
+    "type",
+    "unpack",
+];
+
+pub(in crate::server) fn sha1hex(bytes: &[u8]) -> Bytes {
+    sha1_smol::Sha1::from(bytes).hexdigest().into()
+}
+
+pub(in crate::server) struct Sandbox {
+    /// What scripts see, through `environment`.
+    pub(super) globals: Table,
+    /// What they see as `redis`.
+    pub(super) redis: Table,
+    pub(super) environment: Table,
+    /// Lua's own.
+    pub(super) xpcall: Function,
+    pub(super) lua: Lua,
+}
+
+pub(super) fn load(
+    lua: &Lua,
+    source: &[u8],
+    name: &str,
+    environment: &Table,
+) -> mlua::Result<Function> {
+    let chunk = lua.load(source).set_name(name).set_mode(ChunkMode::Text);
+    chunk.set_environment(environment.clone()).into_function()
+}
+
+impl Sandbox {
+    pub fn new() -> Result<Self> {
+        Self::build().map_err(|why| Error::invalid(format!("cannot start Lua: {why}")))
+    }
+
+    fn build() -> mlua::Result<Self> {
+        let lua = Lua::new_with(StdLib::TABLE | StdLib::STRING | StdLib::MATH, Default::default())?;
+        lua.set_memory_limit(SCRIPT_MEMORY)?;
+        let triggers = HookTriggers::new().every_nth_instruction(INSTRUCTIONS);
+        lua.set_global_hook(triggers, |lua, _| budget::check(lua).map(|()| VmState::Continue))?;
+
+        let (own, globals, redis) = (lua.globals(), lua.create_table()?, redis(&lua)?);
+        KEPT.iter().try_for_each(|&name| globals.set(name, own.get::<Value>(name)?))?;
+        let (string, coroutine): (Table, Table) = (own.get("string")?, own.get("coroutine")?);
+        strings::replace_in(&lua, &string)?;
+        string.set("dump", Nil)?;
+        lua.type_metatable::<LuaString>()
+            .map_or(Ok(()), |shared| shared.set("__metatable", false))?;
+        coroutine.set("resume", catching(&lua, coroutine.get("resume")?)?)?;
+        globals.set("pcall", catching(&lua, own.get("pcall")?)?)?;
+        globals.set("xpcall", catching(&lua, handling(&lua, own.get("xpcall")?)?)?)?;
+
+        let refuse = lua.create_function(|lua, ()| mlua::Result::<()>::Err(read_only(lua)))?;
+        let seal = |table: Table| {
+            let (seen, rules) = (lua.create_table()?, lua.create_table_from([("__index", table)])?);
+            rules.set("__newindex", &refuse)?;
+            rules.set("__metatable", false)?;
+            seen.set_metatable(Some(rules)).map(|()| seen)
+        };
+        for name in ["coroutine", "math", "string", "table"] {
+            globals.set(name, seal(own.get(name)?)?)?;
+        }
+        globals.set("cjson", seal(json::library(&lua)?)?)?;
+        globals.set("redis", seal(redis.clone())?)?;
+        let environment = seal(globals.clone())?;
+        globals.set("_G", &environment)?;
+        globals.set("rawset", rawset(&lua, refuse)?)?;
+        globals.set("loadstring", loadstring(&lua, environment.clone())?)?;
+        let missing = lua.create_function(|lua, (_, name): (Value, Value)| {
+            let complaint = format!(
+                "Script attempted to access nonexistent global variable '{}'",
+                name.to_string()?
+            );
+            mlua::Result::<()>::Err(errors::located(lua, complaint))
+        });
+        globals.set_metatable(Some(lua.create_table_from([("__index", missing?)])?))?;
+        Ok(Self { globals, redis, environment, xpcall: own.get("xpcall")?, lua })
+    }
+}
+
+fn read_only(lua: &Lua) -> mlua::Error {
+    errors::located(lua, "Attempt to modify a readonly table")
+}
+
+/// A function such as `pcall`, but one that lets the end of the budget through.
+fn catching(lua: &Lua, protect: Function) -> mlua::Result<Function> {
+    lua.create_function(move |lua, arguments: MultiValue| {
+        let mut results: MultiValue = protect.call(arguments)?;
+        if let [Value::Boolean(false), thrown] = results.make_contiguous() {
+            budget::check(lua)?;
+            *thrown = errors::caught(lua, thrown.clone())?;
+        }
+        Ok(results)
+    })
+}
+
+/// `xpcall`, with no handler run past the budget: Lua would not count its instructions.
+fn handling(lua: &Lua, xpcall: Function) -> mlua::Result<Function> {
+    let guard =
+        lua.create_function(|lua, (handler, thrown): (Function, Value)| {
+            match budget::check(lua) {
+                Ok(()) => handler.call(errors::caught(lua, thrown)?),
+                Err(_) => Ok(thrown),
+            }
+        })?;
+    lua.create_function(move |_, (body, handler): (Value, Function)| {
+        xpcall.call::<MultiValue>((body, guard.bind(handler)?))
+    })
+}
+
+fn rawset(lua: &Lua, refuse: Function) -> mlua::Result<Function> {
+    lua.create_function(move |lua, (table, key, value): (Table, Value, Value)| {
+        let rule = table.metatable().and_then(|rules| rules.raw_get("__newindex").ok());
+        if rule.as_ref() == Some(&refuse) {
+            return Err(read_only(lua));
+        }
+        table.raw_set(key, value).map(|()| table)
+    })
+}
+
+fn loadstring(lua: &Lua, environment: Table) -> mlua::Result<Function> {
+    lua.create_function(move |lua, source: LuaString| {
+        match load(lua, &source.as_bytes(), "=loadstring", &environment) {
+            Ok(function) => function.into_lua_multi(lua),
+            Err(error) => (Nil, errors::message(&error)).into_lua_multi(lua),
+        }
+    })
+}
+
+/// All of `redis` that is the same for every run.
+fn redis(lua: &Lua) -> mlua::Result<Table> {
+    let redis = lua.create_table_from(
+        ["LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"].into_iter().zip(0..),
+    )?;
+    let number =
+        REDIS_VERSION.split('.').fold(0, |number, part| number << 8 | part.parse().unwrap_or(0));
+    redis.set("REDIS_VERSION", REDIS_VERSION)?;
+    redis.set("REDIS_VERSION_NUM", number)?;
+    // There is no log, and effects are all that is ever kept.
+    redis.set("log", lua.create_function(|_, ()| Ok(()))?)?;
+    redis.set("replicate_commands", lua.create_function(|_, ()| Ok(true))?)?;
+    let digest = |lua: &Lua, arguments: MultiValue| match arguments.into_vec().as_mut_slice() {
+        [value] => {
+            let text = lua.coerce_string(value.clone())?.map(|text| text.as_bytes());
+            lua.create_string(sha1hex(text.as_deref().unwrap_or_default()))
+        }
+        _ => Err(errors::raise("ERR wrong number of arguments")),
+    };
+    redis.set("sha1hex", lua.create_function(digest)?)?;
+    for (name, tag) in [("error_reply", "err"), ("status_reply", "ok")] {
+        let reply = move |lua: &Lua, arguments: MultiValue| {
+            let [Value::String(text)] = &arguments.into_vec()[..] else {
+                return values::tagged(lua, "err", "ERR wrong number or type of arguments");
+            };
+            let text = text.as_bytes();
+            let bare = text.strip_prefix(b"-").filter(|_| tag == "err").unwrap_or(&text);
+            let code: &[u8] = if tag == "err" && !bare.contains(&b' ') { b"ERR " } else { b"" };
+            values::tagged(lua, tag, lua.create_string([code, bare].concat())?)
+        };
+        redis.set(name, lua.create_function(reply)?)?;
+    }
+    Ok(redis)
+}

@@ -1,0 +1,167 @@
+//! Compiling a script, and running it.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use mlua::{Function, Lua, MultiValue, Nil, Value};
+
+use super::budget;
+use super::errors::{self, CHUNK};
+use super::sandbox::{Sandbox, load};
+use super::values::{self, Returned};
+use crate::command::Answer;
+use crate::command::args::Words;
+use crate::error::{Error, Result};
+use crate::server::limits::SCRIPT_MEMORY;
+use crate::server::reply::Protocol;
+use crate::types::Bytes;
+
+/// Runs a command, of at least one word.
+type Host<'a> = &'a mut dyn FnMut(Words) -> Answer;
+
+pub(in crate::server) struct Script {
+    function: Function,
+    sandbox: Rc<Sandbox>,
+    digest: Bytes,
+    /// What its first line says, if that starts with `#!`.
+    pub declares_writes: Option<bool>,
+}
+
+/// Whether a line such as `#!lua flags=no-writes` allows writes.
+fn declaration(line: &[u8]) -> Result<bool> {
+    let line = Error::quote(line, 1024);
+    let mut words = line.split_whitespace();
+    let refuse = |what, word| Err(Error::invalid(format!("{what}: {word}")));
+    if let Some(engine) = words.next().filter(|&engine| engine != "#!lua") {
+        return refuse("Unexpected engine in script shebang", engine);
+    }
+    let mut writes = true;
+    for word in words {
+        let Some(flags) = word.strip_prefix("flags=") else {
+            return refuse("Unknown lua shebang option", word);
+        };
+        for flag in flags.split_terminator(',') {
+            match flag {
+                "no-writes" => writes = false,
+                "allow-oom" | "allow-stale" | "no-cluster" | "allow-cross-slot-keys" => {}
+                _ => return refuse("Unexpected flag in script shebang", flag),
+            }
+        }
+    }
+    Ok(writes)
+}
+
+impl Script {
+    pub fn compile(sandbox: Rc<Sandbox>, mut source: &[u8], digest: &[u8]) -> Result<Self> {
+        let mut declares_writes = None;
+        if source.starts_with(b"#!") {
+            let end = memchr::memchr(b'\n', source)
+                .ok_or_else(|| Error::invalid("Invalid script shebang"))?;
+            (declares_writes, source) = (Some(declaration(&source[..end])?), &source[end..]);
+        }
+        let function = load(&sandbox.lua, source, CHUNK, &sandbox.environment).map_err(|why| {
+            Error::invalid(format!(
+                "Error compiling script (new function): {}",
+                errors::message(&why)
+            ))
+        })?;
+        Ok(Self { function, sandbox, digest: digest.into(), declares_writes })
+    }
+
+    /// `inputs` are KEYS and ARGV. The script's own failure is an answer; passing a limit is an error.
+    pub fn run(&self, inputs: [Words; 2], time: Duration, host: Host) -> Result<Answer> {
+        let Sandbox { lua, globals, .. } = &*self.sandbox;
+        budget::begin(lua, time);
+        let outcome = self.run_within_budget(inputs, host);
+        ["KEYS", "ARGV"].into_iter().for_each(|name| _ = globals.raw_set(name, Nil));
+        let excess = match (budget::end(lua), outcome) {
+            (Some(excess), _) => excess,
+            (_, Err(error)) if is_about_memory(&error) => {
+                format!("needed over {SCRIPT_MEMORY} bytes")
+            }
+            (_, Err(error)) => return Ok(Error::invalid(errors::message(&error)).into()),
+            (_, Ok(answer)) => {
+                // Lua 5.1 does not collect when it reaches the limit, so none is left to the next script.
+                if lua.used_memory() > SCRIPT_MEMORY / 4 {
+                    _ = lua.gc_collect();
+                }
+                lua.gc_restart();
+                return Ok(answer);
+            }
+        };
+        Err(Error::invalid(format!(
+            "the script {excess}, so it was stopped and its writes were undone"
+        )))
+    }
+
+    fn run_within_budget(&self, inputs: [Words; 2], host: Host) -> mlua::Result<Answer> {
+        let Sandbox { lua, globals, redis, xpcall, .. } = &*self.sandbox;
+        for (name, words) in ["KEYS", "ARGV"].into_iter().zip(inputs) {
+            let strings = words.iter().map(mlua::LuaString::wrap);
+            globals.raw_set(name, lua.create_sequence_from(strings)?)?;
+        }
+        let (host, protocol, place) =
+            (RefCell::new(host), Cell::new(Protocol::Resp2), Cell::new(None));
+        let call = |lua: &Lua, arguments: MultiValue| {
+            let words = arguments.iter().map(|value| values::word(lua, value));
+            let words = words.collect::<mlua::Result<Vec<_>>>()?;
+            if words.is_empty() {
+                return Err(errors::raise(
+                    "ERR Please specify at least one argument for this redis lib call",
+                ));
+            }
+            match host.borrow_mut()(&Vec::from_iter(words.iter().map(|word| &**word))) {
+                Answer::Error(text) => Err(errors::raise(text)),
+                answer => values::to_lua(lua, answer, protocol.get()),
+            }
+        };
+        let (succeeded, value): (bool, Value) = lua.scope(|scope| {
+            redis.raw_set("call", scope.create_function(call)?)?;
+            let pcall = |lua: &Lua, arguments| {
+                call(lua, arguments).or_else(|error| match error.downcast_ref::<errors::Raised>() {
+                    Some(raised) => values::tagged(lua, "err", lua.create_string(&raised.0)?),
+                    None => Err(error),
+                })
+            };
+            redis.raw_set("pcall", scope.create_function(pcall)?)?;
+            let setresp = |_: &Lua, version| {
+                let chosen = Protocol::numbered(version).map(|chosen| protocol.set(chosen));
+                chosen.ok_or_else(|| errors::raise("ERR RESP version must be 2 or 3."))
+            };
+            redis.raw_set("setresp", scope.create_function(setresp)?)?;
+            let locate = |lua: &Lua, thrown: Value| {
+                place.set(errors::line(lua));
+                Ok(thrown)
+            };
+            xpcall.call((&self.function, scope.create_function(locate)?))
+        })?;
+        match value {
+            value if succeeded => Returned::answer(value, protocol.get()),
+            Value::Error(error) if is_about_memory(&error) => Err(*error),
+            // Lua calls no handler when it runs out.
+            Value::String(text) if text == "not enough memory" => {
+                Err(mlua::Error::MemoryError(String::new()))
+            }
+            thrown => self.failure(thrown, place.get()),
+        }
+    }
+
+    fn failure(&self, thrown: Value, line: Option<usize>) -> mlua::Result<Answer> {
+        let mut text = match (errors::reply_in(&thrown), errors::caught(&self.sandbox.lua, thrown)?)
+        {
+            (Some(reply), _) => reply.to_vec(),
+            (_, Value::String(text)) => [b"ERR ", &*text.as_bytes()].concat(),
+            (_, Value::Table(_)) => b"ERR unknown error".to_vec(),
+            (_, other) => format!("ERR {}", other.to_string()?).into_bytes(),
+        };
+        if let Some(line) = line {
+            text.extend(format!(" script: {}, on {CHUNK}:{line}.", self.digest).bytes());
+        }
+        Ok(Answer::error(text))
+    }
+}
+
+fn is_about_memory(error: &mlua::Error) -> bool {
+    matches!(errors::root(error), mlua::Error::MemoryError(_))
+}

@@ -1,0 +1,56 @@
+//! Which clients have which names, and the other way round.
+
+use std::collections::BTreeSet;
+
+use hashbrown::HashMap;
+
+use super::clients::Id;
+use crate::types::Bytes;
+
+#[derive(Default)]
+pub(super) struct Roster {
+    by_name: HashMap<Bytes, BTreeSet<Id>>,
+    by_client: HashMap<Id, BTreeSet<Bytes>>,
+}
+
+impl Roster {
+    pub fn add(&mut self, id: Id, name: &[u8]) {
+        self.by_name.entry(name.into()).or_default().insert(id);
+        self.by_client.entry(id).or_default().insert(name.into());
+    }
+
+    pub fn remove(&mut self, id: Id, name: &[u8]) {
+        if self.by_name.get_mut(name).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
+            self.by_name.remove(name);
+        }
+        if self.by_client.get_mut(&id).is_some_and(|names| names.remove(name) && names.is_empty()) {
+            self.by_client.remove(&id);
+        }
+    }
+
+    pub fn forget(&mut self, id: Id) {
+        for name in self.by_client.remove(&id).unwrap_or_default() {
+            self.remove(id, &name);
+        }
+    }
+
+    pub fn clients(&self, name: &[u8]) -> impl Iterator<Item = Id> {
+        self.by_name.get(name).into_iter().flatten().copied()
+    }
+
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &Bytes> {
+        self.by_name.keys()
+    }
+
+    pub fn names_of(&self, id: Id) -> impl Iterator<Item = &Bytes> {
+        self.by_client.get(&id).into_iter().flatten()
+    }
+
+    pub fn count_of(&self, id: Id) -> usize {
+        self.by_client.get(&id).map_or(0, |names| names.len())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_name.is_empty()
+    }
+}

@@ -1,0 +1,80 @@
+//! Listening on TCP and Unix sockets.
+
+use std::io::{self, Read, Write};
+use std::net::SocketAddr;
+#[cfg(unix)]
+use std::path::{Path, PathBuf};
+
+use mio::event::Source;
+use mio::net::TcpListener;
+#[cfg(unix)]
+use mio::net::UnixListener;
+
+use crate::error::{Error, Result};
+
+pub(super) trait Stream: Read + Write + Source {}
+
+impl<T: Read + Write + Source> Stream for T {}
+
+pub(super) struct Accepted {
+    pub stream: Box<dyn Stream>,
+    /// The other end's address and ours, as CLIENT LIST gives them.
+    pub addresses: [String; 2],
+}
+
+pub(super) trait Listener: Source + Send {
+    fn next(&self) -> io::Result<Accepted>;
+}
+
+/// With the port that it got.
+pub(super) fn tcp(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+    let bound = TcpListener::bind(address).and_then(|it| it.local_addr().map(|at| (it, at)));
+    bound.map_err(|source| Error::io(&format!("listen on {address}"), source))
+}
+
+impl Listener for TcpListener {
+    fn next(&self) -> io::Result<Accepted> {
+        let (stream, peer) = self.accept()?;
+        stream.set_nodelay(true)?;
+        let addresses = [peer, stream.local_addr()?].map(|address| address.to_string());
+        Ok(Accepted { stream: Box::new(stream), addresses })
+    }
+}
+
+/// A socket's file, which is removed when this is dropped.
+#[cfg(unix)]
+pub(super) struct SocketFile(PathBuf);
+
+#[cfg(unix)]
+impl Drop for SocketFile {
+    fn drop(&mut self) {
+        _ = std::fs::remove_file(&self.0);
+    }
+}
+
+/// For this user alone. It takes the place of a socket that a killed server left, and of nothing else.
+#[cfg(unix)]
+pub(super) fn unix(path: &Path) -> Result<(UnixListener, SocketFile)> {
+    use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+
+    let bind = || {
+        let is_refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+        if path.symlink_metadata().is_ok_and(|it| it.file_type().is_socket())
+            && mio::net::UnixStream::connect(path).is_err_and(is_refused)
+        {
+            std::fs::remove_file(path)?;
+        }
+        let bound = (UnixListener::bind(path)?, SocketFile(std::path::absolute(path)?));
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o600)).map(|()| bound)
+    };
+    bind().map_err(|source| Error::io(&format!("listen on {}", path.display()), source))
+}
+
+#[cfg(unix)]
+impl Listener for UnixListener {
+    fn next(&self) -> io::Result<Accepted> {
+        let (stream, ours) = (self.accept()?.0, self.local_addr()?);
+        let address = format!("{}:0", ours.as_pathname().unwrap_or("".as_ref()).display());
+        Ok(Accepted { stream: Box::new(stream), addresses: [address.clone(), address] })
+    }
+}

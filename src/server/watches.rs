@@ -1,0 +1,55 @@
+//! WATCH: which clients have seen a key change.
+
+use hashbrown::HashSet;
+
+use super::clients::Id;
+use super::roster::Roster;
+use crate::db::Reader;
+use crate::error::Result;
+use crate::types::Event;
+
+#[derive(Default)]
+pub(super) struct Watches {
+    /// Keys that existed when they were watched.
+    present: Roster,
+    /// The others, to which a flush or the removal of an expired value makes no difference.
+    absent: Roster,
+    spoilt: HashSet<Id>,
+}
+
+impl Watches {
+    pub fn add(&mut self, id: Id, key: &[u8], db: &Reader) -> Result<()> {
+        if db.exists(key)? { &mut self.present } else { &mut self.absent }.add(id, key);
+        Ok(())
+    }
+
+    pub fn note(&mut self, event: &Event) {
+        let is_write = matches!(event, Event::Written(_) | Event::Missed);
+        for roster in [&self.present].into_iter().chain(is_write.then_some(&self.absent)) {
+            match event.key() {
+                Some(key) => self.spoilt.extend(roster.clients(key)),
+                None => self.spoilt.extend(roster.names().flat_map(|key| roster.clients(key))),
+            }
+        }
+    }
+
+    /// Whether none of the client's keys has changed or expired.
+    pub fn hold(&self, id: Id, db: &Reader) -> Result<bool> {
+        let present = self.present.count_of(id) as u64;
+        Ok(!self.spoilt.contains(&id) && db.exists_many(self.present.names_of(id))? == present)
+    }
+
+    pub fn count_of(&self, id: Id) -> usize {
+        self.present.count_of(id) + self.absent.count_of(id)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.present.is_empty() && self.absent.is_empty()
+    }
+
+    pub fn forget(&mut self, id: Id) {
+        self.present.forget(id);
+        self.absent.forget(id);
+        self.spoilt.remove(&id);
+    }
+}

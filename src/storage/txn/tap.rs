@@ -1,0 +1,59 @@
+//! Hearing of changes as they are made, for a server whose own transactions must not miss one.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use parking_lot::Mutex;
+
+use crate::types::Event;
+
+/// Gets the events of each commit while that still holds the write lock, and so before they are
+/// durable. Its owner's own are left out, as far as it has taken them from the transaction.
+pub(crate) struct Tap {
+    events: Mutex<Vec<Event>>,
+    wake: Box<dyn Fn() + Send + Sync>,
+    is_on: AtomicBool,
+    listeners: Arc<AtomicUsize>,
+}
+
+impl Tap {
+    pub(super) fn new(listeners: Arc<AtomicUsize>, wake: Box<dyn Fn() + Send + Sync>) -> Self {
+        Self { events: Mutex::default(), wake, is_on: false.into(), listeners }
+    }
+
+    /// Whether it wants changes to keys. It gets messages either way.
+    pub fn is_on(&self) -> bool {
+        self.is_on.load(SeqCst)
+    }
+
+    pub fn turn(&self, on: bool) {
+        match (self.is_on.swap(on, SeqCst), on) {
+            (false, true) => _ = self.listeners.fetch_add(1, SeqCst),
+            (true, false) => _ = self.listeners.fetch_sub(1, SeqCst),
+            _ => {}
+        }
+    }
+
+    pub(super) fn pour(&self, events: &[Event]) {
+        let mut queued = self.events.lock();
+        if queued.is_empty() && !events.is_empty() {
+            (self.wake)();
+        }
+        queued.extend_from_slice(events);
+    }
+
+    pub fn take(&self) -> Vec<Event> {
+        std::mem::take(&mut self.events.lock())
+    }
+
+    pub(super) fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        self.turn(false);
+    }
+}
