@@ -36,6 +36,8 @@
 //! Your own types become values with [`Bytes::from_bincode`] or, with the `json` feature,
 //! `Bytes::from_json`.
 //!
+//! With the `server` feature, `server::Server` lets Redis's clients use the database too.
+//!
 //! # Durability
 //!
 //! A write that has returned survives a killed process and, by default, power loss.
@@ -98,3 +100,7 @@ struct Leaderboards;
 #[cfg(all(doctest, feature = "redis"))]
 #[doc = include_str!("../docs/redis.md")]
 struct OnRedis;
+
+#[cfg(all(doctest, feature = "server"))]
+#[doc = include_str!("../docs/server.md")]
+struct Serving;

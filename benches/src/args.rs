@@ -61,6 +61,8 @@ pub enum Table {
     Scaling,
     /// A Leaderboard beside a bare sorted set
     Leaderboard,
+    /// Our server beside Redis, under redis-benchmark
+    Server,
 }
 
 impl Args {

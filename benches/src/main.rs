@@ -33,6 +33,7 @@ fn main() -> Result<()> {
         Table::Speed => {}
         Table::Scaling => return own::scaling::run(&args, Bench::new(&args)?.folder()),
         Table::Leaderboard => return own::leaderboard::run(&args, Bench::new(&args)?.folder()),
+        Table::Server => return own::server::run(&args, Bench::new(&args)?.folder()),
     }
 
     // Asking first finds a missing Redis before any time is spent.

@@ -5,12 +5,17 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use rungdb::{Db, Durability, Indexing, Options, Upkeep, split_command};
 
-/// Commands with every option, to take words and data from.
-pub static COMMANDS: LazyLock<Vec<Vec<rungdb::Bytes>>> = LazyLock::new(|| {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/transcripts"));
+/// The files in a folder of `tests`, joined.
+pub fn texts_in(folder: &str) -> String {
+    let folder = std::fs::read_dir(format!("{}/../tests/{folder}", env!("CARGO_MANIFEST_DIR")));
     let mut paths = Vec::from_iter(folder.unwrap().map(|entry| entry.unwrap().path()));
     paths.sort();
-    let text = String::from_iter(paths.iter().map(|path| std::fs::read_to_string(path).unwrap()));
+    paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect()
+}
+
+/// Commands with every option, to take words and data from.
+pub static COMMANDS: LazyLock<Vec<Vec<rungdb::Bytes>>> = LazyLock::new(|| {
+    let text = texts_in("transcripts");
     text.lines().filter_map(|line| split_command(line.strip_prefix("> ")?).ok()).collect()
 });
 

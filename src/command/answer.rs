@@ -16,6 +16,8 @@ pub(crate) enum Answer {
     Boolean(bool),
     Integer(i64),
     Double(f64),
+    /// A double with more digits than an `f64` has.
+    Decimal(Bytes),
     Bulk(Bytes),
     /// A verbatim string in RESP3.
     Text(Bytes),
@@ -127,7 +129,7 @@ impl Answer {
         match self {
             Self::Boolean(yes) => Self::Integer(yes.into()),
             Self::Double(number) => format_float(number).into(),
-            Self::Text(text) | Self::BigNumber(text) => Self::Bulk(text),
+            Self::Text(text) | Self::BigNumber(text) | Self::Decimal(text) => Self::Bulk(text),
             Self::Set(items) | Self::Push(items) => Self::Array(items),
             Self::Keyed(pairs) => Self::array(pairs),
             Self::Map(pairs) | Self::Pairs(pairs) => {

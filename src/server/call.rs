@@ -4,8 +4,8 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::clients::{Client, Id};
+use super::deeds::{self, Deed};
 use super::hub::Hub;
-use super::notices::{self, Deed};
 use super::reply::Protocol;
 use super::request;
 use crate::command::args::{Args, Form, Subcommands, Words};
@@ -217,17 +217,22 @@ impl Call<'_, '_> {
     fn run_heard(&mut self, command: &Command, mut args: Args, words: Words) -> Result<Answer> {
         let (name, is_announced) = (args.command, self.hub.settings.notices.is_on());
         let deed = is_announced.then(|| Deed::begin(name, words, self.db)).transpose()?;
-        let answer = command.run(self.db, &mut args);
-        let events = self.db.take_events(&self.hub.tap);
-        for event in &events {
+        let answer = command.run(self.db, &mut args)?;
+        let mut events = self.db.take_events(&self.hub.tap);
+        if events.is_empty() && deeds::counts_unchanged(name, words, &answer, self.db)? {
+            events.push(Event::Written(words[1].into()));
+        }
+        // Of a key that is written and at once removed, only the removal counts.
+        for event in events.chunk_by(|a, b| a.key() == b.key()).filter_map(<[_]>::last) {
             self.hub.waits.note(event);
-            if !(matches!(event, Event::Written(_)) && notices::is_about_consumers(name)) {
-                self.hub.watches.note(event);
+            match deeds::leaves_entries(name) {
+                true => self.hub.watches.note_slight(event),
+                false => self.hub.watches.note(event),
             }
         }
-        if let (Some(deed), Ok(answer)) = (deed, &answer) {
-            self.hub.announce(deed.notices(&events, answer, self.db)?);
+        if let Some(deed) = deed {
+            self.hub.announce(deed.notices(&events, &answer, self.db)?);
         }
-        answer
+        Ok(answer)
     }
 }

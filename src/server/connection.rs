@@ -74,6 +74,10 @@ impl Connection {
         self.input.rest().len() + self.parser.held
     }
 
+    pub fn discard_input(&mut self) {
+        (self.input, self.parser) = Default::default();
+    }
+
     pub fn request(&mut self, limits: &Limits) -> Result<Option<Vec<Bytes>>, Fault> {
         let mut rest = self.input.rest();
         let (len, request) = (rest.len(), self.parser.next(&mut rest, limits));

@@ -17,7 +17,7 @@
 //
 // limits, request, reply, socket, connection    bytes
 // clients, roster, channels, watches, waits     what is remembered, each apart
-// keys, notices, settings, lua, scripts         what commands touch and announce; scripts
+// keys, notices, deeds, settings, lua, scripts  what commands touch and announce; scripts
 // hub, call, commands                           all of that together; running a request
 // turn, reactor, handle                         one transaction; the loop; the public types
 
@@ -26,6 +26,7 @@ mod channels;
 mod clients;
 mod commands;
 mod connection;
+mod deeds;
 mod handle;
 mod hub;
 mod keys;

@@ -156,9 +156,13 @@ impl Reactor {
         let clients = &mut self.hub.clients;
         self.readable.retain(|&id| {
             let Some(client) = clients.all.get_mut(&id) else { return false };
+            // One that is being closed may not take its last replies until it has sent all it has.
+            if client.life != Life::Open {
+                client.connection.discard_input();
+            }
             // One that is over its limit is about to be told so.
-            let is_read = client.life == Life::Open && !client.has_sent_too_much();
-            let has_more = is_read && client.connection.receive(scratch, client.limits().gulp);
+            let is_held = client.life == Life::Open && client.has_sent_too_much();
+            let has_more = is_held || client.connection.receive(scratch, client.limits().gulp);
             clients.schedule(id);
             has_more
         });

@@ -39,6 +39,7 @@ impl Protocol {
             Answer::BigNumber(digits) => line(b'(', &digits, out),
             Answer::Boolean(yes) => line(b'#', if yes { b"t" } else { b"f" }, out),
             Answer::Double(value) => line(b',', format_float(value).as_bytes(), out),
+            Answer::Decimal(digits) => line(b',', &digits, out),
             Answer::Integer(value) => number(b':', value, out),
             Answer::Bulk(bytes) => string(b'$', &bytes, out),
             Answer::Text(text) => string(b'=', &[b"txt:", &*text].concat(), out),

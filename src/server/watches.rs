@@ -24,8 +24,18 @@ impl Watches {
     }
 
     pub fn note(&mut self, event: &Event) {
-        let is_write = matches!(event, Event::Written(_) | Event::Missed);
-        for roster in [&self.present].into_iter().chain(is_write.then_some(&self.absent)) {
+        self.spoil(event, true);
+    }
+
+    /// Notes an event that matters only if it makes or removes its key.
+    pub fn note_slight(&mut self, event: &Event) {
+        self.spoil(event, !matches!(event, Event::Written(_)));
+    }
+
+    fn spoil(&mut self, event: &Event, if_present: bool) {
+        let if_absent = matches!(event, Event::Written(_) | Event::Missed);
+        let rosters = [if_present.then_some(&self.present), if_absent.then_some(&self.absent)];
+        for roster in rosters.into_iter().flatten() {
             match event.key() {
                 Some(key) => self.spoilt.extend(roster.clients(key)),
                 None => self.spoilt.extend(roster.names().flat_map(|key| roster.clients(key))),

@@ -11,6 +11,8 @@ mod rdb;
 #[path = "../servers/mod.rs"]
 mod servers;
 #[cfg(unix)]
+mod serve;
+#[cfg(unix)]
 mod shell;
 mod upkeep;
 

@@ -38,4 +38,24 @@ fn a_full_disk_loses_nothing_and_is_written_again_once_there_is_room() {
         holds_all(&Db::open(&path).unwrap());
         fs::remove_file(&path).unwrap();
     }
+    #[cfg(feature = "server")]
+    a_server_acknowledges_only_what_it_could_write(&path);
+}
+
+/// It is no test of its own, as there is one disk to fill.
+#[cfg(feature = "server")]
+fn a_server_acknowledges_only_what_it_could_write(path: &std::path::Path) {
+    use redis::Commands;
+
+    let db = Db::options().memory_budget(1 << 20).open(path).unwrap();
+    let server = rungdb::server::Server::options().tcp(([127, 0, 0, 1], 0)).start(&db).unwrap();
+    let client = redis::Client::open(format!("redis://{}", server.addresses()[0])).unwrap();
+    let mut connection = client.get_connection().unwrap();
+    let mut push = || connection.rpush::<_, _, u64>("list", "x".repeat(20_000));
+    let (written, error) = (0..2000).find_map(|count| Some((count, push().err()?))).unwrap();
+    assert!(error.to_string().contains("full.db: cannot "), "{error}");
+    let mut connection = client.get_connection().unwrap();
+    assert_eq!(connection.llen::<_, u64>("list").unwrap(), written);
+    assert!(connection.del::<_, u64>("list").unwrap_err().to_string().contains("full.db: cannot "));
+    assert_eq!(read_only().open(path).unwrap().llen("list").unwrap(), written);
 }

@@ -105,13 +105,18 @@ pub fn disagreement(db: &Db, words: &[Bytes], theirs: &Outcome) -> Option<Outcom
     if let (true, Ok(drawn)) = (words[0] == "SPOP", theirs) {
         assert_eq!(db.srem_many(&words[1], strings(drawn)).unwrap(), strings(drawn).len() as u64);
     }
-    let is_allowed = match (&ours, theirs) {
-        (Ok(ours), Ok(theirs)) => ours == theirs || is_equivalent(db, words, ours, theirs),
+    (!is_allowed(db, words, &ours, theirs)).then_some(ours)
+}
+
+/// `db` is as the command left it.
+pub fn is_allowed(db: &Db, words: &[Bytes], ours: &Outcome, theirs: &Outcome) -> bool {
+    match (ours, theirs) {
+        _ if ours == theirs => true,
+        (Ok(ours), Ok(theirs)) => is_equivalent(db, words, ours, theirs),
         // A cursor that we never gave out names no place.
         (Err(ours), _) if words[0] == "SCAN" && ours == "ERR invalid cursor" => words[1] != "0",
-        (ours, theirs) => ours == theirs,
-    };
-    (!is_allowed && ours != *theirs).then_some(ours)
+        _ => false,
+    }
 }
 
 fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool {

@@ -33,7 +33,7 @@ struct Pair {
     history: Vec<Words>,
 }
 
-fn line(words: &[Bytes]) -> String {
+pub fn line(words: &[Bytes]) -> String {
     let quoted = words.iter().map(|word| Reply::Bulk(word.clone()).to_string());
     format!("{:.300}", quoted.collect::<Vec<_>>().join(" "))
 }

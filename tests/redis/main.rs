@@ -1,9 +1,13 @@
 //! Our replies against those of Redis 8.8: recorded ones always, and live ones on request.
 
 mod allowances;
+#[cfg_attr(not(feature = "server"), expect(dead_code))]
+mod connection;
 mod differential;
 mod grammar;
 mod rdb;
+#[cfg(feature = "server")]
+mod served;
 mod server;
 mod transcript;
 mod transfer;

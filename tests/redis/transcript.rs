@@ -27,7 +27,11 @@ enum Step<'a> {
 }
 
 fn transcripts() -> Vec<(PathBuf, String)> {
-    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/transcripts")).unwrap();
+    texts_in("transcripts")
+}
+
+pub fn texts_in(folder: &str) -> Vec<(PathBuf, String)> {
+    let folder = fs::read_dir(format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let paths = folder.map(|entry| entry.unwrap().path());
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
@@ -53,7 +57,7 @@ fn rewrite(transcript: &str, mut perform: impl FnMut(Step) -> Option<String>) ->
 }
 
 #[track_caller]
-fn assert_same(path: &Path, found: &str, expected: &str) {
+pub fn assert_same(path: &Path, found: &str, expected: &str) {
     let replies = |text| str::split(text, "\n> ");
     let differences: Vec<_> =
         replies(found).zip(replies(expected)).filter(|(a, b)| a != b).collect();

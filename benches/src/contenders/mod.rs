@@ -2,7 +2,7 @@
 
 mod digest;
 mod kevy;
-mod redis;
+pub mod redis;
 mod rungdb;
 mod sqlite;
 

@@ -1,7 +1,8 @@
-//! Tables that compare rungdb with itself. Two sides take turns, after a round to warm up.
+//! Tables of two sides, which take turns, after a round to warm up.
 
 pub mod leaderboard;
 pub mod scaling;
+pub mod server;
 
 use std::time::Instant;
 

@@ -115,7 +115,15 @@ impl Writer<'_> {
     /// Returns the string at `key`, or `None` if the key is missing, and gives it a deadline.
     pub fn getex(&self, key: impl AsRef<[u8]>, expiry: impl Into<Expiry>) -> Result<Option<Bytes>> {
         let (key, expiry) = (key.as_ref(), expiry.into());
-        self.together(|db| db.get(key).and_then(|value| db.expire(key, expiry).map(|_| value)))
+        self.together(|db| {
+            let value = db.get(key)?;
+            match expiry {
+                Expiry::KEEP => false,
+                Expiry::NEVER => db.persist(key)?,
+                _ => db.expire(key, expiry)?,
+            };
+            Ok(value)
+        })
     }
 
     /// Adds `value` to the end, and returns the new length. A missing key counts as empty.

@@ -95,7 +95,8 @@ fn increx(db: &Writer, args: &mut Args) -> Result<Answer> {
     }
     if let Some(by) = request.float {
         let done = db.add_within(key, by, &request.options(db, args)?)?;
-        return Ok((done.value.to_string(), done.applied.to_string()).into());
+        let digits = |number: Decimal| Answer::Decimal(number.to_string().into());
+        return Ok(Answer::array([done.value, done.applied].map(digits)));
     }
     let done = db.increx(key, request.int.unwrap_or(1), &request.options(db, args)?)?;
     Ok((done.value, done.applied).into())

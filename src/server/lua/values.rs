@@ -30,6 +30,7 @@ pub(super) fn to_lua(lua: &Lua, answer: Answer, protocol: Protocol) -> Result<Va
         Answer::Status(text) => tagged(lua, "ok", lua.create_string(text)?),
         Answer::Error(text) => tagged(lua, "err", lua.create_string(text)?),
         Answer::Double(number) => tagged(lua, "double", number),
+        Answer::Decimal(digits) => tagged(lua, "double", digits.parse::<f64>().ok()),
         Answer::BigNumber(digits) => tagged(lua, "big_number", lua.create_string(digits)?),
         Answer::Text(text) => {
             let fields = [("format".into(), "txt".into()), ("string".into(), text.into())];

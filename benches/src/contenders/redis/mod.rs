@@ -1,7 +1,7 @@
 //! A real Redis. Each batch is one pipeline; a closed folder holds the RDB alone.
 
 mod connection;
-mod server;
+pub mod server;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! A `redis-server` of our own: no TCP, a private Unix socket, and killed when it is dropped.
+//! A `redis-server` of our own: on a private Unix socket, and killed when it is dropped.
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -14,12 +14,12 @@ use crate::process::die_with_parent;
 const NOT_FOUND: &str = "cannot run redis-server: put it on PATH, name it in REDIS_SERVER, \
     or leave it out with `--peers sqlite,kevy`";
 
-fn command() -> Command {
-    Command::new(env::var_os("REDIS_SERVER").unwrap_or_else(|| "redis-server".into()))
+pub fn program() -> PathBuf {
+    env::var_os("REDIS_SERVER").unwrap_or_else(|| "redis-server".into()).into()
 }
 
 pub fn version() -> Result<String> {
-    let output = command().arg("--version").output().context(NOT_FOUND)?;
+    let output = Command::new(program()).arg("--version").output().context(NOT_FOUND)?;
     let text = String::from_utf8_lossy(&output.stdout);
     let version = text.split_whitespace().find_map(|word| word.strip_prefix("v="));
     Ok(version.context("`redis-server --version` gave no version")?.to_owned())
@@ -36,13 +36,19 @@ impl Server {
     /// Starts Redis without an AOF, and returns as soon as it listens, which is before it loads
     /// the folder's RDB.
     pub fn start(folder: &Path) -> Result<(Self, Connection)> {
+        Self::start_with(folder, "")
+    }
+
+    /// `settings` come last, and so win.
+    pub fn start_with(folder: &Path, settings: &str) -> Result<(Self, Connection)> {
         let private = TempDir::with_prefix("rungdb-redis-")?;
-        let child = die_with_parent(&mut command())
+        let child = die_with_parent(&mut Command::new(program()))
             .args(["--port", "0", "--save", "", "--appendonly", "no", "--unixsocketperm", "700"])
             .arg("--unixsocket")
             .arg(private.path().join("socket"))
             .arg("--dir")
             .arg(folder)
+            .args(settings.split_whitespace())
             .stdin(Stdio::null())
             .stdout(fs::File::create(private.path().join("log"))?)
             .spawn()

@@ -1,0 +1,125 @@
+//! `dbtool serve`.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use redis::{Commands, Connection, RedisResult};
+use rungdb::Db;
+
+use crate::Folder;
+
+struct Serving {
+    child: Child,
+    address: String,
+}
+
+impl Serving {
+    fn start(command: &mut Command) -> Self {
+        let (mut child, mut line) =
+            (command.stderr(Stdio::piped()).spawn().unwrap(), String::new());
+        BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let serving = Self { child, address: line.trim().rsplit(' ').next().unwrap().into() };
+        assert!(line.starts_with("dbtool: serving a.db on 127.0.0.1:"), "{line}");
+        serving
+    }
+
+    fn connect(&self, password: &str) -> RedisResult<Connection> {
+        redis::Client::open(format!("redis://:{password}@{}", self.address))?.get_connection()
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+#[test]
+fn signals_close_the_file_cleanly() {
+    for signal in ["-INT", "-TERM"] {
+        let here = Folder::new();
+        let mut serving = Serving::start(&mut here.command("serve a.db --port 0"));
+        let mut client = serving.connect("").unwrap();
+        let () = client.set("k", "v").unwrap();
+        Command::new("kill").args([signal, &serving.child.id().to_string()]).status().unwrap();
+        assert_eq!(serving.child.wait().unwrap().code(), Some(0));
+        let db = Db::options().read_only(true).open(here.path("a.db")).unwrap();
+        assert_eq!((db.get("k").unwrap().unwrap(), db.info().unwrap().log_bytes), ("v".into(), 0));
+    }
+}
+
+#[test]
+fn a_kill_loses_no_acknowledged_write_and_splits_no_transaction_or_script() {
+    let script = "redis.call('incr', 'a') return redis.call('incr', 'b')";
+    for (round, mode) in ["sync", "periodic"].repeat(4).into_iter().enumerate() {
+        let here = Folder::new();
+        let serving =
+            Serving::start(&mut here.command(&format!("serve a.db --port 0 --durability {mode}")));
+        let (acknowledge, acknowledged) = std::sync::mpsc::channel::<u64>();
+        for is_script in [true, false] {
+            let (mut client, acknowledge) = (serving.connect("").unwrap(), acknowledge.clone());
+            let mut pipe = redis::pipe();
+            match is_script {
+                true => pipe.cmd("EVAL").arg(script).arg(0),
+                false => pipe.atomic().incr("a", 1).ignore().incr("b", 1),
+            };
+            std::thread::spawn(move || {
+                while let Ok((count,)) = pipe.query(&mut client) {
+                    acknowledge.send(count).unwrap();
+                }
+            });
+        }
+        drop(acknowledge);
+        let early = acknowledged.iter().take(100 + 70 * round).max();
+        drop(serving);
+        let last = acknowledged.iter().chain(early).max().unwrap();
+        let db = Db::open(here.path("a.db")).unwrap();
+        let [a, b] = ["a", "b"].map(|key| db.get(key).unwrap().unwrap().parse::<u64>().unwrap());
+        assert!(a == b && b >= last, "{a} and {b} after {last}");
+    }
+}
+
+#[test]
+fn the_password_comes_from_the_environment_or_a_file_as_people_save_it() {
+    let here = Folder::new();
+    let takes_only_sesame = |command: &mut Command| {
+        let serving = Serving::start(command);
+        assert!(serving.connect("sesame").is_ok() && serving.connect("other").is_err());
+    };
+    takes_only_sesame(here.command("serve a.db --port 0").env("RUNGDB_PASSWORD", "sesame"));
+    let serve = "serve a.db --port 0 --password-file secret";
+    for text in
+        [&b"sesame"[..], b"\xef\xbb\xbf\r\nsesame\r\n\r\n", b"\xff\xfes\0e\0s\0a\0m\0e\0\n\0"]
+    {
+        std::fs::write(here.path("secret"), text).unwrap();
+        takes_only_sesame(here.command(serve).env("RUNGDB_PASSWORD", "other"));
+    }
+    for (text, cause) in [("\n", "the password is empty"), ("Title\nsesame\n", "one line")] {
+        std::fs::write(here.path("secret"), text).unwrap();
+        assert!(here.fails(serve).contains(cause));
+    }
+}
+
+#[test]
+fn a_server_that_cannot_start_leaves_no_file() {
+    let here = Folder::new();
+    assert!(here.fails("serve a.db --port 0 --bind 0.0.0.0").contains("needs a password"));
+    assert!(here.fails("serve a.db --port 0 --read-only").contains("a.db"));
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port();
+    assert!(
+        here.fails(&format!("serve a.db --port {port}")).contains("cannot listen on 127.0.0.1")
+    );
+    assert_eq!(here.files(), [""; 0]);
+}
+
+#[test]
+fn read_only_serves_a_file_that_an_app_has_open() {
+    let here = Folder::new();
+    let app = Db::open(here.path("a.db")).unwrap();
+    let serving = Serving::start(&mut here.command("serve a.db --port 0 --read-only"));
+    let mut client = serving.connect("").unwrap();
+    app.set("k", "v").unwrap();
+    assert_eq!(client.get::<_, String>("k").unwrap(), "v");
+    assert_eq!(client.del::<_, u8>("k").unwrap_err().code(), Some("READONLY"));
+}

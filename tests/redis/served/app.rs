@@ -1,0 +1,95 @@
+//! A server beside the app that has the database.
+
+use std::time::Duration;
+
+use rungdb::server::Server;
+use rungdb::{Db, Event};
+
+use super::Ours;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[test]
+fn the_apps_writes_wake_clients_spoil_watches_and_are_announced() {
+    let ours = Ours::new();
+    let [mut waiter, mut watcher, mut listener] = [(); 3].map(|()| ours.connect());
+    watcher.say("CONFIG SET notify-keyspace-events KA");
+    listener.say("SUBSCRIBE __keyspace@0__:k news");
+    listener.hear();
+    waiter.tell("BLPOP jobs 0");
+    watcher.await_info("blocked_clients:1");
+    ours.db.rpush("jobs", "resize").unwrap();
+    assert_eq!(waiter.hear(), r#"1) "jobs" 2) "resize""#);
+
+    for round in 0..200 {
+        watcher.say("WATCH k");
+        watcher.say("MULTI");
+        ours.db.set("k", round.to_string()).unwrap();
+        assert_eq!(watcher.say("EXEC"), "(nil)");
+        assert_eq!(listener.hear(), r#"1) "message" 2) "__keyspace@0__:k" 3) "write""#);
+    }
+    ours.db.publish("news", "hello").unwrap();
+    assert_eq!(listener.hear(), r#"1) "message" 2) "news" 3) "hello""#);
+}
+
+#[test]
+fn the_clients_writes_and_messages_reach_the_app_and_another_server() {
+    let ours = Ours::new();
+    let other = Ours::start(&ours.db, Server::options());
+    let (mut client, mut waiter) = (ours.connect(), other.connect());
+    let (news, changes) = (ours.db.subscribe(["news"]).unwrap(), ours.db.changes("k").unwrap());
+    client.say("SET k 1");
+    client.say("PUBLISH news hello");
+    assert_eq!(changes.recv(PATIENCE).unwrap(), Some(Event::Written("k".into())));
+    assert!(
+        matches!(news.recv(PATIENCE), Ok(Some(Event::Message { payload, .. })) if payload == "hello")
+    );
+
+    waiter.tell("BLMOVE first second LEFT LEFT 0");
+    other.connect().await_info("blocked_clients:1");
+    client.say("WATCH unrelated");
+    client.say("RPUSH first job");
+    assert_eq!(ours.db.blpop(["second"], PATIENCE).unwrap(), Some(("second".into(), "job".into())));
+    assert_eq!(waiter.hear(), r#""job""#);
+}
+
+#[test]
+fn a_read_only_server_follows_the_app() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, reading) = (folder.path().join("app.db"), Db::options().read_only(true));
+    let app = Db::options().durability(rungdb::Durability::Periodic).open(&path).unwrap();
+    let ours = Ours::start(&reading.open(&path).unwrap(), Server::options());
+    let mut client = ours.connect();
+    for round in 0..100 {
+        // Enough for checkpoints to pass.
+        app.set(round.to_string(), "x".repeat(5000)).unwrap();
+        app.zadd("board", "ada", round.into()).unwrap();
+        assert_eq!(client.say("ZSCORE board ada"), format!("\"{round}\""));
+    }
+    for write in ["SET k v", "BLPOP jobs 0", "EVAL \"return redis.call('del', 'board')\" 0"] {
+        assert!(client.say(write).starts_with("(error) READONLY"), "{write}");
+    }
+    client.tell("XREAD BLOCK 0 STREAMS log $");
+    ours.connect().await_info("blocked_clients:1");
+    app.execute(["XADD", "log", "1-1", "f", "v"]).unwrap();
+    assert!(client.hear().contains("1-1"));
+    app.close().unwrap();
+    Db::open(&path).unwrap().set("k", "later").unwrap();
+    assert_eq!(client.say("EVAL_RO \"return redis.call('get', 'k')\" 0"), r#""later""#);
+}
+
+#[test]
+fn closing_the_database_ends_the_server_and_stopping_it_leaves_the_database_open() {
+    let ours = Ours::new();
+    let (mut waiter, socket) = (ours.connect(), ours.socket());
+    waiter.tell("BLPOP jobs 0");
+    ours.connect().await_info("blocked_clients:1");
+    ours.db.close().unwrap();
+    assert_eq!(waiter.last_words(), "");
+    ours.server.stop().unwrap();
+
+    let Ours { server, db, folder: _folder } = Ours::new();
+    server.stop().unwrap();
+    db.set("k", "v").unwrap();
+    assert!(!socket.exists());
+}
