@@ -85,7 +85,14 @@ fn head<'a>(input: &'a [u8], kind: &str, most: usize) -> Result<Option<Head<'a>>
     let Some(end) = input.iter().take(LONGEST_HEAD).position(|&byte| byte == b'\n') else {
         return if input.len() < LONGEST_HEAD { Ok(None) } else { Err(invalid()) };
     };
-    match input[1..end].strip_suffix(b"\r").and_then(parse_int).ok_or_else(invalid)? {
+    let len = match input[1..end] {
+        [digit @ b'0'..=b'9', b'\r'] => Some((digit - b'0').into()),
+        [tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r'] => {
+            Some(((tens - b'0') * 10 + (ones - b'0')).into())
+        }
+        ref line => line.strip_suffix(b"\r").and_then(parse_int),
+    };
+    match len.ok_or_else(invalid)? {
         len if len > most as i64 => Err(fault(&format!("invalid {kind} length: over {most}"))),
         len => Ok(Some((len.try_into().ok(), &input[end + 1..]))),
     }

@@ -146,13 +146,16 @@ fn the_simulation_catches_the_removal_of_each_sync() {
         sites.append(&mut explorer.syncs);
     }
     assert_eq!(sites.len(), 8, "{sites:#?}");
-    for site in sites {
+    let remove = |site| {
         let is_caught = |&seed: &u64| {
             catch_unwind(AssertUnwindSafe(|| Explorer::new(seed, Some(site)).explore())).is_err()
         };
         let seed = (0..20).find(is_caught).unwrap_or_else(|| panic!("{site} can go unnoticed"));
         println!("without the sync at {site}: caught by seed {seed}");
-    }
+    };
+    std::thread::scope(|scope| {
+        sites.into_iter().for_each(|site| _ = scope.spawn(move || remove(site)))
+    });
 }
 
 #[test]

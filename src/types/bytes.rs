@@ -29,7 +29,11 @@ pub struct Bytes(Repr);
 
 #[derive(Clone)]
 enum Repr {
-    Inline { len: u8, data: [u8; INLINE] },
+    /// The bytes past `len` are zero.
+    Inline {
+        len: u8,
+        data: [u8; INLINE],
+    },
     Shared(Arc<[u8]>),
 }
 
@@ -58,6 +62,14 @@ impl Bytes {
             len += part.len();
         }
         Self(Repr::Inline { len: len as u8, data })
+    }
+
+    /// Numbers that sort as short values do, and take no call to compare.
+    #[inline]
+    fn as_numbers(&self) -> Option<(u128, u64)> {
+        let Repr::Inline { len, data } = &self.0 else { return None };
+        let (front, back) = (*data.first_chunk()?, *data.last_chunk()?);
+        Some((u128::from_be_bytes(front), u64::from_be_bytes(back) << 8 | u64::from(*len)))
     }
 
     /// Roughly what the value takes from the allocator.
@@ -137,16 +149,28 @@ macro_rules! compares_with {
         impl PartialEq<$other> for Bytes {
             #[inline]
             fn eq(&self, other: &$other) -> bool {
-                **self == *AsRef::<[u8]>::as_ref(other)
+                let other: &[u8] = other.as_ref();
+                // glibc's memcmp is very slow on the dangling pointer of an empty slice.
+                if other.is_empty() { self.is_empty() } else { **self == *other }
             }
         }
     )*};
 }
-compares_with!(Bytes, str, &str, String, [u8], &[u8], Vec<u8>);
+compares_with!(str, &str, String, [u8], &[u8], Vec<u8>);
 
 impl<const N: usize> PartialEq<&[u8; N]> for Bytes {
     fn eq(&self, other: &&[u8; N]) -> bool {
         **self == **other
+    }
+}
+
+impl PartialEq for Bytes {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self.as_numbers(), other.as_numbers()) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => **self == **other,
+        }
     }
 }
 
@@ -162,7 +186,10 @@ impl PartialOrd for Bytes {
 impl Ord for Bytes {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        (**self).cmp(other)
+        match (self.as_numbers(), other.as_numbers()) {
+            (Some(ours), Some(theirs)) => ours.cmp(&theirs),
+            _ => (**self).cmp(other),
+        }
     }
 }
 
@@ -183,6 +210,23 @@ impl fmt::Debug for Bytes {
         match str::from_utf8(self) {
             Ok(text) => text.fmt(f),
             Err(_) => write!(f, "b\"{}\"", self.escape_ascii()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_compare_as_their_bytes_do() {
+        let ending = |len, last| [vec![0; len], vec![last]].concat();
+        let all = Vec::from_iter(
+            (0..25).flat_map(|len| [vec![0; len], ending(len, 1), ending(len, 255)]),
+        );
+        for (a, b) in all.iter().flat_map(|a| all.iter().map(move |b| (a, b))) {
+            let (x, y) = (Bytes::from(&a[..]), Bytes::from(&b[..]));
+            assert_eq!((x.cmp(&y), x == y), (a.cmp(b), a == b), "{a:?} {b:?}");
         }
     }
 }

@@ -8,10 +8,10 @@ mod kill;
 mod look;
 mod push_pull;
 mod rdb;
-#[path = "../servers/mod.rs"]
-mod servers;
 #[cfg(unix)]
 mod serve;
+#[path = "../servers/mod.rs"]
+mod servers;
 #[cfg(unix)]
 mod shell;
 mod upkeep;

@@ -32,12 +32,7 @@ impl Batch {
             rows += write_chunks(&rewrite, update)?;
         }
         rows += write_chunks(&self.chunks, update)?;
-        update.edit(|edits| {
-            self.layer.rows.iter().try_for_each(|(row, value)| match value {
-                Some(value) => edits.put(row, value),
-                None => edits.delete(row),
-            })
-        })?;
+        update.edit(|edits| edits.apply(&self.layer.rows))?;
         Ok(rows)
     }
 }
@@ -47,6 +42,6 @@ fn write_chunks(rewrite: &Rewrite, update: &Update) -> Result<usize> {
         for rows in &rewrite.removed {
             edits.delete_range(rows, usize::MAX)?;
         }
-        rewrite.rows().try_fold(0, |rows, (row, value)| edits.put(row, value).map(|()| rows + 1))
+        rewrite.rows().try_fold(0, |rows, (row, value)| edits.put(row, value).map(|_| rows + 1))
     })
 }

@@ -93,25 +93,43 @@ impl Cache {
     }
 
     pub fn insert(&mut self, row: Bytes, value: Content) {
-        self.remove(&row);
-        let hash_of = |cached: &Cached| hash(&self.hasher, cached.row[0], &cached.row[1..]);
-        let cached = Cached { row, value, used: AtomicBool::new(false) };
-        let hash = hash_of(&cached);
+        self.replace(&row, value, true);
+    }
+
+    /// Returns the old content. If there is none, it takes the new one only if that `is_wanted`.
+    #[inline]
+    pub fn replace(&mut self, row: &Bytes, value: Content, is_wanted: bool) -> Option<Content> {
+        let hash_of = |row: &Bytes| hash(&self.hasher, row[0], &row[1..]);
+        let hash = hash_of(row);
         let shard = &mut self.shards[shard_of(hash)];
-        shard.bytes += cached.size();
-        shard.rows.insert_unique(hash, cached, hash_of);
+        let old = match shard.rows.find_mut(hash, |cached| cached.row == *row) {
+            Some(cached) => {
+                shard.bytes -= cached.size();
+                let old = std::mem::replace(&mut cached.value, value);
+                shard.bytes += cached.size();
+                Some(old)
+            }
+            None if is_wanted => {
+                let cached = Cached { row: row.clone(), value, used: AtomicBool::new(false) };
+                shard.bytes += cached.size();
+                shard.rows.insert_unique(hash, cached, |cached| hash_of(&cached.row));
+                None
+            }
+            None => None,
+        };
         while shard.bytes > self.limit / SHARDS {
             shard.evict();
         }
+        old
     }
 
-    pub fn remove(&mut self, row: &[u8]) {
-        let Some((&kind, rest)) = row.split_first() else { return };
+    pub fn remove(&mut self, row: &Bytes) -> Option<Content> {
+        let (&kind, rest) = row.split_first()?;
         let hash = hash(&self.hasher, kind, rest);
         let shard = &mut self.shards[shard_of(hash)];
-        if let Ok(entry) = shard.rows.find_entry(hash, |cached| cached.row == *row) {
-            shard.bytes -= entry.remove().0.size();
-        }
+        let cached = shard.rows.find_entry(hash, |cached| cached.row == *row).ok()?.remove().0;
+        shard.bytes -= cached.size();
+        Some(cached.value)
     }
 
     pub fn clear(&mut self) {

@@ -122,30 +122,27 @@ impl State {
         }
     }
 
-    /// The value of `row`, if that takes no work to find.
-    pub fn cached(&mut self, row: &[u8]) -> Option<&Bytes> {
-        self.admit_rows();
-        if let Some(Content::Bytes(value)) = self.cache.get(row[0], &row[1..]) {
-            Some(value)
-        } else {
-            None
-        }
-    }
-
     pub fn rows(&self, range: Range<Bytes>, reverse: bool) -> Rows<'_> {
         Rows::new(self.layers(), &*self.store, range, reverse)
     }
 
-    /// Sets or deletes a row, and returns what [`Self::restore_row`] needs to undo that.
+    /// Sets or deletes a row. Returns what [`Self::restore_row`] needs to undo that, and the old
+    /// content if it was cached.
+    ///
+    /// Only a key comes into the cache by being written: most elements are not read again soon.
+    #[inline]
     pub fn set_row(
         &mut self,
-        row: Bytes,
+        row: &Bytes,
         value: Option<Bytes>,
         content: Content,
-    ) -> Option<Option<Bytes>> {
+    ) -> (Option<Option<Bytes>>, Option<Content>) {
         self.admit_rows();
-        self.cache.insert(row.clone(), content);
-        self.active.replace(row, Some(value))
+        let old = match content {
+            Content::Absent if row[0] != row::KEY => self.cache.remove(row),
+            content => self.cache.replace(row, content, row[0] == row::KEY),
+        };
+        (self.active.replace(row.clone(), Some(value)), old)
     }
 
     /// Puts a row of the active layer, or its absence, in place without caching it.

@@ -1,9 +1,10 @@
 //! Writing rows to the store: one redb transaction.
 
-use std::ops::{ControlFlow, Range};
+use std::collections::BTreeMap;
+use std::ops::{Bound, ControlFlow, Range};
 
 use parking_lot::Mutex;
-use redb::{Table, WriteTransaction};
+use redb::{CursorError, Table, WriteTransaction};
 
 use super::guard::{Contained, contained, ours};
 use super::source::{self, ROWS, Raw, Source, Visitor};
@@ -11,6 +12,9 @@ use crate::error::{Error, Result};
 use crate::format::codec;
 use crate::format::row::{self, Meta};
 use crate::types::Bytes;
+
+/// So many new rows in a row suggest that more of them go to the same place.
+const STREAK: usize = 8;
 
 /// An open transaction, which can be read too. Dropping it aborts it.
 pub(crate) struct Update(Mutex<Option<Contained<WriteTransaction>>>);
@@ -22,9 +26,40 @@ pub(crate) struct Edits<'a> {
 }
 
 impl Edits<'_> {
-    pub fn put(&mut self, row: &[u8], value: &[u8]) -> Result<()> {
+    /// Tells whether the row is new.
+    pub fn put(&mut self, row: &[u8], value: &[u8]) -> Result<bool> {
         row::seal(row, value, &mut self.stored);
-        self.table.insert(row, &*self.stored).map(drop).map_err(ours)
+        self.table.insert(row, &*self.stored).map(|old| old.is_none()).map_err(ours)
+    }
+
+    /// Puts rows, and deletes those with no value. New ones that are neighbours go through a cursor,
+    /// which finds their place once.
+    pub fn apply(&mut self, changes: &BTreeMap<Bytes, Option<Bytes>>) -> Result<()> {
+        let (mut changes, mut streak, mut needed) = (changes.iter().peekable(), 0, STREAK);
+        while let Some((row, value)) = changes.next() {
+            let is_new = match value {
+                Some(value) => self.put(row, value)?,
+                None => self.delete(row).map(|()| false)?,
+            };
+            streak = if is_new { streak + 1 } else { 0 };
+            if streak < needed {
+                continue;
+            }
+            let mut cursor = self.table.upper_bound_mut(Bound::Included(&**row)).map_err(ours)?;
+            let mut run = 0;
+            while let Some((row, Some(value))) = changes.peek() {
+                row::seal(row, value, &mut self.stored);
+                match cursor.insert_before(&***row, &*self.stored) {
+                    Err(CursorError::UnorderedKey) => break,
+                    inserted => inserted.map_err(ours)?,
+                }
+                changes.next();
+                run += 1;
+            }
+            cursor.close().map_err(ours)?;
+            (streak, needed) = (0, if run < STREAK { (2 * needed).min(1024) } else { STREAK });
+        }
+        Ok(())
     }
 
     pub fn delete(&mut self, row: &[u8]) -> Result<()> {
@@ -98,7 +133,7 @@ impl Update {
     /// Success here means only that redb is content: see `backend`.
     pub(super) fn commit(&self, meta: &Meta) -> Result<()> {
         self.edit(|edits| {
-            row::META.iter().try_for_each(|row| edits.put(row, &codec::encode(meta)))
+            row::META.iter().try_for_each(|row| edits.put(row, &codec::encode(meta)).map(drop))
         })?;
         let transaction = self.0.lock().take().ok_or_else(Error::closed)?;
         contained(|| transaction.into_inner().commit().map_err(ours))

@@ -122,9 +122,9 @@ impl Txn<'_> {
 
     /// Writes an element row. Keys are written with [`Self::put_entry`].
     pub fn put_row(&mut self, row: Bytes, value: Bytes) {
-        let old = self.state.cached(&row).map(|old| &**old);
+        let old = self.set_row(row.clone(), Some(value.clone()), Content::Bytes(value.clone()));
+        let old = if let Some(Content::Bytes(old)) = &old { Some(&**old) } else { None };
         self.journal.log(&Effect::write(&row, old, &value));
-        self.set_row(row, Some(value.clone()), Content::Bytes(value));
     }
 
     pub fn delete_row(&mut self, row: Bytes) {
@@ -132,9 +132,12 @@ impl Txn<'_> {
         self.set_row(row, None, Content::Absent);
     }
 
-    fn set_row(&mut self, row: Bytes, value: Option<Bytes>, content: Content) {
-        let change = self.state.set_row(row.clone(), value, content);
+    /// Returns the old content, if it was cached.
+    #[inline]
+    fn set_row(&mut self, row: Bytes, value: Option<Bytes>, content: Content) -> Option<Content> {
+        let (change, old) = self.state.set_row(&row, value, content);
         self.journal.undo.push(Undo::Row(row, change));
+        old
     }
 
     /// Removes every key.
