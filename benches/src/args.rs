@@ -7,20 +7,20 @@ use clap::builder::PossibleValuesParser;
 use clap::{Parser, value_parser};
 
 use crate::contenders::Contender;
-use crate::jobs::{self, Job};
 use crate::measure::ChildTask;
 use crate::workload::MAX_MEMBERS;
+use crate::{jobs, scale};
 
 /// Times rungdb beside SQLite, Redis and kevy-embedded, and prints the speed table as Markdown.
 ///
 /// Redis is `redis-server` from PATH, or the program that the REDIS_SERVER variable names.
-#[derive(Parser)]
+#[derive(Parser, Clone)]
 #[command(disable_help_subcommand = true)]
 pub struct Args {
     /// The rows to measure [default: all]
     #[arg(long, value_name = "ROW,...", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(jobs::ALL.iter().map(|job| job.id)))]
-    only: Vec<String>,
+    #[arg(value_parser = PossibleValuesParser::new(jobs::ALL.iter().map(|job| job.id).chain(scale::PARTS.iter().map(|part| part.0))))]
+    pub only: Vec<String>,
 
     /// What to measure
     #[arg(long, value_enum, default_value_t)]
@@ -29,7 +29,7 @@ pub struct Args {
     /// The peers to run beside rungdb
     #[arg(long, value_name = "PEER,...", value_delimiter = ',')]
     #[arg(value_parser = ["sqlite", "redis", "kevy", "none"], default_value = "sqlite,redis,kevy")]
-    peers: Vec<String>,
+    pub peers: Vec<String>,
 
     /// Members on the board, and string keys
     #[arg(long, value_name = "N", default_value_t = jobs::STANDARD_MEMBERS)]
@@ -48,6 +48,10 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     pub dir: Option<PathBuf>,
 
+    /// Also draw the speed table's ratios, into this SVG file
+    #[arg(long, value_name = "PATH")]
+    pub chart: Option<PathBuf>,
+
     #[command(subcommand)]
     pub child: Option<ChildTask>,
 }
@@ -57,8 +61,10 @@ pub enum Table {
     /// rungdb beside its peers
     #[default]
     Speed,
+    /// Sizes, ties, latency, the other types, memory, recovery and wear
+    Scale,
     /// Collections of 10,000,000 elements beside those of 1,000
-    Scaling,
+    Collections,
     /// A Leaderboard beside a bare sorted set
     Leaderboard,
     /// Our server beside Redis, under redis-benchmark
@@ -66,8 +72,8 @@ pub enum Table {
 }
 
 impl Args {
-    pub fn selects(&self, job: &Job) -> bool {
-        self.only.is_empty() || self.only.iter().any(|id| id == job.id)
+    pub fn selects(&self, wanted: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|id| id == wanted)
     }
 
     /// rungdb, then the chosen peers.

@@ -75,9 +75,9 @@ pub enum Target {
     BytesPerMember(f64),
 }
 
-const ZINCRBY: Request = |client, picks, answers| client.zincrby(picks, answers);
+pub const ZINCRBY: Request = |client, picks, answers| client.zincrby(picks, answers);
 pub const ZREVRANK: Request = |client, picks, answers| client.zrevrank(picks, answers);
-const ZSCORE: Request = |client, picks, answers| client.zscore(picks, answers);
+pub const ZSCORE: Request = |client, picks, answers| client.zscore(picks, answers);
 pub const TOP_TEN: Request = |client, picks, answers| client.top_ten(picks, answers);
 const SET: Request = |client, picks, answers| client.set(picks, answers);
 const GET: Request = |client, picks, answers| client.get(picks, answers);
@@ -91,6 +91,8 @@ const fn writes(data: Data, request: Request) -> Measure {
 }
 
 const SYNCED: Load = Load { data: Data::Board, mode: Mode::Synced, threads: 1, request: ZINCRBY };
+
+const RANKS: Load = Load { data: Data::Board, mode: Mode::Reading, threads: 1, request: ZREVRANK };
 
 pub const ALL: &[Job] = &[
     Job {
@@ -114,8 +116,14 @@ pub const ALL: &[Job] = &[
     Job {
         id: "zrevrank",
         title: "ZREVRANK",
-        measure: reads(Data::Board, ZREVRANK),
+        measure: Measure::Requests(RANKS),
         targets: &[Target::Peer(4.0, Redis), Target::Peer(3.0, Kevy)],
+    },
+    Job {
+        id: "zrevrank2",
+        title: "ZREVRANK, 2 threads",
+        measure: Measure::Requests(Load { threads: 2, ..RANKS }),
+        targets: &[Target::Own(1.6, "our 1 thread", RANKS)],
     },
     Job {
         id: "zscore",

@@ -5,6 +5,7 @@
 //! It runs on Linux only, as it reads memory use and thread states from `/proc`.
 
 mod args;
+mod chart;
 mod contenders;
 mod interrupt;
 mod jobs;
@@ -13,6 +14,7 @@ mod model;
 mod own;
 mod process;
 mod report;
+mod scale;
 mod workload;
 
 use anyhow::{Context, Result};
@@ -31,7 +33,8 @@ fn main() -> Result<()> {
 
     match args.table {
         Table::Speed => {}
-        Table::Scaling => return own::scaling::run(&args, Bench::new(&args)?.folder()),
+        Table::Scale => return scale::run(&args, Bench::new(&args)?.folder()),
+        Table::Collections => return own::collections::run(&args, Bench::new(&args)?.folder()),
         Table::Leaderboard => return own::leaderboard::run(&args, Bench::new(&args)?.folder()),
         Table::Server => return own::server::run(&args, Bench::new(&args)?.folder()),
     }
@@ -42,10 +45,10 @@ fn main() -> Result<()> {
     let mut bench = Bench::new(&args)?;
     let floor = Floor::measure(bench.folder())?;
     let mut rows = Vec::new();
-    for job in jobs::ALL.iter().filter(|job| args.selects(job)) {
+    for job in jobs::ALL.iter().filter(|job| args.selects(job.id)) {
         eprintln!("{} ...", job.title);
         rows.push((job, bench.run(job).with_context(|| format!("in the row `{}`", job.id))?));
     }
     report::print(&args, &releases, &rows, &floor);
-    Ok(())
+    args.chart.iter().try_for_each(|path| Ok(std::fs::write(path, chart::draw(&args, &rows))?))
 }

@@ -24,13 +24,28 @@ impl Origin {
     pub fn resident_growth(&self) -> Result<u64> {
         Ok(resident_bytes(self.pid)?.saturating_sub(self.resident))
     }
+
+    /// The most that has been at any time.
+    pub fn peak_growth(&self) -> Result<u64> {
+        Ok((figure(self.pid, "status", "VmHWM:")? * 1024).saturating_sub(self.resident))
+    }
+}
+
+/// The number after `label` in one of a process's files.
+fn figure(pid: u32, file: &str, label: &str) -> Result<u64> {
+    let path = format!("/proc/{pid}/{file}");
+    let text = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
+    let digits = text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next());
+    Ok(digits.with_context(|| format!("no {label} in {path}"))?.parse()?)
 }
 
 fn resident_bytes(pid: u32) -> Result<u64> {
-    let path = format!("/proc/{pid}/status");
-    let status = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    Ok(kib.with_context(|| format!("no VmRSS in {path}"))?.trim().parse::<u64>()? * 1024)
+    Ok(figure(pid, "status", "VmRSS:")? * 1024)
+}
+
+/// What this process has made the disk write so far: a page counts each time that it becomes dirty.
+pub fn bytes_written() -> Result<u64> {
+    figure(std::process::id(), "io", "write_bytes:")
 }
 
 /// Waits until no thread of the process but the caller has been seen working for 50 ms.

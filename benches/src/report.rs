@@ -62,7 +62,7 @@ impl Row<'_> {
     }
 
     fn ratio(&self, theirs: &[f64]) -> Spread {
-        Spread::of(theirs.iter().zip(self.ours()).map(|(theirs, ours)| theirs / ours).collect())
+        Spread::ratio(theirs, self.ours())
     }
 
     fn comparison(&self, theirs: &[f64]) -> String {
@@ -134,6 +134,11 @@ pub struct Spread {
 }
 
 impl Spread {
+    /// Of one cost over the other, round by round.
+    pub fn ratio(over: &[f64], under: &[f64]) -> Self {
+        Self::of(over.iter().zip(under).map(|(over, under)| over / under).collect())
+    }
+
     /// There must be at least one value.
     pub fn of(mut values: Vec<f64>) -> Self {
         values.sort_by(f64::total_cmp);

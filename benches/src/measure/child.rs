@@ -37,16 +37,18 @@ pub fn open(contender: Contender, folder: &Path, members: u32) -> Result<Sample>
     spawn(&["open", contender.id()], folder, members)
 }
 
-fn spawn(task: &[&str], folder: &Path, members: u32) -> Result<Sample> {
+/// Runs this program again, and returns what it prints.
+pub fn spawn_self(task: &[&str], path: &Path) -> Result<String> {
     interrupt::check()?;
-    let output = die_with_parent(&mut Command::new(env::current_exe()?))
-        .args(["--members", &members.to_string()])
-        .args(task)
-        .arg(folder)
-        .stderr(Stdio::inherit())
-        .output()?;
+    let mut command = Command::new(env::current_exe()?);
+    let output =
+        die_with_parent(&mut command).args(task).arg(path).stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "`{}` failed ({})", task.join(" "), output.status);
-    let text = String::from_utf8(output.stdout)?;
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+fn spawn(task: &[&str], folder: &Path, members: u32) -> Result<Sample> {
+    let text = spawn_self(&[&["--members", &members.to_string()], task].concat(), folder)?;
     let Some((seconds, resident)) = text.trim().split_once(' ') else {
         bail!("`{}` printed `{text}`", task.join(" "));
     };
@@ -55,12 +57,15 @@ fn spawn(task: &[&str], folder: &Path, members: u32) -> Result<Sample> {
 }
 
 /// The child's side. It prints the seconds taken and the growth of resident memory.
-#[derive(clap::Subcommand)]
+#[derive(clap::Subcommand, Clone)]
 pub enum ChildTask {
     #[command(hide = true)]
     Load { contender: Contender, data: Data, folder: PathBuf },
     #[command(hide = true)]
     Open { contender: Contender, folder: PathBuf },
+    /// It prints one figure.
+    #[command(hide = true)]
+    Scale { task: crate::scale::child::Task, file: PathBuf },
 }
 
 impl ChildTask {
@@ -68,6 +73,7 @@ impl ChildTask {
         let (seconds, resident) = match self {
             Self::Load { contender, data, folder } => run_load(*contender, *data, folder, members),
             Self::Open { contender, folder } => run_open(*contender, folder, members),
+            Self::Scale { task, file } => return task.run(file).map(|figure| println!("{figure}")),
         }?;
         println!("{seconds} {resident}");
         Ok(())

@@ -4,8 +4,8 @@
 //! spell of the machine falls on all alike. Every row starts from a copy of the same closed
 //! database, so that its figures do not depend on which rows ran before it.
 
-mod child;
-mod disk;
+pub mod child;
+pub mod disk;
 mod floor;
 mod lane;
 

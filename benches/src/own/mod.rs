@@ -1,7 +1,7 @@
 //! Tables of two sides, which take turns, after a round to warm up.
 
+pub mod collections;
 pub mod leaderboard;
-pub mod scaling;
 pub mod server;
 
 use std::time::Instant;
@@ -15,10 +15,10 @@ use crate::workload::{Pick, Picks};
 use crate::{interrupt, process};
 
 /// The costs of each side, by round.
-type Costs = [Vec<f64>; 2];
+pub type Costs = [Vec<f64>; 2];
 
 /// `cost` is given the side, and a seed.
-fn rounds(args: &Args, mut cost: impl FnMut(usize, u64) -> Result<f64>) -> Result<Costs> {
+pub fn rounds(args: &Args, mut cost: impl FnMut(usize, u64) -> Result<f64>) -> Result<Costs> {
     let mut costs = Costs::default();
     for round in 0..=args.rounds as usize {
         for side in [round % 2, 1 - round % 2] {
@@ -28,21 +28,30 @@ fn rounds(args: &Args, mut cost: impl FnMut(usize, u64) -> Result<f64>) -> Resul
     Ok(costs)
 }
 
-/// Seconds a step, over a round. It returns once `db` is idle again.
-fn sustain(
+/// Seconds a pick, over a round of batches of 100.
+pub fn time_batches(
     args: &Args,
-    db: &Db,
     mut picks: Picks,
-    step: impl Fn(&Pick) -> rungdb::Result<()>,
+    mut run: impl FnMut(&[Pick]) -> Result<()>,
 ) -> Result<f64> {
     let (start, mut steps, mut batch) = (Instant::now(), 0, Vec::new());
     while start.elapsed() < args.round_length {
         interrupt::check()?;
         picks.refill(&mut batch, 100);
-        batch.iter().try_for_each(&step)?;
+        run(&batch)?;
         steps += 100;
     }
-    let cost = start.elapsed().as_secs_f64() / f64::from(steps);
+    Ok(start.elapsed().as_secs_f64() / f64::from(steps))
+}
+
+/// Seconds a step, over a round. It returns once `db` is idle again.
+pub fn sustain(
+    args: &Args,
+    db: &Db,
+    picks: Picks,
+    step: impl Fn(&Pick) -> rungdb::Result<()>,
+) -> Result<f64> {
+    let cost = time_batches(args, picks, |batch| Ok(batch.iter().try_for_each(&step)?))?;
     db.flush()?;
     process::wait_until_idle(std::process::id()).map(|()| cost)
 }
@@ -52,7 +61,7 @@ fn heading([first, second]: [&str; 2]) {
 }
 
 fn print_row(title: &str, costs: Costs) {
-    let ratio = Spread::of(costs[0].iter().zip(&costs[1]).map(|(a, b)| b / a).collect());
+    let ratio = Spread::ratio(&costs[1], &costs[0]);
     let [first, second] = costs.map(|costs| time(Spread::of(costs).median));
     let [median, low, high] = [ratio.median, ratio.low, ratio.high].map(number);
     println!("| {title} | {first} | {second} | **{median}** ({low} to {high}) |");

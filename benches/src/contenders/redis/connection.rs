@@ -93,6 +93,15 @@ impl Connection {
         Ok(str::from_utf8(self.bulk()?)?.parse()?)
     }
 
+    /// Passes over a number, a string or an array of them, which is not nil.
+    pub fn skip(&mut self) -> Result<()> {
+        match self.stream.fill_buf()?.first() {
+            Some(b'*') => (0..self.array_length()?).try_for_each(|_| self.skip()),
+            Some(b'$') => self.bulk().map(drop),
+            _ => self.integer().map(drop),
+        }
+    }
+
     fn number(&mut self, kind: u8) -> Result<u64> {
         let digits = self.line(kind)?;
         // The only negative number that these commands answer is the length of a nil.

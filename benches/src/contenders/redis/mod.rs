@@ -1,6 +1,6 @@
 //! A real Redis. Each batch is one pipeline; a closed folder holds the RDB alone.
 
-mod connection;
+pub mod connection;
 pub mod server;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,62 @@
+//! The speed table's ratios as an SVG: bars on a logarithmic scale, to the left of 1x where we lose.
+
+use std::fmt::Write;
+
+use crate::args::Args;
+use crate::jobs::Job;
+use crate::measure::Figures;
+use crate::report::{Spread, number};
+
+const COLOURS: [&str; 3] = ["#0072b2", "#d55e00", "#009e73"];
+const BAR: usize = 13;
+const TOP: usize = 50;
+
+/// Bars end at the edges of the scale; their labels say the rest.
+fn x(ratio: f64) -> f64 {
+    540.0 + 100.0 * ratio.clamp(0.01, 100.0).log10()
+}
+
+pub fn draw(args: &Args, rows: &[(&Job, Figures)]) -> String {
+    let peers = &args.contenders()[1..];
+    let step = BAR * peers.len() + 10;
+    let bottom = TOP + step * rows.len();
+    let mut svg = format!(
+        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 840 {}' font-family='sans-serif' font-size='11'>\n\
+         <rect width='100%' height='100%' fill='white'/>\n\
+         <text x='10' y='20' font-size='14'>The peer's cost over rungdb's: right of 1x, rungdb is ahead</text>\n",
+        bottom + 10
+    );
+    for ratio in [0.01, 0.1, 1.0, 10.0, 100.0] {
+        let (x, colour) = (x(ratio), if ratio == 1.0 { "black" } else { "#ddd" });
+        _ = writeln!(svg, "<path d='M{x} {}V{bottom}' stroke='{colour}'/>", TOP - 5);
+        _ = writeln!(svg, "<text x='{x}' y='{}' text-anchor='middle'>{ratio}x</text>", TOP - 10);
+    }
+    for ((job, figures), top) in rows.iter().zip((TOP..).step_by(step)) {
+        _ = writeln!(
+            svg,
+            "<text x='10' y='{}' font-size='12'>{}</text>",
+            top + step / 2,
+            job.title
+        );
+        for (at, (peer, costs)) in peers.iter().zip(&figures.contenders[1..]).enumerate() {
+            let ratio = Spread::ratio(costs, &figures.contenders[0]).median;
+            let (y, end, colour) = (top + at * BAR, x(ratio), COLOURS[at]);
+            let (beside, anchor) =
+                if ratio < 1.0 { (end - 4.0, "end") } else { (end + 4.0, "start") };
+            _ = writeln!(
+                svg,
+                "<path d='M{} {}H{end:.1}' stroke='{colour}' stroke-width='{}'/>",
+                x(1.0),
+                y + BAR / 2,
+                BAR - 2
+            );
+            let label = format!("{}x {}", number(ratio), peer.title());
+            _ = writeln!(
+                svg,
+                "<text x='{beside:.1}' y='{}' text-anchor='{anchor}'>{label}</text>",
+                y + BAR - 3
+            );
+        }
+    }
+    svg + "</svg>\n"
+}

@@ -1,0 +1,105 @@
+//! Boards that are small, large, many, or full of ties.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use super::child::{self, Task};
+use super::{load_board, periodic, print_memory, print_row};
+use crate::args::Args;
+use crate::jobs;
+use crate::measure::Bench;
+use crate::own::{rounds, sustain};
+use crate::report::{number, time};
+use crate::workload::{BOARD, MAX_MEMBERS, Pick, Picks};
+
+pub const BOARDS: u32 = 100_000;
+pub const MEMBERS_EACH: u32 = 100;
+/// The default.
+const BUDGET: usize = 256 << 20;
+
+pub fn sizes(args: &Args, folder: &Path) -> Result<()> {
+    const JOBS: [&str; 4] = ["zincrby", "zrevrank", "memory-reopened", "open"];
+    // By size, job, contender and round.
+    let mut figures = Vec::new();
+    for members in [1000, jobs::STANDARD_MEMBERS, MAX_MEMBERS] {
+        let args =
+            Args { members, peers: vec!["kevy".into()], dir: Some(folder.into()), ..args.clone() };
+        let mut bench = Bench::new(&args)?;
+        let run =
+            |id| Ok(bench.run(jobs::ALL.iter().find(|job| job.id == id).context(id)?)?.contenders);
+        figures.push(JOBS.into_iter().map(run).collect::<Result<Vec<_>>>()?);
+    }
+    let over = |large: &[f64], small: &[f64]| large.iter().zip(small).map(|(a, b)| a / b).collect();
+    for (job, name) in ["ZINCRBY", "ZREVRANK"].into_iter().enumerate() {
+        for (size, members) in ["1,000", "1,000,000", "10,000,000"].into_iter().enumerate() {
+            let costs = [0, 1].map(|side| figures[size][job][side].clone());
+            print_row(&format!("{name}, {members} members"), "kevy", None, time, costs);
+        }
+        let growth = [0, 1].map(|side| over(&figures[2][job][side], &figures[0][job][side]));
+        let title = format!("{name}: growth from 1,000 to 10,000,000");
+        print_row(&title, "kevy", Some(1.0), |ratio| format!("{}x", number(ratio)), growth);
+    }
+    // A quarter more is still taken as linear: sorting is n log n, and tables grow in steps.
+    let memory = [2, 1].map(|size| figures[size][2][0].clone());
+    print_row(
+        "Memory a member, at 10,000,000",
+        "at 1,000,000",
+        Some(1.25),
+        |it| format!("{} B", number(it)),
+        memory,
+    );
+    let open =
+        [(2, 1e7), (1, 1e6)].map(|(size, n)| figures[size][3][0].iter().map(|it| it / n).collect());
+    print_row("Open, a member, at 10,000,000", "at 1,000,000", Some(1.25), time, open);
+    Ok(())
+}
+
+pub fn many(args: &Args, folder: &Path) -> Result<()> {
+    let path = folder.join("boards.db");
+    let db = periodic().open(&path)?;
+    for board in (0..BOARDS).map(Pick::initial) {
+        let picks = (board.index..board.index + MEMBERS_EACH).map(Pick::initial);
+        db.zadd_many(board.name, picks.map(|pick| (pick.name, pick.score().into())))?;
+    }
+    db.close()?;
+    let costs = rounds(args, |side, _| match side {
+        0 => child::measure(Task::RankAmongMany, &path),
+        _ => {
+            let start = Instant::now();
+            std::io::copy(
+                &mut std::io::BufReader::with_capacity(1 << 20, std::fs::File::open(&path)?),
+                &mut std::io::sink(),
+            )?;
+            Ok(start.elapsed().as_secs_f64())
+        }
+    })?;
+    print_row(
+        "100,000 boards of 100: open until the first rank",
+        "reading the file",
+        Some(3.0),
+        time,
+        costs,
+    );
+    print_memory(
+        "The same: most memory, ranking in each",
+        BUDGET,
+        vec![child::measure(Task::RankInEach, &path)?],
+    );
+    Ok(())
+}
+
+pub fn ties(args: &Args, folder: &Path) -> Result<()> {
+    let dbs = [periodic().open(folder.join("tied"))?, periodic().open(folder.join("random"))?];
+    load_board(&dbs[0], args.members, |pick| pick.score() % 100 + 1)?;
+    load_board(&dbs[1], args.members, Pick::score)?;
+    let costs = rounds(args, |side, seed| {
+        sustain(args, &dbs[side], Picks::new(seed, args.members), |pick| {
+            let by = if side == 0 { 1 } else { pick.increment() };
+            dbs[side].zincrby(BOARD, pick.name, by.into()).map(drop)
+        })
+    })?;
+    print_row("ZINCRBY by 1, on scores of 1 to 100", "random scores", Some(2.0), time, costs);
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! What a database takes of memory, of time after a kill, and of the disk's life.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::child::{self, Task};
+use super::{load_board, periodic, print_memory, print_row};
+use crate::args::Args;
+use crate::contenders::{Contender, Digest, Mode};
+use crate::measure::disk;
+use crate::own::{rounds, time_batches};
+use crate::process;
+use crate::report::{number, time};
+use crate::workload::{BOARD, Pick, Picks};
+
+pub fn budget(_: &Args, folder: &Path) -> Result<()> {
+    for (task, doing) in
+        [(Task::Write, "writing"), (Task::Read, "reading"), (Task::Export, "exporting")]
+    {
+        let title = format!("2 GB under a 64 MiB budget: most memory, {doing}");
+        print_memory(&title, 150 << 20, vec![child::measure(task, &folder.join("large.db"))?]);
+    }
+    Ok(())
+}
+
+pub fn empty(args: &Args, folder: &Path) -> Result<()> {
+    let bytes =
+        (0..args.rounds).map(|round| child::measure(Task::Empty, &folder.join(round.to_string())));
+    print_memory("An empty database: memory added", 2 << 20, bytes.collect::<Result<_>>()?);
+    Ok(())
+}
+
+pub fn killed(args: &Args, folder: &Path) -> Result<()> {
+    let [open, killed, copy] = ["open", "killed", "copy"].map(|name| folder.join(name));
+    let db = periodic().open(&open)?;
+    load_board(&db, args.members, Pick::score)?;
+    // The log is at its largest by the second pass, and a checkpoint begins when it is half full.
+    let (mut picks, first) = (Picks::new(0, args.members), db.info()?.checkpoints);
+    loop {
+        for pick in picks.batch(1000) {
+            db.zincrby(BOARD, pick.name, pick.increment().into())?;
+        }
+        let info = db.info()?;
+        if info.checkpoints > first + 4
+            && (48..50).contains(&(info.log_used_bytes * 100 / info.log_bytes))
+        {
+            break;
+        }
+    }
+    // With nothing being written, a copy is what a kill would leave.
+    process::wait_until_idle(std::process::id())?;
+    std::fs::copy(&open, &killed)?;
+    db.close()?;
+    let costs = rounds(args, |side, _| {
+        std::fs::copy([&killed, &open][side], &copy)?;
+        disk::sync(folder)?;
+        child::measure(Task::Rank, &copy)
+    })?;
+    print_row(
+        "Open until the first rank, killed with a full log",
+        "closed",
+        Some(2.0),
+        time,
+        costs,
+    );
+    Ok(())
+}
+
+pub fn wear(args: &Args, folder: &Path) -> Result<()> {
+    let all = Vec::from_iter((0..args.members).map(Pick::initial));
+    let mut sides = Vec::new();
+    for contender in [Contender::Rungdb, Contender::Sqlite] {
+        let store = contender.open(folder, Mode::Periodic)?;
+        let mut client = store.client()?;
+        all.chunks(1000).try_for_each(|picks| client.load_board(picks))?;
+        sides.push((client, store));
+    }
+    // Long enough for several checkpoints.
+    let args = &Args { round_length: args.round_length * 4, ..args.clone() };
+    let costs = rounds(args, |side, seed| {
+        disk::sync(folder)?;
+        let (before, mut requests) = (process::bytes_written()?, 0);
+        time_batches(args, Picks::new(seed, args.members), |picks| {
+            requests += picks.len();
+            sides[side].0.zincrby(picks, &mut Digest::default())
+        })?;
+        process::wait_until_idle(std::process::id())?;
+        Ok((process::bytes_written()? - before) as f64 / requests as f64)
+    })?;
+    print_row(
+        "Bytes written to disk for a ZINCRBY",
+        "SQLite",
+        Some(0.1),
+        |it| format!("{} B", number(it)),
+        costs,
+    );
+    Ok(())
+}
