@@ -180,7 +180,7 @@ impl Call<'_, '_> {
         // What is new to XREAD is settled now, and not at each attempt.
         if self.client().last_command == "xread" {
             for (id, key) in words.iter_mut().rev().zip(wait.wanted.keys.iter().rev()) {
-                if let (b"$" | b"+", Ok(last)) = (&**id, self.db.last_id(key)) {
+                if let (b"$", Ok(last)) = (&**id, self.db.last_id(key)) {
                     *id = last.to_string().into();
                 }
             }

@@ -110,9 +110,9 @@ impl Clients {
         self.last_id
     }
 
-    /// The open ones, oldest first.
+    /// Oldest first.
     pub fn ids(&self) -> Vec<Id> {
-        let open = self.all.iter().filter(|(_, client)| client.life == Life::Open);
+        let open = self.all.iter().filter(|(_, client)| client.life != Life::Dead);
         let mut ids = Vec::from_iter(open.map(|(&id, _)| id));
         ids.sort_unstable();
         ids

@@ -20,7 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 pub(super) const LISTENERS: Token = Token(0);
 pub(super) const WAKER: Token = Token(usize::MAX);
 
-/// After running out of file descriptors, say.
+/// After accepting has failed even with a descriptor to spare.
 const ACCEPT_AGAIN: Duration = Duration::from_millis(100);
 /// How often a read-only server looks for news: while a client waits for them, and else only so
 /// that the writer can reuse space.
@@ -36,13 +36,15 @@ pub(super) struct Reactor {
     /// When each new client must have authenticated.
     strangers: VecDeque<(Instant, Id)>,
     accept_at: Option<Instant>,
+    /// A file descriptor to give up, so that a client can be told that there are no more.
+    spare: Option<Poll>,
     /// When a key expires that is to be announced, or a read-only handle is to be refreshed.
     look_at: Option<Instant>,
 }
 
 impl Reactor {
     pub fn new(db: Db, hub: Hub, poll: Poll, listeners: Vec<Box<dyn Listener>>) -> Self {
-        let (readable, strangers, accept_at) = Default::default();
+        let ((readable, strangers, accept_at), spare) = (Default::default(), Poll::new().ok());
         Self {
             db,
             hub,
@@ -51,6 +53,7 @@ impl Reactor {
             readable,
             strangers,
             accept_at,
+            spare,
             look_at: Some(Instant::now()),
         }
     }
@@ -125,12 +128,20 @@ impl Reactor {
         self.accept_at = None;
         for at in 0..self.listeners.len() {
             let failure = loop {
-                if let Err(error) = self.listeners[at].next().and_then(|new| self.admit(new)) {
-                    break error;
+                match self.listeners[at].next().and_then(|new| self.admit(new)) {
+                    // That one has gone already.
+                    Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                    Err(error) => break error,
+                    Ok(()) => {}
                 }
             };
             if failure.kind() != io::ErrorKind::WouldBlock {
-                self.accept_at = Some(Instant::now() + ACCEPT_AGAIN);
+                self.spare = None;
+                let refused = self.listeners[at].next().map(refuse);
+                let pause = if refused.is_ok() { Duration::ZERO } else { ACCEPT_AGAIN };
+                let is_done = refused.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
+                self.accept_at = self.accept_at.or((!is_done).then(|| Instant::now() + pause));
+                self.spare = Poll::new().ok();
             }
         }
     }
@@ -138,7 +149,7 @@ impl Reactor {
     fn admit(&mut self, mut new: Accepted) -> io::Result<()> {
         let Hub { clients, settings, .. } = &mut self.hub;
         if clients.all.len() >= settings.most_clients {
-            _ = new.stream.write(b"-ERR max number of clients reached\r\n");
+            refuse(new);
             return Ok(());
         }
         let (token, interests) =
@@ -205,6 +216,10 @@ impl Reactor {
             }
         }
     }
+}
+
+fn refuse(mut new: Accepted) {
+    _ = new.stream.write(b"-ERR max number of clients reached\r\n");
 }
 
 /// `None` too where no write could remove the key.

@@ -14,9 +14,10 @@ pub(super) struct Roster {
 }
 
 impl Roster {
-    pub fn add(&mut self, id: Id, name: &[u8]) {
+    /// Tells whether it is new.
+    pub fn add(&mut self, id: Id, name: &[u8]) -> bool {
         self.by_name.entry(name.into()).or_default().insert(id);
-        self.by_client.entry(id).or_default().insert(name.into());
+        self.by_client.entry(id).or_default().insert(name.into())
     }
 
     pub fn remove(&mut self, id: Id, name: &[u8]) {

@@ -1,12 +1,12 @@
 //! WATCH: which clients have seen a key change.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::clients::Id;
 use super::roster::Roster;
 use crate::db::Reader;
 use crate::error::Result;
-use crate::types::Event;
+use crate::types::{Event, KeyType};
 
 #[derive(Default)]
 pub(super) struct Watches {
@@ -15,11 +15,25 @@ pub(super) struct Watches {
     /// The others, to which a flush or the removal of an expired value makes no difference.
     absent: Roster,
     spoilt: HashSet<Id>,
+    /// The sum of the [`weight`]s of each client's keys, as it saw them.
+    seen: HashMap<Id, u64>,
+}
+
+/// Without a write, this changes only when the key or one of its fields expires, and then it falls.
+fn weight(key: &[u8], db: &Reader) -> Result<u64> {
+    match db.key_type(key)? {
+        Some(KeyType::Hash) => db.hlen(key),
+        other => Ok(other.is_some().into()),
+    }
 }
 
 impl Watches {
     pub fn add(&mut self, id: Id, key: &[u8], db: &Reader) -> Result<()> {
-        if db.exists(key)? { &mut self.present } else { &mut self.absent }.add(id, key);
+        match weight(key, db)? {
+            0 => _ = self.absent.add(id, key),
+            weight if self.present.add(id, key) => *self.seen.entry(id).or_default() += weight,
+            _ => {}
+        }
         Ok(())
     }
 
@@ -45,8 +59,8 @@ impl Watches {
 
     /// Whether none of the client's keys has changed or expired.
     pub fn hold(&self, id: Id, db: &Reader) -> Result<bool> {
-        let present = self.present.count_of(id) as u64;
-        Ok(!self.spoilt.contains(&id) && db.exists_many(self.present.names_of(id))? == present)
+        let now: u64 = self.present.names_of(id).map(|key| weight(key, db)).sum::<Result<_>>()?;
+        Ok(!self.spoilt.contains(&id) && now == self.seen.get(&id).copied().unwrap_or(0))
     }
 
     pub fn count_of(&self, id: Id) -> usize {
@@ -61,5 +75,6 @@ impl Watches {
         self.present.forget(id);
         self.absent.forget(id);
         self.spoilt.remove(&id);
+        self.seen.remove(&id);
     }
 }

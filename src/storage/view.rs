@@ -151,6 +151,11 @@ impl<'a> View<'a> {
         self.state.set_remains(id, is_lost)
     }
 
+    /// Roughly the bytes of sorted sets, and of cached and changed rows.
+    pub fn memory(self) -> usize {
+        self.state.memory()
+    }
+
     pub fn counters(self) -> Counters {
         self.state.counters
     }

@@ -105,7 +105,13 @@ fn docs(subject @ (entry, ..): Subject) -> Answer {
                 "The database" => "server".into(),
                 title => title.trim_end_matches('s').to_lowercase().replace(' ', "-"),
             };
-            vec![("summary", command.summary().into()), ("group", group.into())]
+            // One argument stands for all of them, which is enough for redis-cli's help.
+            let arguments = [Answer::map([("name", command.syntax()), ("type", "string")])];
+            vec![
+                ("summary", command.summary().into()),
+                ("group", group.into()),
+                ("arguments", Answer::array(arguments)),
+            ]
         }
     };
     if parts(subject).next().is_some() {

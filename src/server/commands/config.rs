@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::algo::glob;
 use crate::algo::number::parse_int;
 use crate::command::Answer;
-use crate::command::args::{Args, is, syntax_error};
+use crate::command::args::{Args, is, require, syntax_error};
 use crate::error::{Error, Result};
 use crate::server::call::{Call, Own};
 use crate::server::limits::TRUSTED;
@@ -84,6 +84,8 @@ fn config(call: &mut Call, args: &mut Args) -> Result<Answer> {
                     ))
                 })?;
             }
+            let is_deaf = call.db.engine().config().read_only && settings.notices.is_on();
+            require(!is_deaf, "a read-only server cannot tell which keys change")?;
             call.hub.settings = settings;
             call.hub.listen(call.db);
             Ok(().into())

@@ -52,6 +52,7 @@ fn info(call: &mut Call, args: &mut Args) -> Result<Answer> {
     add(
         "Memory",
         &[
+            ("used_memory", &call.db.look(|view| Ok(view.memory()))?),
             ("memory_budget", &config.memory_budget),
             ("number_of_cached_scripts", &hub.scripts.len()),
             ("maxmemory", &0),

@@ -35,7 +35,7 @@ fn change(call: &mut Call, args: &mut Args) -> Result<Answer> {
     let confirm = |name: Option<Bytes>| {
         match &name {
             Some(name) if kind.contains("un") => roster.remove(id, name),
-            Some(name) => roster.add(id, name),
+            Some(name) => _ = roster.add(id, name),
             None => {}
         }
         let count = (roster.count_of(id) + other.count_of(id)) as u64;

@@ -60,7 +60,10 @@ pub(super) fn message(error: &Error) -> String {
     match root(error) {
         Error::RuntimeError(message)
         | Error::MemoryError(message)
-        | Error::SyntaxError { message, .. } => message.clone(),
+        | Error::SyntaxError { message, .. } => {
+            // mlua adds this to whatever a function that Rust called has thrown.
+            message.split("\nstack traceback:").next().unwrap_or_default().into()
+        }
         other => other.to_string(),
     }
 }

@@ -1,7 +1,10 @@
 //! `cjson`: `encode`, `decode` and `null`.
 
+use std::cell::Cell;
+use std::result::Result as Decoded;
+
 use mlua::{Lua, LuaString, Result, Table, Value};
-use serde_json::Value as Json;
+use serde::de::{self, DeserializeSeed};
 
 use super::{budget, errors};
 
@@ -13,32 +16,86 @@ pub(super) fn library(lua: &Lua) -> Result<Table> {
     };
     library.set("encode", lua.create_function(encode)?)?;
     let decode = |lua: &Lua, text: LuaString| {
-        // The tree takes many times the room of its text.
-        budget::check_size(text.as_bytes().len().saturating_mul(8))?;
-        let json = serde_json::from_slice(&text.as_bytes());
-        decode(lua, json.map_err(|why| errors::located(lua, format!("Cannot decode JSON: {why}")))?)
+        let (text, failure) = (text.as_bytes(), Cell::new(None));
+        let mut source = serde_json::Deserializer::from_slice(&text);
+        let value = Decoder { lua, failure: &failure }.deserialize(&mut source);
+        value.and_then(|value| source.end().map(|()| value)).map_err(|why| {
+            failure
+                .take()
+                .unwrap_or_else(|| errors::located(lua, format!("Cannot decode JSON: {why}")))
+        })
     };
     library.set("decode", lua.create_function(decode)?)?;
     Ok(library)
 }
 
-fn decode(lua: &Lua, json: Json) -> Result<Value> {
-    let table = |pairs: &mut dyn Iterator<Item = (Json, Json)>| {
-        let table = lua.create_table()?;
-        for (key, value) in pairs {
-            table.raw_set(decode(lua, key)?, decode(lua, value)?)?;
+/// Builds Lua's values as the text is read, so that they are all the memory that it takes.
+#[derive(Clone, Copy)]
+struct Decoder<'a> {
+    lua: &'a Lua,
+    /// Lua's own error, which serde cannot carry.
+    failure: &'a Cell<Option<mlua::Error>>,
+}
+
+impl Decoder<'_> {
+    fn pass<T, E: de::Error>(self, outcome: Result<T>) -> Decoded<T, E> {
+        outcome.map_err(|error| self.failure.set(Some(error))).map_err(|()| E::custom("Lua failed"))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Decoder<'_> {
+    type Value = Value;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, source: D) -> Decoded<Value, D::Error> {
+        source.deserialize_any(self)
+    }
+}
+
+impl<'de> de::Visitor<'de> for Decoder<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_unit<E>(self) -> Decoded<Value, E> {
+        Ok(Value::NULL)
+    }
+
+    fn visit_bool<E>(self, yes: bool) -> Decoded<Value, E> {
+        Ok(Value::Boolean(yes))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Decoded<Value, E> {
+        Ok(Value::Number(number as f64))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Decoded<Value, E> {
+        Ok(Value::Number(number as f64))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Decoded<Value, E> {
+        Ok(Value::Number(number))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Decoded<Value, E> {
+        self.pass(self.lua.create_string(text).map(Value::String))
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Decoded<Value, A::Error> {
+        let table = self.pass(self.lua.create_table())?;
+        while let Some(item) = items.next_element_seed(self)? {
+            self.pass(table.raw_push(item))?;
         }
         Ok(Value::Table(table))
-    };
-    match json {
-        Json::Null => Ok(Value::NULL),
-        Json::Bool(yes) => Ok(Value::Boolean(yes)),
-        Json::Number(number) => Ok(Value::Number(number.as_f64().unwrap_or_default())),
-        Json::String(text) => lua.create_string(text).map(Value::String),
-        Json::Array(items) => table(&mut (1u64..).map(Json::from).zip(items)),
-        Json::Object(fields) => {
-            table(&mut fields.into_iter().map(|(key, value)| (key.into(), value)))
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut fields: A) -> Decoded<Value, A::Error> {
+        let table = self.pass(self.lua.create_table())?;
+        while let Some((name, value)) = fields.next_entry_seed(self, self)? {
+            self.pass(table.raw_set(name, value))?;
         }
+        Ok(Value::Table(table))
     }
 }
 
@@ -89,7 +146,7 @@ fn encode(lua: &Lua, value: &Value, depth: usize, out: &mut Vec<u8>) -> Result<(
 }
 
 /// The highest key and the number of keys, if all are whole and positive; and else zeros.
-fn extent(table: &Table) -> Result<(usize, usize)> {
+pub(super) fn extent(table: &Table) -> Result<(usize, usize)> {
     let (mut len, mut count) = (0, 0);
     for pair in table.pairs::<Value, Value>() {
         let Some(index @ 1..) = pair?.0.as_usize() else { return Ok((0, 0)) };

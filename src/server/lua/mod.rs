@@ -1,8 +1,10 @@
 //! Lua 5.1, as scripts see it.
 
+mod bit;
 mod budget;
 mod errors;
 mod json;
+mod msgpack;
 mod pattern;
 mod sandbox;
 mod script;

@@ -6,7 +6,7 @@ use mlua::{
     VmState,
 };
 
-use super::{budget, errors, json, strings, values};
+use super::{bit, budget, errors, json, msgpack, strings, values};
 use crate::command::REDIS_VERSION;
 use crate::error::{Error, Result};
 use crate::server::limits::SCRIPT_MEMORY;
@@ -19,7 +19,6 @@ const INSTRUCTIONS: u32 = 100;
 const KEPT: &[&str] = &[
     "_VERSION",
     "assert",
-    "collectgarbage",
     "error",
     "getmetatable",
     "ipairs",
@@ -69,18 +68,21 @@ impl Sandbox {
         let lua = Lua::new_with(StdLib::TABLE | StdLib::STRING | StdLib::MATH, Default::default())?;
         lua.set_memory_limit(SCRIPT_MEMORY)?;
         let triggers = HookTriggers::new().every_nth_instruction(INSTRUCTIONS);
-        lua.set_global_hook(triggers, |lua, _| budget::check(lua).map(|()| VmState::Continue))?;
+        lua.set_global_hook(triggers, |lua, _| budget::tend(lua).map(|()| VmState::Continue))?;
 
         let (own, globals, redis) = (lua.globals(), lua.create_table()?, redis(&lua)?);
         KEPT.iter().try_for_each(|&name| globals.set(name, own.get::<Value>(name)?))?;
-        let (string, coroutine): (Table, Table) = (own.get("string")?, own.get("coroutine")?);
+        let string: Table = own.get("string")?;
         strings::replace_in(&lua, &string)?;
         string.set("dump", Nil)?;
         lua.type_metatable::<LuaString>()
             .map_or(Ok(()), |shared| shared.set("__metatable", false))?;
-        coroutine.set("resume", catching(&lua, coroutine.get("resume")?)?)?;
-        globals.set("pcall", catching(&lua, own.get("pcall")?)?)?;
-        globals.set("xpcall", catching(&lua, handling(&lua, own.get("xpcall")?)?)?)?;
+        let caught = lua.create_function(|lua, thrown: Value| {
+            budget::check_thrown(lua, &thrown).and_then(|()| errors::caught(lua, thrown))
+        });
+        let guarded: Table =
+            lua.load(include_str!("guards.lua")).set_name("=library").call(caught?)?;
+        guarded.for_each(|name: Value, function: Value| globals.set(name, function))?;
 
         let refuse = lua.create_function(|lua, ()| mlua::Result::<()>::Err(read_only(lua)))?;
         let seal = |table: Table| {
@@ -93,6 +95,8 @@ impl Sandbox {
             globals.set(name, seal(own.get(name)?)?)?;
         }
         globals.set("cjson", seal(json::library(&lua)?)?)?;
+        globals.set("cmsgpack", seal(msgpack::library(&lua)?)?)?;
+        globals.set("bit", seal(bit::library(&lua)?)?)?;
         globals.set("redis", seal(redis.clone())?)?;
         let environment = seal(globals.clone())?;
         globals.set("_G", &environment)?;
@@ -112,32 +116,6 @@ impl Sandbox {
 
 fn read_only(lua: &Lua) -> mlua::Error {
     errors::located(lua, "Attempt to modify a readonly table")
-}
-
-/// A function such as `pcall`, but one that lets the end of the budget through.
-fn catching(lua: &Lua, protect: Function) -> mlua::Result<Function> {
-    lua.create_function(move |lua, arguments: MultiValue| {
-        let mut results: MultiValue = protect.call(arguments)?;
-        if let [Value::Boolean(false), thrown] = results.make_contiguous() {
-            budget::check(lua)?;
-            *thrown = errors::caught(lua, thrown.clone())?;
-        }
-        Ok(results)
-    })
-}
-
-/// `xpcall`, with no handler run past the budget: Lua would not count its instructions.
-fn handling(lua: &Lua, xpcall: Function) -> mlua::Result<Function> {
-    let guard =
-        lua.create_function(|lua, (handler, thrown): (Function, Value)| {
-            match budget::check(lua) {
-                Ok(()) => handler.call(errors::caught(lua, thrown)?),
-                Err(_) => Ok(thrown),
-            }
-        })?;
-    lua.create_function(move |_, (body, handler): (Value, Function)| {
-        xpcall.call::<MultiValue>((body, guard.bind(handler)?))
-    })
 }
 
 fn rawset(lua: &Lua, refuse: Function) -> mlua::Result<Function> {

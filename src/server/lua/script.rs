@@ -13,7 +13,6 @@ use super::values::{self, Returned};
 use crate::command::Answer;
 use crate::command::args::Words;
 use crate::error::{Error, Result};
-use crate::server::limits::SCRIPT_MEMORY;
 use crate::server::reply::Protocol;
 use crate::types::Bytes;
 
@@ -75,24 +74,15 @@ impl Script {
         budget::begin(lua, time);
         let outcome = self.run_within_budget(inputs, host);
         ["KEYS", "ARGV"].into_iter().for_each(|name| _ = globals.raw_set(name, Nil));
-        let excess = match (budget::end(lua), outcome) {
-            (Some(excess), _) => excess,
-            (_, Err(error)) if is_about_memory(&error) => {
-                format!("needed over {SCRIPT_MEMORY} bytes")
+        let outcome = outcome.inspect_err(|error| _ = budget::check_error(lua, error));
+        match budget::end(lua) {
+            None => {
+                Ok(outcome.unwrap_or_else(|error| Error::invalid(errors::message(&error)).into()))
             }
-            (_, Err(error)) => return Ok(Error::invalid(errors::message(&error)).into()),
-            (_, Ok(answer)) => {
-                // Lua 5.1 does not collect when it reaches the limit, so none is left to the next script.
-                if lua.used_memory() > SCRIPT_MEMORY / 4 {
-                    _ = lua.gc_collect();
-                }
-                lua.gc_restart();
-                return Ok(answer);
-            }
-        };
-        Err(Error::invalid(format!(
-            "the script {excess}, so it was stopped and its writes were undone"
-        )))
+            Some(excess) => Err(Error::invalid(format!(
+                "the script {excess}, so it was stopped and its writes were undone"
+            ))),
+        }
     }
 
     fn run_within_budget(&self, inputs: [Words; 2], host: Host) -> mlua::Result<Answer> {
@@ -136,14 +126,11 @@ impl Script {
             };
             xpcall.call((&self.function, scope.create_function(locate)?))
         })?;
-        match value {
-            value if succeeded => Returned::answer(value, protocol.get()),
-            Value::Error(error) if is_about_memory(&error) => Err(*error),
-            // Lua calls no handler when it runs out.
-            Value::String(text) if text == "not enough memory" => {
-                Err(mlua::Error::MemoryError(String::new()))
+        match succeeded {
+            true => Returned::answer(value, protocol.get()),
+            false => {
+                budget::check_thrown(lua, &value).and_then(|()| self.failure(value, place.get()))
             }
-            thrown => self.failure(thrown, place.get()),
         }
     }
 
@@ -160,8 +147,4 @@ impl Script {
         }
         Ok(Answer::error(text))
     }
-}
-
-fn is_about_memory(error: &mlua::Error) -> bool {
-    matches!(errors::root(error), mlua::Error::MemoryError(_))
 }

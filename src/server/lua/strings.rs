@@ -123,6 +123,7 @@ fn gsub(
 fn substitute(search: &Search, found: Range<usize>, with: &Value, out: &mut Vec<u8>) -> Result<()> {
     let (lua, whole) = (search.lua, &search.text[found.clone()]);
     let mut captures = search.captures(Some(found))?;
+    let held = out.len();
     let mut add =
         |bytes: &[u8]| budget::check_size(out.len() + bytes.len()).map(|()| out.extend(bytes));
     let text = |value: Value| {
@@ -131,8 +132,8 @@ fn substitute(search: &Search, found: Range<usize>, with: &Value, out: &mut Vec<
     };
     budget::check(lua)?;
     let chosen: Value = match with {
-        Value::Function(function) => function.call(captures)?,
-        Value::Table(table) => table.get(captures.pop_front())?,
+        Value::Function(function) => budget::holding(lua, held, || function.call(captures))?,
+        Value::Table(table) => budget::holding(lua, held, || table.get(captures.pop_front()))?,
         template => {
             let template = text(template.clone())?.as_bytes();
             let mut rest = &*template;

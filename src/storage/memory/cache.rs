@@ -132,6 +132,10 @@ impl Cache {
         Some(cached.value)
     }
 
+    pub fn bytes(&self) -> usize {
+        self.shards.iter().map(|shard| shard.bytes).sum()
+    }
+
     pub fn clear(&mut self) {
         self.shards.fill_with(Shard::default);
     }

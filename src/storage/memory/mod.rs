@@ -228,6 +228,12 @@ impl State {
         self.admit_rows();
     }
 
+    pub fn memory(&self) -> usize {
+        self.sets.bytes()
+            + self.cache.bytes()
+            + self.layers().map(|layer| layer.bytes).sum::<usize>()
+    }
+
     /// Sorted sets have first claim on this much of the budget; the cache gets what they leave.
     pub fn set_budget(&self) -> usize {
         self.budget / 8 * 7

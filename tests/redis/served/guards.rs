@@ -168,13 +168,16 @@ fn a_script_that_passes_a_limit_is_stopped_and_undone() {
         "local function f() while true do end end xpcall(error, f)",
         "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
         "coroutine.wrap(function() while true do end end)()",
+        "local s, t = ('a'):rep(1e6), {} for i = 1, 1e5 do t[i] = s end table.sort(t)",
         "while true do redis.pcall('incr', 'n') end",
         "return ('a'):rep(1e4):find('.-.-.-.-.-b')",
         "return ('a'):rep(1e4):gsub('a*a*a*a*a*b', '')",
     ];
     is_stopped(50, &endless, "ran for over 50 ms");
     let greedy = [
-        "return ('a'):rep(2^40)",
+        "pcall(string.rep, 'a', 2^40)",
+        "return cjson.decode('[' .. ('{\"\":0},'):rep(3e6) .. '0]')",
+        "local s = ('a'):rep(2^25) local function f(c) return c == 'a' and s or ('ab'):gsub('.', f) end f()",
         "local s = ('a'):rep(2^25) while true do s = s .. s end",
         "local t = {('a'):rep(2^24)} for i = 1, 60 do t = {t, t} end return t",
         "local s = ('a'):rep(2^20) return s:gsub('.+', ('%0'):rep(300))",
@@ -185,6 +188,8 @@ fn a_script_that_passes_a_limit_is_stopped_and_undone() {
     for (script, complaint) in [
         ("local t = {} t[1] = t return t", "nested over 128"),
         ("local t = {} t[1] = t return cjson.encode(t)", "nested over 128"),
+        ("table.insert({}, -2e9, 1)", "out of bounds"),
+        ("return cmsgpack.unpack(('\\145'):rep(1e5))", "nested over 128"),
         ("return cjson.decode(('['):rep(1e5))", "recursion limit"),
         ("local function f() return 1 + f() end return f()", "stack overflow"),
         ("local function f() return ('a'):gsub('a', f) end return f()", "stack overflow"),

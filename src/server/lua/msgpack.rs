@@ -1,0 +1,107 @@
+//! `cmsgpack`: `pack` and `unpack`, which job queues depend on.
+
+use std::io;
+
+use mlua::{Lua, LuaString, MultiValue, Nil, Result, Table, Value};
+use rmp::{Marker, decode, encode};
+
+use super::{budget, errors, json};
+
+/// Tables any deeper are packed as nil, as in Redis.
+const DEEPEST: usize = 16;
+
+pub(super) fn library(lua: &Lua) -> Result<Table> {
+    let pack = |lua: &Lua, values: MultiValue| {
+        let mut bytes = Vec::new();
+        values
+            .iter()
+            .try_for_each(|value| pack(value, 0, &mut bytes))
+            .and_then(|()| lua.create_string(bytes))
+    };
+    let unpack = |lua: &Lua, bytes: LuaString| {
+        let bytes = bytes.as_bytes();
+        let (mut rest, mut values) = (&*bytes, MultiValue::new());
+        while !rest.is_empty() {
+            // Lua's stack holds no more.
+            if values.len() == 7000 {
+                return Err(errors::located(lua, "too many results to unpack"));
+            }
+            values.push_back(unpack(lua, &mut rest, 0)?);
+        }
+        Ok(values)
+    };
+    lua.create_table_from([
+        ("pack", lua.create_function(pack)?),
+        ("unpack", lua.create_function(unpack)?),
+    ])
+}
+
+fn pack(value: &Value, depth: usize, out: &mut Vec<u8>) -> Result<()> {
+    let written = match *value {
+        Value::Boolean(yes) => encode::write_bool(out, yes),
+        #[allow(clippy::useless_conversion, reason = "it is narrower on some platforms")]
+        Value::Integer(number) => {
+            encode::write_sint(out, number.into()).map(drop).map_err(io::Error::from)
+        }
+        Value::Number(number) if f64::from(number as f32) == number => {
+            encode::write_f32(out, number as f32).map_err(io::Error::from)
+        }
+        Value::Number(number) => encode::write_f64(out, number).map_err(io::Error::from),
+        Value::String(ref text) => {
+            let head = encode::write_str_len(out, text.as_bytes().len() as u32);
+            head.map(|_| out.extend(&*text.as_bytes())).map_err(io::Error::from)
+        }
+        Value::Table(ref table) if depth < DEEPEST => {
+            let (len, count) = (json::extent(table)?.0, table.pairs::<Value, Value>().count());
+            if len == count {
+                encode::write_array_len(out, len as u32).map_err(io::Error::from)?;
+                return table.sequence_values().try_for_each(|item| pack(&item?, depth + 1, out));
+            }
+            encode::write_map_len(out, count as u32).map_err(io::Error::from)?;
+            return table.for_each(|key, value| {
+                [key, value].iter().try_for_each(|it| pack(it, depth + 1, out))
+            });
+        }
+        _ => encode::write_nil(out),
+    };
+    written.map_err(Into::into).and(budget::check_size(out.len()))
+}
+
+fn unpack(lua: &Lua, rest: &mut &[u8], depth: usize) -> Result<Value> {
+    use Marker::*;
+
+    budget::check_depth(depth)?;
+    let missing = || errors::located(lua, "Missing bytes in input.");
+    let marker = Marker::from_u8(*rest.first().ok_or_else(missing)?);
+    let table = |len: u32, is_map: bool, rest: &mut &[u8]| {
+        let table = lua.create_table()?;
+        for index in 1..=len {
+            let key =
+                if is_map { unpack(lua, rest, depth + 1)? } else { Value::Number(index.into()) };
+            table.raw_set(key, unpack(lua, rest, depth + 1)?)?;
+        }
+        Ok(Value::Table(table))
+    };
+    let value = match marker {
+        Null => decode::read_nil(rest).ok().map(|()| Nil),
+        True | False => decode::read_bool(rest).ok().map(Value::Boolean),
+        F32 => decode::read_f32(rest).ok().map(|number| Value::Number(number.into())),
+        F64 => decode::read_f64(rest).ok().map(Value::Number),
+        FixPos(_) | FixNeg(_) | U8 | U16 | U32 | U64 | I8 | I16 | I32 | I64 => {
+            decode::read_int::<i128, _>(rest).ok().map(|number| Value::Number(number as f64))
+        }
+        FixStr(_) | Str8 | Str16 | Str32 => {
+            let text =
+                decode::read_str_len(rest).ok().and_then(|len| rest.split_off(..len as usize));
+            text.map(|text| lua.create_string(text)).transpose()?.map(Value::String)
+        }
+        FixArray(_) | Array16 | Array32 => {
+            return table(decode::read_array_len(rest).map_err(|_| missing())?, false, rest);
+        }
+        FixMap(_) | Map16 | Map32 => {
+            return table(decode::read_map_len(rest).map_err(|_| missing())?, true, rest);
+        }
+        _ => return Err(errors::located(lua, "Bad data format in input.")),
+    };
+    value.ok_or_else(missing)
+}
