@@ -99,7 +99,7 @@ impl Columns {
     }
 
     pub fn heap_size(&self) -> usize {
-        size_of_val(&self.members[..]) + self.arena.len()
+        slab::heap_size(&self.members) + self.arena.len()
     }
 
     /// Adds a member in the next slot, and returns that.

@@ -9,6 +9,11 @@ pub(super) fn with_capacity<T>(capacity: usize) -> Slab<T> {
     Slab::with_capacity_in(capacity, Pages)
 }
 
+/// The memory that it takes. Room that a large one has not yet used takes none.
+pub(super) fn heap_size<T>(slab: &Slab<T>) -> usize {
+    size_of_val(&slab[..]) + ((slab.capacity() - slab.len()) * size_of::<T>()).min(64 << 10)
+}
+
 #[cfg(not(target_os = "linux"))]
 use allocator_api2::alloc::Global as Pages;
 #[cfg(target_os = "linux")]

@@ -58,7 +58,11 @@ impl SortedSet {
     }
 
     pub fn heap_size(&self) -> usize {
-        self.columns.heap_size() + self.slots.heap_size() + self.order.heap_size()
+        // It lies in a hash table, which is about half full.
+        2 * size_of::<Self>()
+            + self.columns.heap_size()
+            + self.slots.heap_size()
+            + self.order.heap_size()
     }
 
     #[inline]

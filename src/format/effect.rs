@@ -65,15 +65,27 @@ impl<'a> Effect<'a> {
         let Some(old) = old.filter(|_| value.len() >= WORTH_COMPARING) else {
             return Self::Put { row, value };
         };
-        let front = old.iter().zip(value).take_while(|(a, b)| a == b).count();
-        let from_the_end = old[front..].iter().rev().zip(value[front..].iter().rev());
-        let back = from_the_end.take_while(|(a, b)| a == b).count();
+        let (front, back) = common_ends(old, value);
         let middle = &value[front..value.len() - back];
         if middle.len() > value.len() / 2 {
             return Self::Put { row, value };
         }
         Self::Patch { row, front: front as u32, back: back as u32, middle }
     }
+}
+
+/// How many bytes the two share at the front, and of the rest at the back. It goes by blocks first,
+/// which compare many times faster.
+fn common_ends(a: &[u8], b: &[u8]) -> (usize, usize) {
+    const BLOCK: usize = 32;
+    fn equal<T: PartialEq>(a: impl Iterator<Item = T>, b: impl Iterator<Item = T>) -> usize {
+        a.zip(b).take_while(|(a, b)| a == b).count()
+    }
+    let front = BLOCK * equal(a.as_chunks::<BLOCK>().0.iter(), b.as_chunks().0.iter());
+    let front = front + equal(a[front..].iter(), b[front..].iter());
+    let (a, b) = (&a[front..], &b[front..]);
+    let back = BLOCK * equal(a.as_rchunks::<BLOCK>().1.iter().rev(), b.as_rchunks().1.iter().rev());
+    (front, back + equal(a[..a.len() - back].iter().rev(), b[..b.len() - back].iter().rev()))
 }
 
 /// Applies an [`Effect::Patch`]. `None` if `old` is too short for it.

@@ -54,7 +54,9 @@ impl Bytes {
     #[inline]
     pub(crate) fn concat(parts: &[&[u8]]) -> Self {
         if parts.iter().map(|part| part.len()).sum::<usize>() > INLINE {
-            return Self(Repr::Shared(parts.concat().into()));
+            let mut joined = smallvec::SmallVec::<[u8; 128]>::new();
+            parts.iter().for_each(|part| joined.extend_from_slice(part));
+            return Self(Repr::Shared(joined[..].into()));
         }
         let (mut len, mut data) = (0, [0; INLINE]);
         for part in parts {

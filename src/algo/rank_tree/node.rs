@@ -189,7 +189,7 @@ impl<T> Pool<T> {
     }
 
     pub fn heap_size(&self) -> usize {
-        size_of_val(&self.nodes[..])
+        slab::heap_size(&self.nodes)
     }
 
     pub fn pair(&mut self, numbers: [u32; 2]) -> [&mut T; 2] {

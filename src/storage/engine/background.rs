@@ -24,6 +24,9 @@ use crate::types::{Durability, Indexing};
 const LOCK_PATIENCE: Duration = Duration::from_millis(2);
 /// A guess at a member's size in memory, for choosing the sets that fit the budget.
 const MEMBER_BYTES: u64 = 60;
+/// Smaller sets are quick to load on first use, and only a few are loaded ahead: the allocator would
+/// keep their memory for this thread after they were evicted.
+const SMALL_SET: u64 = 1000;
 
 #[derive(Default)]
 pub(super) struct Background {
@@ -118,8 +121,10 @@ impl Engine {
             let _indexing = self.background.indexing.lock();
             let plan = self.read(|view| {
                 let used = view.state.sets.bytes().max(loaded);
-                let room = view.state.set_budget().saturating_sub(used) as u64;
-                let fits = view.set_len(id).is_ok_and(|len| len * MEMBER_BYTES < room);
+                let fits = view.set_len(id).is_ok_and(|len| {
+                    let budget = view.state.set_budget() / if len < SMALL_SET { 16 } else { 1 };
+                    len * MEMBER_BYTES < budget.saturating_sub(used) as u64
+                });
                 Ok(fits.then(|| view.state.plan_load(id)).flatten())
             })?;
             if let Some(Ok(bytes)) = plan.map(|plan| plan.ahead()) {

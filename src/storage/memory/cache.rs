@@ -1,5 +1,6 @@
 //! The current value, or absence, of rows used lately.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use crate::format::row::Entry;
+use crate::format::row::{Entry, Value};
 use crate::types::Bytes;
 
 /// Growing and evicting go shard by shard, which keeps their pauses short.
@@ -29,9 +30,33 @@ struct Shard {
 #[derive(Clone)]
 pub(crate) enum Content {
     Absent,
+    /// An element; or for a key, a short string with no deadline, which most keys are.
     Bytes(Bytes),
     /// Every command reads a row of the key directory, so those are kept decoded.
-    Entry(Entry),
+    Entry(Box<Entry>),
+}
+
+impl Content {
+    #[inline]
+    pub fn of_key(entry: &Entry) -> Self {
+        match entry {
+            Entry { deadline: None, value: Value::ShortString(bytes) } => {
+                Self::Bytes(bytes.clone())
+            }
+            _ => Self::Entry(Box::new(entry.clone())),
+        }
+    }
+
+    #[inline]
+    pub(super) fn as_key(&self) -> Option<Cow<'_, Entry>> {
+        match self {
+            Self::Absent => None,
+            Self::Bytes(bytes) => {
+                Some(Cow::Owned(Entry { deadline: None, value: Value::ShortString(bytes.clone()) }))
+            }
+            Self::Entry(entry) => Some(Cow::Borrowed(entry)),
+        }
+    }
 }
 
 impl From<Option<Bytes>> for Content {
@@ -52,7 +77,7 @@ impl Cached {
         let value = match &self.value {
             Content::Absent => 0,
             Content::Bytes(bytes) => bytes.heap_size(),
-            Content::Entry(entry) => entry.value.heap_size(),
+            Content::Entry(entry) => size_of::<Entry>() + 16 + entry.value.heap_size(),
         };
         // A hash table is about half full.
         2 * size_of::<Self>() + self.row.heap_size() + value

@@ -62,7 +62,7 @@ impl State {
             store,
             frozen: None,
             active: Layer::default(),
-            cache: Cache::new(budget),
+            cache: Cache::new(budget / 8 * 7),
             sets: Sets::default(),
             counters,
             first_expiry: Some([row::EXPIRY][..].into()),
@@ -93,8 +93,7 @@ impl State {
     #[inline]
     pub fn entry(&self, key: &[u8]) -> Result<Option<Cow<'_, Entry>>> {
         match self.cache.get(row::KEY, key) {
-            Some(Content::Entry(entry)) => Ok(Some(Cow::Borrowed(entry))),
-            Some(_) => Ok(None),
+            Some(content) => Ok(content.as_key()),
             None => Ok(self.fetch_entry(key)?.map(Cow::Owned)),
         }
     }
@@ -103,7 +102,7 @@ impl State {
     fn fetch_entry(&self, key: &[u8]) -> Result<Option<Entry>> {
         let row = row::key(key);
         let entry = self.uncached(&row)?.map(|value| codec::decode::<Entry>(&value)).transpose()?;
-        self.request_caching(row, entry.clone().map_or(Content::Absent, Content::Entry));
+        self.request_caching(row, entry.as_ref().map_or(Content::Absent, Content::of_key));
         Ok(entry)
     }
 
@@ -224,7 +223,8 @@ impl State {
     pub fn tidy(&mut self) {
         *self.untidy.get_mut() = false;
         self.sets.tidy(self.set_budget());
-        self.cache.limit = self.budget - self.sets.bytes().min(self.set_budget());
+        // The last eighth is for redb, the buffers, and what the allocator wastes.
+        self.cache.limit = self.budget / 8 * 7 - self.sets.bytes().min(self.set_budget());
         self.admit_rows();
     }
 
@@ -236,7 +236,7 @@ impl State {
 
     /// Sorted sets have first claim on this much of the budget; the cache gets what they leave.
     pub fn set_budget(&self) -> usize {
-        self.budget / 8 * 7
+        self.budget / 8 * 6
     }
 
     /// Whether only a checkpoint would bring memory back within the budget.
