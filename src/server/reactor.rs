@@ -207,7 +207,7 @@ impl Reactor {
             let is_good = client.life != Life::Dead && client.connection.send();
             let is_done =
                 client.life == Life::Closing && client.connection.output.rest().is_empty();
-            if client.is_paused && !client.is_behind() {
+            if !client.is_behind() && std::mem::take(&mut client.is_paused) {
                 self.hub.clients.schedule(id);
             }
             if is_done || !is_good {
