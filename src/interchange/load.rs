@@ -1,6 +1,7 @@
-//! Filling a database.
+//! Filling a database. A key that has expired, or holds nothing, leaves it as it is.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use hashbrown::HashSet;
 
@@ -9,6 +10,7 @@ use crate::algo::glob;
 use crate::api::portable::{Heading, Piece};
 use crate::db::Writer;
 use crate::error::{Error, ErrorKind, Result};
+use crate::leaderboard::board_prefix;
 use crate::types::{Bytes, Expiry};
 
 /// What an export or import did.
@@ -21,38 +23,50 @@ pub struct Moved {
     pub expired: u64,
     /// What else an import of RDB left out, in words for people, and how many of each.
     pub skipped: BTreeMap<String, u64>,
+    /// Why the source may not be all of the data, in words for people.
+    pub warnings: Vec<String>,
     /// The version in which an export wrote RDB. Redis 6.2 loads 9, Redis 7.2 and Valkey up to 11,
     /// Redis 7.4 up to 12, and Redis 8.8 all.
     pub rdb_version: Option<u16>,
 }
 
-/// What the keys of a leaderboard start with, if it is one of them.
-pub(super) fn board(key: &[u8]) -> Option<&[u8]> {
-    let tag = key.split_inclusive(|&byte| byte == b'}').next()?;
-    key.get(..=tag.len()).filter(|start| start.starts_with(b"{lb:") && start.ends_with(b"}:"))
+/// How [`Moved::skipped`] names those of a type that we lack.
+pub(super) fn keys_of_type(name: impl Display) -> String {
+    format!("keys of type {name}")
 }
 
+pub(super) fn keys_of_database(number: impl Display) -> String {
+    format!("keys of database {number}")
+}
+
+pub(super) const LIBRARIES: &str = "function libraries";
+
 pub(super) struct Loader<'a, 'b> {
-    pub db: &'a Writer<'b>,
-    pub pattern: &'a [u8],
-    pub overwrite: bool,
+    db: &'a Writer<'b>,
+    pattern: &'a [u8],
+    overwrite: bool,
     /// Unless the key is passed over.
-    pub current: Option<Heading>,
+    current: Option<Heading>,
+    /// Whether any of it has been written.
+    has_begun: bool,
     /// Those whose old keys have been removed.
-    pub boards: HashSet<Bytes>,
+    boards: HashSet<Bytes>,
     pub moved: Moved,
 }
 
-impl Sink for Loader<'_, '_> {
-    fn begin(&mut self, heading: Heading) -> Result<()> {
-        self.current = Some(heading).filter(|heading| glob::matches(self.pattern, &heading.key));
-        let Some(Heading { key, .. }) = &self.current else { return Ok(()) };
+impl<'a, 'b> Loader<'a, 'b> {
+    pub fn new(db: &'a Writer<'b>, pattern: &'a [u8], overwrite: bool) -> Self {
+        let (current, has_begun, boards, moved) = Default::default();
+        Self { db, pattern, overwrite, current, has_begun, boards, moved }
+    }
+
+    fn make_room(&mut self, key: &[u8]) -> Result<()> {
         if !self.overwrite && self.db.exists(key)? {
             let cause = "it exists, and is not overwritten unasked";
             return Err(Error::new(ErrorKind::AlreadyExists, cause).at_key(key));
         }
         // A leaderboard is replaced whole, or keys of the old one would pass for the new one's.
-        if let Some(start) = board(key).filter(|_| self.overwrite)
+        if let Some(start) = board_prefix(key).filter(|_| self.overwrite)
             && self.boards.insert(start.into())
         {
             let old = self.db.keys([&glob::escaped(start)[..], b"*"].concat())?;
@@ -60,16 +74,45 @@ impl Sink for Loader<'_, '_> {
         }
         self.db.del(key).map(drop)
     }
+}
+
+/// Whether nothing is left of it at the time `now`.
+fn is_void(piece: &Piece, deadline: Option<i64>, now: i64) -> bool {
+    let is_past = |deadline: Option<i64>| deadline.is_some_and(|at| at <= now);
+    is_past(deadline)
+        || match piece {
+            Piece::Items(all) | Piece::Members(all) => all.is_empty(),
+            Piece::Scored(all) => all.is_empty(),
+            Piece::Fields(all) => all.iter().all(|field| is_past(field.2)),
+            _ => false,
+        }
+}
+
+impl Sink for Loader<'_, '_> {
+    fn begin(&mut self, heading: Heading) -> Result<()> {
+        self.current = Some(heading).filter(|heading| glob::matches(self.pattern, &heading.key));
+        self.has_begun = false;
+        Ok(())
+    }
 
     fn piece(&mut self, piece: Piece) -> Result<()> {
-        let Some(Heading { key, .. }) = &self.current else { return Ok(()) };
-        self.db.add_piece(key, piece).map_err(|error| error.at_key(key))
+        let Some(Heading { key, deadline, .. }) = self.current.clone() else { return Ok(()) };
+        if !self.has_begun {
+            if is_void(&piece, deadline, self.db.now()?) {
+                return Ok(());
+            }
+            self.make_room(&key)?;
+            self.has_begun = true;
+        }
+        self.db.add_piece(&key, piece).map_err(|error| error.at_key(&key))
     }
 
     fn end(&mut self) -> Result<()> {
         let Some(Heading { key, deadline, .. }) = self.current.take() else { return Ok(()) };
+        let deadline = deadline.filter(|_| self.has_begun);
         deadline.map(|at| self.db.expire(&key, Expiry::at_millis(at))).transpose()?;
-        *if self.db.exists(&key)? { &mut self.moved.keys } else { &mut self.moved.expired } += 1;
+        let has_arrived = self.has_begun && self.db.exists(&key)?;
+        *if has_arrived { &mut self.moved.keys } else { &mut self.moved.expired } += 1;
         Ok(())
     }
 

@@ -58,7 +58,9 @@ impl<'a> Transfer<'a> {
         Self { pattern: pattern.as_ref().into(), ..self }
     }
 
-    /// Whether an import replaces a key that exists. Otherwise that is an error.
+    /// Whether an import replaces a key that exists. Otherwise that is an error. A leaderboard is
+    /// replaced whole: its other keys that match the pattern are removed. A key that has expired in
+    /// the source replaces nothing.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
     }
@@ -123,21 +125,15 @@ impl<'a> Transfer<'a> {
     pub fn import(&mut self, db: &Db, input: impl Read) -> Result<Moved> {
         db.transaction(|tx| {
             let (pattern, overwrite) = (&*self.pattern, self.overwrite);
-            let mut loader = Loader {
-                db: tx,
-                pattern,
-                overwrite,
-                current: None,
-                boards: Default::default(),
-                moved: Moved::default(),
-            };
+            let mut loader = Loader::new(tx, pattern, overwrite);
             match self.format {
                 #[cfg(feature = "json")]
                 Format::JsonLines => jsonl::read(input, &mut loader)?,
                 Format::Rdb => {
                     let (database, skips_unsupported) = (self.database, self.skips_unsupported);
                     let choice = rdb::Choice { pattern, database, skips_unsupported };
-                    loader.moved.skipped = rdb::read(input, choice, &mut loader)?;
+                    (loader.moved.skipped, loader.moved.warnings) =
+                        rdb::read(input, choice, &mut loader)?;
                 }
                 Format::Resp => {
                     return Err(Error::invalid("commands can be exported, and not imported"));

@@ -13,6 +13,9 @@ use crate::types::{Bytes, system_time, unix_millis};
 
 /// Matches the keys that hold settings.
 pub(super) const ALL_SETTINGS: &str = "{lb:*}:settings";
+/// Matches the keys of all boards.
+#[cfg(feature = "redis")]
+pub(crate) const ALL_KEYS: &str = "{lb:*";
 /// What would end the hash tag, or have a meaning in a glob; and the escape itself.
 const ESCAPED: &[u8] = b"{}*?[]\\%";
 
@@ -22,6 +25,12 @@ fn prefix(name: &[u8]) -> Vec<u8> {
         false => vec![*byte],
     };
     [b"{lb:".to_vec(), name.iter().flat_map(escape).collect(), b"}:".to_vec()].concat()
+}
+
+/// What the keys of a board start with, if it is one of them.
+pub(crate) fn board_prefix(key: &[u8]) -> Option<&[u8]> {
+    let tag = key.split_inclusive(|&byte| byte == b'}').next()?;
+    key.get(..=tag.len()).filter(|start| start.starts_with(b"{lb:") && start.ends_with(b"}:"))
 }
 
 fn join(parts: &[&[u8]]) -> Bytes {

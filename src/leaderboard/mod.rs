@@ -36,6 +36,9 @@ mod table;
 mod window;
 
 pub use board::{Leaderboard, SubmitOptions};
+#[cfg(feature = "redis")]
+pub(crate) use layout::ALL_KEYS;
+pub(crate) use layout::board_prefix;
 pub use period::Period;
 pub use ranking::Ranking;
 pub use results::{Entry, Outcome, Standing, Submitted};

@@ -9,6 +9,21 @@ use crate::types::Bytes;
 
 pub(crate) struct Answer(pub(super) Value);
 
+/// What it means that a server does not know one of our commands.
+fn too_old(refusal: &str) -> Option<Error> {
+    let refused = |cause| Error::new(ErrorKind::Refused, cause);
+    Some(match refusal.strip_prefix("unknown command ")?.split(['\'', '`']).nth(1)? {
+        "HELLO" | "PEXPIRETIME" => refused(
+            "the server is too old: Redis 7.0 or Valkey is needed; with Redis 6.2, import or \
+             export an RDB file",
+        )
+        .nameless(),
+        "HPEXPIREAT" => refused("its fields have deadlines, which need Redis 7.4 or Valkey 9"),
+        "XNACK" => refused("it has entries handed back with XNACK, which need Redis 8.8"),
+        _ => return None,
+    })
+}
+
 impl Answer {
     /// The first word of an error reply, and the rest.
     pub fn refusal(&self) -> Option<(&str, &str)> {
@@ -16,9 +31,19 @@ impl Answer {
         Some((error.code(), error.details().unwrap_or_default()))
     }
 
+    /// Whether it is the error of a command whose stream, or group, is not there.
+    pub fn lacks_key(&self) -> bool {
+        self.refusal().is_some_and(|(code, text)| {
+            code == "NOGROUP" || text == "no such key" || text.contains("requires the key to exist")
+        })
+    }
+
     /// Unless it is an error reply.
     pub fn ok(self) -> Result<Self> {
         let Some((code, text)) = self.refusal() else { return Ok(self) };
+        if let Some(error) = too_old(text) {
+            return Err(error);
+        }
         let kind = match code {
             "WRONGTYPE" => ErrorKind::WrongType,
             "READONLY" => ErrorKind::ReadOnly,

@@ -71,6 +71,18 @@ impl Redis {
         })
     }
 
+    /// The number of the database that the URL names.
+    pub(crate) fn database(&self) -> i64 {
+        self.0.seed.database()
+    }
+
+    /// What all nodes reply to `INFO`, one after another.
+    pub(crate) fn info(&self) -> Result<String> {
+        let nodes = self.0.primaries()?;
+        let replies = nodes.iter().map(|node| node.ask(Request::anywhere(&[&"INFO"]))?.bytes());
+        replies.map(|reply| Ok(String::from_utf8_lossy(&reply?).into_owned())).collect()
+    }
+
     /// The keys that match a glob, on all nodes, in byte order.
     pub(crate) fn keys(&self, pattern: &[u8]) -> Result<Vec<Bytes>> {
         let mut keys = Vec::new();

@@ -39,6 +39,10 @@ impl Node {
         Self::new(self.info.clone().set_addr(address), self.timeout)
     }
 
+    pub fn database(&self) -> i64 {
+        self.info.redis_settings().db()
+    }
+
     pub fn is_connected(&self) -> bool {
         !self.idle.lock().is_empty()
     }

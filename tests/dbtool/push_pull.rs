@@ -115,6 +115,28 @@ fn every_type_goes_through_every_kind_of_server() {
 
 /// The URL of a way to `server` for one connection, which breaks when `word` would pass.
 fn breaking(server: &Server, word: &'static str) -> String {
+    relayed(server, move |bytes| !String::from_utf8_lossy(bytes).contains(word))
+}
+
+/// The same, to a server that does not know `command`: its last letter is changed on the way there,
+/// and back in the refusal.
+fn lacking(server: &Server, command: &'static str) -> String {
+    let (last, stem) = command.as_bytes().split_last().unwrap();
+    relayed(server, move |bytes| {
+        for at in stem.len()..bytes.len() {
+            if bytes[..at].ends_with(stem) {
+                bytes[at] = if bytes[at] == *last { b'_' } else { *last };
+            }
+        }
+        true
+    })
+}
+
+/// `edit` sees all that passes, either way, and tells whether the connection goes on.
+fn relayed(
+    server: &Server,
+    edit: impl Fn(&mut [u8]) -> bool + Copy + Send + Sync + 'static,
+) -> String {
     let (login, address) = server.url().split_once('@').unwrap();
     let (listener, far) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), TcpStream::connect(address).unwrap());
@@ -123,7 +145,7 @@ fn breaking(server: &Server, word: &'static str) -> String {
         let mut buffer = [0; 4096];
         target.set_nodelay(true).unwrap();
         while let Ok(len @ 1..) = source.read(&mut buffer)
-            && !String::from_utf8_lossy(&buffer[..len]).contains(word)
+            && edit(&mut buffer[..len])
             && target.write_all(&buffer[..len]).is_ok()
         {}
         _ = (source.shutdown(Shutdown::Both), target.shutdown(Shutdown::Both));
@@ -206,7 +228,7 @@ fn keys_that_exist_are_overwritten_only_when_asked_and_a_board_whole() {
     assert!(here.fails(&format!("pull a.db {url}")).contains("(as do 2 more)"));
     assert_eq!(
         here.ok(&format!("push a.db {url} --pattern [ns]* --json")),
-        "{\"differing\":[],\"expired\":0,\"keys\":1,\"same\":1,\"skipped\":{}}\n"
+        "{\"differing\":[],\"expired\":0,\"keys\":1,\"same\":1,\"skipped\":{},\"warnings\":[]}\n"
     );
     assert!(here.ok(&format!("push a.db {url} --overwrite")).starts_with("pushed 3 keys"));
     assert_eq!(board.top(1).unwrap()[0].metadata, None);
@@ -251,6 +273,103 @@ fn what_is_written_meanwhile_is_kept_or_reported_and_what_expires_is_no_differen
     }
     let copied = Live::new(&redis).push(&db).unwrap();
     assert_eq!((copied.keys, copied.expired, copied.differing.len()), (1, 2, 0));
+}
+
+/// Makes `key` of `count` elements of `size` bytes, with one of [`MAKERS`].
+fn filled(maker: &str, count: usize, size: usize) -> Db {
+    let db = Db::in_memory().unwrap();
+    for number in 0..count {
+        let element = format!("{number}{}", "x".repeat(size));
+        db.execute(maker.split(' ').map(|word| if word == "?" { &element } else { word })).unwrap();
+    }
+    db
+}
+
+const MAKERS: [&str; 6] =
+    ["APPEND key ?", "RPUSH key ?", "SADD key ?", "ZADD key 1 ?", "HSET key ? v", "XADD key * f ?"];
+
+/// Runs `meddle` before the piece of this number is copied, from 1.
+fn at_piece<'a>(redis: &'a Redis, number: usize, meddle: impl Fn() + 'a) -> Live<'a> {
+    let mut calls = 0..;
+    Live::new(redis).overwrite(true).on_progress(move |progress| {
+        if progress.step == "copying keys" && calls.next() == Some(number) {
+            meddle();
+        }
+    })
+}
+
+#[test]
+#[ignore = "needs .ci/with-servers"]
+fn a_key_that_is_evicted_during_a_push_replaces_nothing() {
+    let server = Server::take("VALKEY");
+    let redis = server.connect(Redis::options());
+    let evict = || {
+        let partial = server.keys().into_iter().find(|key| key.starts_with("rungdb-partial:"));
+        assert_eq!(server.ask(&format!("DEL {}", partial.unwrap())), "1");
+    };
+    server.ask("SET key old");
+    let midway = MAKERS.map(|maker| filled(maker, 20, 60_000));
+    let complete = filled("RPUSH key ?", 1, 1 << 20);
+    complete.set("later", "v").unwrap();
+    for db in midway.into_iter().chain([complete]) {
+        let error = at_piece(&redis, 2, evict).push(&db).unwrap_err().to_string();
+        assert!(error.starts_with("key \"key\"") && error.contains("eviction"), "{error}");
+        assert_eq!(server.ask("GET key\nKEYS rungdb-partial:*"), "old");
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/with-servers"]
+fn a_key_that_goes_or_changes_during_a_pull_replaces_nothing() {
+    let server = Server::take("REDIS");
+    let redis = server.connect(Redis::options());
+    let deleted = MAKERS.map(|maker| (maker, "DEL key", 1, 0));
+    let cut = ("RPUSH key ?", "LTRIM key 0 9", 0, 1);
+    for (maker, command, expired, differing) in deleted.into_iter().chain([cut]) {
+        let (source, db) = (filled(maker, 200, 100), filled("SET key old", 1, 0));
+        source.set("other", "v").unwrap();
+        assert_eq!(Live::new(&redis).push(&source).unwrap().differing, [""; 0]);
+        let copied = at_piece(&redis, 1, || _ = server.ask(command)).pull(&db).unwrap();
+        assert_eq!((copied.keys, copied.expired, copied.differing.len()), (1, expired, differing));
+        assert_eq!(db.get("key").unwrap().unwrap(), "old", "{maker}");
+    }
+
+    server.ask("SET key new");
+    let db = filled("SET key old", 1, 0);
+    let copied = at_piece(&redis, 0, || _ = server.ask("DEL key")).pull(&db).unwrap();
+    assert_eq!((copied.expired, db.get("key").unwrap().unwrap()), (1, "old".into()));
+}
+
+#[test]
+#[ignore = "needs .ci/with-servers"]
+fn a_pull_says_what_else_the_server_has_and_that_a_replica_is_behind() {
+    let (here, server) = (Folder::new(), Server::take("REDIS"));
+    let (url, mute) = (server.url(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let library = r##""#!lua name=l\nredis.register_function('f', function() end)""##;
+    let port = mute.local_addr().unwrap().port();
+    server.ask(&format!("SELECT 3\nSET a 1\nFUNCTION LOAD {library}\nREPLICAOF 127.0.0.1 {port}"));
+    let (code, _, notes) = here.run(&format!("pull a.db {url}"));
+    server.ask("REPLICAOF NO ONE\nFUNCTION FLUSH");
+    for note in ["keys of database 3: 1", "with /N", "function libraries: 1", "not in sync"] {
+        assert!(code == 0 && notes.contains(note), "{notes}");
+    }
+    assert_eq!(here.run(&format!("pull a.db {url}/3")).2, "");
+}
+
+#[test]
+#[ignore = "needs .ci/with-servers"]
+fn a_server_that_is_too_old_is_told_from_the_command_that_it_lacks() {
+    let (here, server) = (Folder::new(), Server::take("REDIS"));
+    here.fill("a.db", "HSETEX h EX 999 FIELDS 1 a 1");
+    server.ask("SET a 1");
+    for (job, command, cause) in [
+        ("push", "PEXPIRETIME", "Redis 7.0 or Valkey is needed"),
+        ("pull", "PEXPIRETIME", "an RDB file"),
+        ("push", "HPEXPIREAT", "key \"h\": its fields have deadlines, which need Redis 7.4"),
+    ] {
+        let message = here.fails(&format!("{job} a.db {}", lacking(&server, command)));
+        assert!(message.contains(cause), "{message}");
+    }
 }
 
 #[test]
@@ -298,4 +417,31 @@ fn no_failure_shows_the_password_or_leaves_a_file() {
         assert!(ran.0 == code && ran.2.contains(cause) && !ran.2.contains("s3cret"), "{ran:?}");
         assert_eq!(here.files(), [""; 0]);
     }
+}
+
+#[test]
+fn a_url_in_the_wrong_place_is_not_shown() {
+    let here = Folder::new();
+    here.fill("a.db", "SET a 1");
+    for (arguments, code, cause) in [
+        ("import a.db redis://:s3cret@host", 1, "dbtool pull FILE URL"),
+        ("export a.db -o redis://:s3cret@host", 1, "dbtool push FILE URL"),
+        ("export a.db -o :s3cret@host", 1, "dbtool push FILE URL"),
+        ("diff a.db rediss://ada:s3cret@host", 1, "a URL stands where"),
+        ("info s3cret@host:1", 1, "a URL stands where"),
+        ("redis://:s3cret@host", 1, "a URL stands where"),
+        ("push :s3cret@host:1 a.db", 1, "the file comes first"),
+        ("push s3cret@host a.db", 1, "the URL is not like"),
+        ("top a.db redis://:s3cret@host", 1, "there is no key"),
+        ("top a.db unix:///s?pass=s3cret", 1, "there is no key"),
+        ("exec a.db redis://:s3cret@host", 1, "a URL is no command"),
+        ("top a.db user:ada@host", 1, "there is no key \"user:ada@host\""),
+        ("info a.db :s3cret@host", 2, "unexpected argument"),
+        ("push a.db --timeout=:s3cret@host", 2, "invalid value"),
+    ] {
+        let ran = here.run(arguments);
+        assert!(ran.0 == code && ran.2.contains(cause), "{ran:?}");
+        assert!(!format!("{ran:?}").contains("s3cret") && here.files() == ["a.db"], "{ran:?}");
+    }
+    here.ok("backup a.db b@2.db");
 }

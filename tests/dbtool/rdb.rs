@@ -52,3 +52,60 @@ fn a_refusal_names_the_flag_and_leaves_no_file() {
     assert_eq!((&counts["keys"], &counts["skipped"]["keys of type array"]), (&2.into(), &1.into()));
     assert!(folder.ok("import a.db s.csv").starts_with("imported 2 members"));
 }
+
+#[test]
+fn a_key_that_has_expired_in_the_source_leaves_the_file_alone() {
+    let folder = Folder::new();
+    folder.fill("a.db", "SET k live\nSET {lb:b}:settings live");
+    let deadline = [&b"REDIS0009\xfc\x01"[..], &[0; 7]].concat();
+    let rdb = [&deadline[..], b"\x00\x01k\x01v\xff", &[0; 8]].concat();
+    for source in [
+        &rdb[..],
+        br#"{"key":"k","type":"string","expires":1,"value":"v"}"#,
+        br#"{"key":"k","type":"hash","fields":[["a","v",1]]}"#,
+        br#"{"key":"k","type":"list","items":[]}"#,
+        br#"{"key":"{lb:b}:old","type":"string","expires":1,"value":"v"}"#,
+    ] {
+        for flag in ["", "--overwrite"] {
+            let (_, out, notes) = folder.feed(&format!("import a.db - {flag}"), source);
+            assert!(out == "imported 0 keys\n" && notes.contains("1 key that had"), "{notes}");
+        }
+    }
+    let values = folder.ok("exec a.db --json MGET k {lb:b}:settings");
+    assert_eq!(values, "[\"live\",\"live\"]\n");
+}
+
+#[test]
+fn the_base_of_an_append_only_file_comes_with_a_warning() {
+    let (folder, mut file) = (Folder::new(), saved("redis-7.2"));
+    assert!(!folder.feed("import a.db - --db 0", &file).2.contains("incr files"));
+    let at = file.windows(9).position(|it| it == b"aof-base\xc0").unwrap();
+    file[at + 9] = 1;
+    file.last_chunk_mut::<8>().unwrap().fill(0);
+    let (code, _, notes) = folder.feed("import b.db - --db 0", &file);
+    assert!(code == 0 && notes.contains("later writes are in the incr files"), "{notes}");
+}
+
+#[test]
+fn what_lies_beside_a_dump_is_refused_for_what_it_is() {
+    let folder = Folder::new();
+    let (gzip, commands) = (&b"\x1f\x8b\x08\0"[..], &b"*2\r\n$6\r\nSELECT\r\n$1\r\n0\r\n"[..]);
+    fs::create_dir(folder.path("appendonlydir")).and(fs::create_dir(folder.path("data"))).unwrap();
+    for (name, bytes, cause) in [
+        ("dump.rdb.gz", Some(gzip), "pipe it through zcat"),
+        ("-", Some(gzip), "pipe it through zcat"),
+        ("-", Some(b""), "stdin: it is empty"),
+        ("-", Some(commands), "part of an append-only file"),
+        ("dump.rdb", Some(b""), "dump.rdb: it is empty"),
+        ("appendonlydir/a.1.incr.aof", Some(b"#TS:1\r\n"), "part of an append-only file"),
+        ("appendonlydir/a.manifest", Some(b"file a seq 1 type b"), "part of an append-only file"),
+        ("appendonlydir", None, "the folder of an append-only file"),
+        ("data", None, "it is a folder"),
+    ] {
+        let (piped, stored) = if name == "-" { (bytes, None) } else { (None, bytes) };
+        stored.inspect(|bytes| fs::write(folder.path(name), bytes).unwrap());
+        let (code, _, said) = folder.feed(&format!("import a.db {name}"), piped.unwrap_or(b""));
+        assert!(code == 1 && said.contains(cause) && !said.contains("did you mean"), "{said}");
+        assert!(!folder.path("a.db").exists());
+    }
+}

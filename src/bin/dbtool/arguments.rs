@@ -1,7 +1,9 @@
 //! The flags that every subcommand takes, and what clap cannot be told about the command line.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Flags {
@@ -20,15 +22,51 @@ pub struct Flags {
     pub durability: crate::open::Mode,
 }
 
-/// A usage error quotes arguments, so it is made again without what could be a URL's password.
-pub fn parse<T: clap::Parser>(arguments: Vec<OsString>) -> T {
-    let hidden = |argument: &OsString| match argument.to_string_lossy().split_once("://") {
-        Some((scheme, _)) => format!("{scheme}://...").into(),
-        None => argument.clone(),
-    };
-    T::try_parse_from(&arguments).unwrap_or_else(|error| {
-        T::try_parse_from(arguments.iter().map(hidden)).err().unwrap_or(error).exit()
+/// Whether it is a URL, or one with a password that lacks its scheme.
+pub fn is_url(argument: &str) -> bool {
+    let (login, host) = argument.rsplit_once('@').unwrap_or_default();
+    let is_path = argument.starts_with(['.', '/']) || Path::new(argument).is_absolute();
+    argument.contains("://") || (!is_path && (login.contains(':') || host.contains(':')))
+}
+
+/// An argument without what could be a password.
+fn hidden(argument: &OsString) -> OsString {
+    let text = argument.to_string_lossy();
+    let flag = text.find('=').filter(|_| text.starts_with("--")).map_or(0, |at| at + 1);
+    let (flag, value) = text.split_at(flag);
+    match value.split_once("://") {
+        Some((scheme, _)) if !scheme.contains([':', '@']) => format!("{flag}{scheme}://...").into(),
+        _ if is_url(value) => format!("{flag}...").into(),
+        _ => argument.clone(),
+    }
+}
+
+/// A message can quote a key or a pattern, for which a URL may have been given.
+pub fn without_passwords(message: String) -> String {
+    std::env::args_os().fold(message, |message, argument| match argument.to_str() {
+        Some(url) if url.contains("://") && (url.contains('@') || url.contains("pass=")) => {
+            message.replace(url, &hidden(&argument).to_string_lossy())
+        }
+        _ => message,
     })
+}
+
+/// A usage error quotes arguments, so it is made again without what could be a password. Other
+/// messages and results name files, so none of those may be a URL.
+pub fn parse<T: clap::Parser>(arguments: Vec<OsString>) -> Result<T> {
+    let matches = T::command().try_get_matches_from(&arguments).unwrap_or_else(|error| {
+        T::try_parse_from(arguments.iter().map(hidden)).err().unwrap_or(error).exit()
+    });
+    if let Some((job, given)) = matches.subcommand() {
+        let paths = given.ids().filter_map(|id| given.try_get_many::<PathBuf>(id.as_str()).ok()?);
+        let advice = match job {
+            "push" | "pull" => "the file comes first, then the URL, which starts with redis://",
+            _ => "`dbtool pull FILE URL` copies from a server, and `dbtool push FILE URL` to one",
+        };
+        let is_file = |path: &PathBuf| !is_url(&path.to_string_lossy()) || path.exists();
+        ensure!(paths.flatten().all(is_file), "a URL stands where a file belongs; {advice}");
+    }
+    Ok(T::from_arg_matches(&matches)?)
 }
 
 /// Moves the words of `exec` behind `--`, so that `-1` and `-inf` are words while flags can follow;

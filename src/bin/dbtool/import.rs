@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::decode::decoded;
 use crate::show::progress;
 use crate::spreadsheet::{self, Layout, Repeated, Sheet};
-use crate::{Flags, open, show, suggest};
+use crate::{Flags, open, show, suggest, unfit};
 
 /// Members a command, so that a large import goes to the file as it proceeds.
 const BATCH: usize = 10_000;
@@ -121,9 +121,8 @@ impl Import {
             !open::is_database(&self.source),
             "{name} is a rungdb file; the database comes first, and then the source"
         );
-        let (kind, source) = self
-            .open()
-            .map_err(|error| anyhow!("{name}: {error}{}", suggest::path(&self.source)))?;
+        let hint = || if self.source == *"-" { String::new() } else { suggest::path(&self.source) };
+        let (kind, source) = self.open().map_err(|error| anyhow!("{name}: {error}{}", hint()))?;
         ensure!(
             kind == Kind::Rdb || (self.db.is_none() && !self.skip_unsupported),
             "{name} is not RDB, so --db and --skip-unsupported do not apply"
@@ -139,14 +138,21 @@ impl Import {
         show::print(summary?)
     }
 
-    fn open(&self) -> io::Result<(Kind, Box<dyn Read>)> {
+    fn open(&self) -> Result<(Kind, Box<dyn Read>)> {
         let (source, len): (Box<dyn Read>, _) = match self.source.to_str() {
             Some("-") => (Box::new(io::stdin()), None),
-            _ => (Box::new(File::open(&self.source)?), Some(self.source.metadata()?.len())),
+            _ => {
+                unfit::refuse_folder(&self.source)?;
+                (Box::new(File::open(&self.source)?), Some(self.source.metadata()?.len()))
+            }
         };
         let bar = progress::bar("reading", len.filter(|&len| len > 0));
         let ends_in = |it| self.source.extension().is_some_and(|end| end.eq_ignore_ascii_case(it));
         let (start, bytes) = peek(bar.wrap_read(source))?;
+        unfit::refuse_start(&start)?;
+        if self.format.is_none() && !is_rdb(&start) {
+            unfit::refuse_aof(&self.source, &start)?;
+        }
         if self.format.map_or(ends_in("rdb") || is_rdb(&start), |kind| kind == Kind::Rdb) {
             return Ok((Kind::Rdb, Box::new(bytes)));
         }
@@ -170,13 +176,11 @@ impl Import {
         let pattern = self.pattern.as_ref().map_or(&b"*"[..], |pattern| pattern.as_encoded_bytes());
         let mut transfer = Transfer::new(format).pattern(pattern).overwrite(self.overwrite);
         transfer = self.db.into_iter().fold(transfer, Transfer::database);
-        let Moved { keys, expired, skipped, .. } = transfer
+        let Moved { keys, expired, skipped, warnings, .. } = transfer
             .skip_unsupported(self.skip_unsupported)
             .import(db, source)
             .map_err(suggest::import_flag)?;
-        for (what, &count) in &skipped {
-            show::note(format_args!("left out {what}: {}", indicatif::HumanCount(count)));
-        }
+        show::left_out(&skipped, &warnings);
         if expired > 0 {
             show::note(format_args!("left out {} that had expired", show::count(expired, "key")));
         } else if keys == 0 && self.pattern.is_some() {
@@ -186,6 +190,7 @@ impl Import {
             let mut counts = json!({ "keys": keys, "expired": expired });
             if format == Format::Rdb {
                 counts["skipped"] = json!(skipped);
+                counts["warnings"] = json!(warnings);
             }
             counts.to_string()
         } else {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use indicatif::HumanCount;
 use rungdb::interchange::{Copied, Live};
 use rungdb::{ErrorKind, Redis};
@@ -76,8 +76,9 @@ struct Ends {
 impl Push {
     /// Tells whether both sides are the same now.
     pub fn run(self, flags: Flags) -> Result<bool> {
-        let ends = self.ends.in_order()?;
-        let (db, redis) = (open::snapshot(&ends.file)?, ends.connect()?);
+        let ends = self.ends;
+        // If the two are swapped, the URL fails before a message can name the other.
+        let (redis, db) = (ends.connect()?, open::snapshot(&ends.file)?);
         let copied = ends.live(&redis).push(&db).map_err(hinted)?;
         ends.report(&copied, ("pushed", "to"), &redis, flags)
     }
@@ -86,7 +87,7 @@ impl Push {
 impl Pull {
     /// Tells whether both sides are the same now.
     pub fn run(self, flags: Flags) -> Result<bool> {
-        let ends = self.ends.in_order()?;
+        let ends = self.ends;
         let redis = ends.connect()?;
         let copied = open::filling(&ends.file, flags.durability, |db| {
             ends.live(&redis).skip_unsupported(self.skip_unsupported).pull(db).map_err(hinted)
@@ -103,12 +104,6 @@ fn hinted(error: rungdb::Error) -> anyhow::Error {
 }
 
 impl Ends {
-    /// Messages name the file, so it must not be the URL.
-    fn in_order(self) -> Result<Self> {
-        ensure!(!self.file.to_string_lossy().contains("://"), "the file comes first, then the URL");
-        Ok(self)
-    }
-
     fn connect(&self) -> Result<Redis> {
         let read = |path: &PathBuf| {
             std::fs::read(path).map_err(|error| anyhow!("{}: {error}", path.display()))
@@ -139,12 +134,11 @@ impl Ends {
         redis: &Redis,
         flags: Flags,
     ) -> Result<bool> {
-        let Copied { keys, same, expired, skipped, differing, .. } = copied;
-        for (name, count) in skipped {
-            show::note(format_args!("left out keys of type {name}: {}", HumanCount(*count)));
-        }
+        let Copied { keys, same, expired, skipped, warnings, differing, .. } = copied;
+        show::left_out(skipped, warnings);
         if *expired > 0 {
-            show::note(format_args!("left out {} that had expired", show::count(*expired, "key")));
+            let keys = show::count(*expired, "key");
+            show::note(format_args!("left out {keys} that had expired or been deleted"));
         }
         if *copied == Copied::default() {
             show::note(suggest::no_match(self.pattern.as_encoded_bytes()));
@@ -154,7 +148,10 @@ impl Ends {
         let verdict = match differing.len() as u64 {
             0 => "no difference".into(),
             count => {
-                show::note("if something wrote meanwhile, stop it and run again with --overwrite");
+                show::note(
+                    "if something wrote meanwhile, or the server evicts keys, stop that and run \
+                     again with --overwrite",
+                );
                 let names = Vec::from_iter(names).join(", ");
                 format!("differences in {}: {names}{more}", show::count(count, "key"))
             }
@@ -162,7 +159,8 @@ impl Ends {
         let differing = Vec::from_iter(differing.iter().map(|key| show::exact(key)));
         let printed = show::print(match flags.json {
             true => show::json(&json!({
-                "keys": keys, "same": same, "expired": expired, "skipped": skipped, "differing": differing
+                "keys": keys, "same": same, "expired": expired, "skipped": skipped,
+                "warnings": warnings, "differing": differing
             })),
             false => show::text(format!(
                 "{did} {} {way} {redis}, and {} there already; the comparison found {verdict}",

@@ -19,6 +19,7 @@ mod shell;
 mod show;
 mod spreadsheet;
 mod suggest;
+mod unfit;
 mod upkeep;
 
 use std::io::{self, Write};
@@ -105,9 +106,8 @@ impl Job {
 
 fn main() -> ExitCode {
     let is_job = |name: &str| name == "help" || Job::has_subcommand(name);
-    let Call { job, flags } =
-        arguments::parse(arguments::arranged(std::env::args_os().collect(), is_job));
-    match job.run(flags) {
+    let call = arguments::parse(arguments::arranged(std::env::args_os().collect(), is_job));
+    match call.and_then(|Call { job, flags }| job.run(flags)) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) if show::is_closed_pipe(&error) => ExitCode::SUCCESS,

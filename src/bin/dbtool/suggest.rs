@@ -29,6 +29,9 @@ fn nearest(typed: &[u8], candidates: impl Iterator<Item = Bytes>) -> String {
 }
 
 pub fn path(missing: &Path) -> String {
+    if missing.symlink_metadata().is_ok() {
+        return String::new();
+    }
     let folder = missing.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
     let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
     let typed = missing.file_name().unwrap_or_default().as_encoded_bytes();

@@ -5,15 +5,17 @@
 
 mod digest;
 mod fetch;
+mod length;
 mod plan;
 mod push;
+mod rest;
 mod side;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::load::{Loader, Moved};
+use super::load::Loader;
 use crate::db::Db;
 use crate::error::Result;
 use crate::remote::Redis;
@@ -55,8 +57,11 @@ pub struct Copied {
     pub same: u64,
     /// Those that expired, or were deleted, before they arrived.
     pub expired: u64,
-    /// Those that it [skipped](Live::skip_unsupported) for their type, by its name.
+    /// What a pull left out, named as [for an import](super::Moved::skipped): keys that it
+    /// [skipped](Live::skip_unsupported) for their type, other databases, and function libraries.
     pub skipped: BTreeMap<String, u64>,
+    /// Why the source may not be all of the data, in words for people.
+    pub warnings: Vec<String>,
     /// Those that the comparison at the end found to differ, as a write to either side makes them.
     pub differing: Vec<Bytes>,
 }
@@ -89,7 +94,8 @@ impl<'a> Live<'a> {
         Self { listener: Box::new(listener), ..self }
     }
 
-    /// Copies `db` as it is at one moment, while writes to it go on.
+    /// Copies `db` as it is at one moment, while writes to it go on. It is an error if the server
+    /// evicts a key before it is whole.
     pub fn push(&mut self, db: &Db) -> Result<Copied> {
         let (redis, now) = (self.redis, db.time()?);
         let db = Db::new(Arc::new(db.with_engine(|engine| engine.snapshot(now))?));
@@ -98,23 +104,21 @@ impl<'a> Live<'a> {
     }
 
     /// Copies into `db`, some hundred keys to a transaction. Redis has no snapshots, so nothing
-    /// should write to those keys meanwhile.
+    /// should write to those keys meanwhile. One that goes, or changes its length, while it is read
+    /// is left out.
     pub fn pull(&mut self, db: &Db) -> Result<Copied> {
         let redis = self.redis;
-        Run::new(self, Side::Redis(redis), Side::File(db)).copy(|jobs, send| {
-            db.transaction(|tx| {
-                tx.del_many(jobs.iter().filter(|job| job.replaces).map(|Job { key, .. }| key))?;
-                let mut loader = Loader {
-                    db: tx,
-                    pattern: b"*",
-                    overwrite: false,
-                    current: None,
-                    boards: Default::default(),
-                    moved: Moved::default(),
-                };
-                send(&mut loader).map(|()| loader.moved.keys)
-            })
-        })
+        let Copied { skipped, warnings, .. } = rest::look(redis, &self.pattern)?;
+        let mut copied =
+            Run::new(self, Side::Redis(redis), Side::File(db)).copy(|jobs, send| {
+                db.transaction(|tx| {
+                    tx.del_many(jobs.iter().filter(|job| job.replaces).map(|Job { key, .. }| key))?;
+                    let mut loader = Loader::new(tx, b"*", false);
+                    send(&mut loader).map(|()| loader.moved.keys)
+                })
+            })?;
+        copied.skipped.extend(skipped);
+        Ok(Copied { warnings, ..copied })
     }
 }
 

@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
-use super::super::load::board;
+use super::super::load::keys_of_type;
 use super::super::sink::Sink;
-use super::side::{Meter, Side};
+use super::side::{Meter, Missed, Side};
 use super::{Copied, Live};
 use crate::algo::glob;
 use crate::error::{Error, ErrorKind, Result};
+use crate::leaderboard::{ALL_KEYS, board_prefix};
 use crate::types::Bytes;
 
 /// Keys to a round trip, or to a transaction.
 const BATCH: usize = 250;
 
 /// A key that the target lacks, or has otherwise than the source.
+#[derive(Clone)]
 pub(super) struct Job {
     pub key: Bytes,
     pub replaces: bool,
@@ -26,7 +28,41 @@ pub(super) type Sender<'a> = &'a mut dyn FnMut(&mut dyn Sink) -> Result<()>;
 
 /// Whether they must arrive together.
 pub(super) fn are_kin(a: &Job, b: &Job) -> bool {
-    board(&a.key).is_some_and(|start| b.key.starts_with(start))
+    board_prefix(&a.key).is_some_and(|start| b.key.starts_with(start))
+}
+
+/// Does the jobs of one batch, and tells how many keys arrived. If the source loses one meanwhile,
+/// the batch is undone and done again without it and its kin, which are added to `lost`.
+fn copy_batch(
+    source: Side,
+    mut batch: Vec<Job>,
+    deliver: impl Fn(&[Job], Sender) -> Result<u64>,
+    meter: &mut Meter,
+    lost: &mut HashSet<Bytes>,
+) -> Result<u64> {
+    let start = meter.done;
+    loop {
+        let mut spoilt = Vec::new();
+        let copied = deliver(&batch, &mut |sink| {
+            for jobs in batch.chunks(BATCH) {
+                let keys = Vec::from_iter(jobs.iter().map(|job| job.key.clone()));
+                let Missed { absent, torn, .. } = source.send(&keys, sink, meter)?;
+                // Only a leaderboard's keys are removed for being absent.
+                let would_remove = |job: &Job| job.replaces && board_prefix(&job.key).is_none();
+                let is_spoilt = |job: &&Job| {
+                    torn.contains(&job.key) || (would_remove(job) && absent.contains(&job.key))
+                };
+                spoilt.extend(jobs.iter().filter(is_spoilt).cloned());
+            }
+            spoilt.first().map_or(Ok(()), |job| Err(Error::no_such_key(&job.key)))
+        });
+        if spoilt.is_empty() {
+            return copied;
+        }
+        let is_lost = |job: &mut Job| spoilt.iter().any(|it| it.key == job.key || are_kin(it, job));
+        lost.extend(batch.extract_if(.., is_lost).map(|job| job.key));
+        meter.done = start;
+    }
 }
 
 pub(super) struct Run<'a, 'b> {
@@ -56,25 +92,24 @@ impl<'a, 'b> Run<'a, 'b> {
         }
 
         let mut meter = Meter::start(&mut self.live.listener, "copying keys", jobs.len());
-        let (mut rest, mut copied) = (&jobs[..], 0);
+        let (mut rest, mut copied, mut lost) = (&jobs[..], 0, HashSet::new());
         while !rest.is_empty() {
             let end = (BATCH..rest.len()).find(|&at| !are_kin(&rest[at - 1], &rest[at]));
             let (batch, later) = rest.split_at(end.unwrap_or(rest.len()));
-            let keys = Vec::from_iter(batch.iter().map(|job| job.key.clone()));
-            copied += deliver(batch, &mut |sink| {
-                keys.chunks(BATCH).try_for_each(|keys| self.source.send(keys, sink, &mut meter))
-            })?;
+            copied += copy_batch(self.source, batch.to_vec(), &deliver, &mut meter, &mut lost)?;
             rest = later;
         }
 
         let mut keys = self.list()?.0;
-        keys.extend(jobs.into_iter().map(|job| job.key));
+        let changed = keys.iter().filter(|key| lost.contains(*key)).count() as u64;
+        keys.extend(jobs.into_iter().map(|job| job.key).filter(|key| !lost.contains(key)));
         let differing = self.survey(keys, "comparing", true)?.0;
         Ok(Copied {
             keys: copied,
             same,
-            expired: listed.saturating_sub(copied + same),
+            expired: listed.saturating_sub(copied + same + changed),
             skipped,
+            warnings: Vec::new(),
             differing: differing.into_iter().map(|job| job.key).collect(),
         })
     }
@@ -90,9 +125,9 @@ impl<'a, 'b> Run<'a, 'b> {
                     let cause = format!(
                         "its type {name:?} is one that rungdb lacks, and it skips nothing unasked"
                     );
-                    return Err(Error::new(ErrorKind::WrongType, cause).at_key(&key));
+                    return Err(Error::invalid(cause).at_key(&key));
                 }
-                *skipped.entry(name.to_string()).or_default() += 1;
+                *skipped.entry(keys_of_type(name)).or_default() += 1;
                 unsupported.insert(key);
             }
         }
@@ -102,11 +137,12 @@ impl<'a, 'b> Run<'a, 'b> {
 
     /// Adds the target's own keys of the same leaderboards, which would pass for the source's.
     fn with_boards(&self, mut keys: Vec<Bytes>) -> Result<Vec<Bytes>> {
-        let boards =
-            HashSet::<Bytes>::from_iter(keys.iter().filter_map(|key| board(key)).map(Bytes::from));
+        let boards = HashSet::<Bytes>::from_iter(
+            keys.iter().filter_map(|key| board_prefix(key)).map(Bytes::from),
+        );
         if !boards.is_empty() {
-            keys.extend(self.target.keys(b"{lb:*")?.into_iter().filter(|key| {
-                board(key).is_some_and(|it| boards.contains(it))
+            keys.extend(self.target.keys(ALL_KEYS.as_bytes())?.into_iter().filter(|key| {
+                board_prefix(key).is_some_and(|it| boards.contains(it))
                     && glob::matches(&self.live.pattern, key)
             }));
         }
@@ -140,7 +176,7 @@ impl<'a, 'b> Run<'a, 'b> {
             for key in batch {
                 let [a, b] = both(key, now);
                 // What the source has lost since it was listed is no reason to remove anything.
-                let is_lost = a.is_none() && !is_final && board(key).is_none();
+                let is_lost = a.is_none() && !is_final && board_prefix(key).is_none();
                 if !is_read(key) || (a != b && !is_lost) {
                     jobs.push(Job { key: key.clone(), replaces: theirs.contains_key(key) });
                 }

@@ -1,19 +1,22 @@
 //! Writing keys to Redis: each under another name in the same slot, until it is whole.
 
-use hashbrown::HashSet;
+use hashbrown::HashMap;
 
 use super::super::resp::Output;
 use super::super::sink::Sink;
+use super::length;
 use super::plan::{Job, Sender, are_kin};
 use crate::api::portable::{Heading, Piece};
 use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::{Redis, Request, Script, tag_beside};
-use crate::types::Bytes;
+use crate::types::{Bytes, KeyType};
 
 const PARTIAL: &str = "rungdb-partial:{";
 /// Bytes of commands to a round trip.
 const PIPELINE: usize = 1 << 20;
+/// What expires within so many milliseconds may be gone by the time that its key is named.
+const SOON: i64 = 10_000;
 
 static PUBLISH: Script = Script::new(include_str!("publish.lua"));
 
@@ -32,7 +35,7 @@ pub(super) fn deliver(db: &Db, redis: &Redis, jobs: &[Job], send: Sender) -> Res
         redis,
         output: Output::to(db, Vec::new()),
         key: Bytes::default(),
-        written: HashSet::new(),
+        written: HashMap::new(),
         queue: Vec::new(),
         queued: 0,
     };
@@ -45,11 +48,53 @@ pub(super) fn deliver(db: &Db, redis: &Redis, jobs: &[Job], send: Sender) -> Res
     named
 }
 
+fn torn(key: &[u8]) -> Error {
+    let cause = "the server lost some of it on the way, most likely by eviction; give the server \
+        more maxmemory, and set its maxmemory-policy to noeviction";
+    Error::new(ErrorKind::Refused, cause).at_key(key)
+}
+
+/// What tells whether the server still has all of a key.
+struct Written {
+    key_type: KeyType,
+    deadline: Option<i64>,
+    len: u64,
+    field_deadlines: Vec<i64>,
+    /// A string's first byte that is not zero. One that lost its start gets its length back.
+    mark: Option<u64>,
+}
+
+impl Written {
+    fn add(&mut self, piece: &Piece) {
+        self.len = length::after(self.len, piece);
+        match piece {
+            Piece::Bytes(offset, bytes) if self.mark.is_none() => {
+                self.mark = bytes.iter().position(|&byte| byte != 0).map(|at| offset + at as u64);
+            }
+            Piece::Fields(all) => self.field_deadlines.extend(all.iter().filter_map(|it| it.2)),
+            _ => {}
+        }
+    }
+
+    fn is_timed(&self) -> bool {
+        self.deadline.is_some() || !self.field_deadlines.is_empty()
+    }
+
+    /// For the script, which asks for nothing that expires by the time `soon`.
+    fn arguments(&self, mode: &str, soon: i64) -> [Bytes; 5] {
+        let least = self.len - self.field_deadlines.iter().filter(|&&at| at <= soon).count() as u64;
+        let is_mortal = self.deadline.is_some_and(|at| at <= soon) || (least == 0 && self.len > 0);
+        let mark = self.mark.map_or(String::new(), |mark| mark.to_string());
+        let mortal = if is_mortal { "mortal" } else { "" };
+        [mode, length::command(self.key_type), &least.to_string(), &mark, mortal].map(Bytes::from)
+    }
+}
+
 struct Pusher<'a> {
     redis: &'a Redis,
     output: Output<'a, Vec<Vec<Bytes>>>,
     key: Bytes,
-    written: HashSet<Bytes>,
+    written: HashMap<Bytes, Written>,
     queue: Vec<Request>,
     queued: usize,
 }
@@ -65,26 +110,34 @@ impl Pusher<'_> {
     }
 
     fn publish(&self, jobs: &[Job]) -> Result<u64> {
-        let mode = |job: &Job| match (self.written.contains(&job.key), job.replaces) {
-            (true, false) => Some("add"),
-            (true, true) => Some("replace"),
-            (false, replaces) => replaces.then_some("remove"),
+        let is_timed = self.written.values().any(Written::is_timed);
+        let soon = if is_timed { self.redis.server_time()?.saturating_add(SOON) } else { i64::MIN };
+        let arguments = |job: &Job| match (self.written.get(&job.key), job.replaces) {
+            (Some(written), false) => Some(written.arguments("add", soon)),
+            (Some(written), true) => Some(written.arguments("replace", soon)),
+            (None, replaces) => replaces.then(|| ["remove", "", "", "", ""].map(Bytes::from)),
         };
-        let jobs = Vec::from_iter(jobs.iter().filter_map(|job| Some((job, mode(job)?))));
+        let jobs = Vec::from_iter(jobs.iter().filter_map(|job| Some((job, arguments(job)?))));
         let groups = || jobs.chunk_by(|a, b| are_kin(a.0, b.0));
         let requests = groups().map(|group| {
             let keys = group.iter().flat_map(|(job, _)| [partial(&job.key), job.key.clone()]);
-            let modes = Vec::from_iter(group.iter().map(|&(_, mode)| mode.into()));
-            PUBLISH.call(&Vec::from_iter(&Vec::from_iter(keys)), &modes)
+            let arguments = Vec::from_iter(group.iter().flat_map(|(_, it)| it.clone()));
+            PUBLISH.call(&Vec::from_iter(&Vec::from_iter(keys)), &arguments)
         });
         let answers = self.redis.run(&Vec::from_iter(requests))?;
         let counts = groups().zip(answers).map(|(group, answer)| {
-            let named = answer.integer::<i64>().map_err(|error| error.at_key(&group[0].0.key))?;
-            u64::try_from(named).map_err(|_| {
-                let cause = "it has been made meanwhile, and is not overwritten unasked";
-                let (job, _) = group.get(!named as usize).unwrap_or(&group[0]);
-                Error::new(ErrorKind::AlreadyExists, cause).at_key(&job.key)
-            })
+            let [outcome, number] =
+                answer.array().map_err(|error| error.at_key(&group[0].0.key))?;
+            let number = number.integer::<usize>()?;
+            let key = &group.get(number).unwrap_or(&group[0]).0.key;
+            match &*outcome.bytes()? {
+                b"named" => Ok(number as u64),
+                b"torn" => Err(torn(key)),
+                _ => {
+                    let cause = "it has been made meanwhile, and is not overwritten unasked";
+                    Err(Error::new(ErrorKind::AlreadyExists, cause).at_key(key))
+                }
+            }
         });
         counts.sum()
     }
@@ -93,11 +146,15 @@ impl Pusher<'_> {
 impl Sink for Pusher<'_> {
     fn begin(&mut self, heading: Heading) -> Result<()> {
         self.key = heading.key.clone();
-        self.written.insert(self.key.clone());
+        let Heading { key_type, deadline, .. } = heading;
+        let written =
+            Written { key_type, deadline, len: 0, field_deadlines: Vec::new(), mark: None };
+        self.written.insert(self.key.clone(), written);
         self.output.begin_as(partial(&self.key), heading)
     }
 
     fn piece(&mut self, piece: Piece) -> Result<()> {
+        self.written.get_mut(&self.key).expect("a key has begun").add(&piece);
         self.output.piece(piece).and_then(|()| self.enqueue())
     }
 
@@ -109,6 +166,9 @@ impl Sink for Pusher<'_> {
     fn finish(&mut self) -> Result<()> {
         let (queue, _) = (std::mem::take(&mut self.queue), std::mem::take(&mut self.queued));
         queue.iter().zip(self.redis.run(&queue)?).try_for_each(|(request, answer)| {
+            if answer.lacks_key() {
+                return Err(torn(&request.key));
+            }
             answer.ok().map(drop).map_err(|error| error.at_key(&request.key))
         })
     }

@@ -18,6 +18,16 @@ pub(super) enum Side<'a> {
     Redis(&'a Redis),
 }
 
+/// The keys that a read did not hand over, or not whole.
+#[derive(Default)]
+pub(super) struct Missed {
+    pub absent: Vec<Bytes>,
+    /// They went, or changed their length, while they were read. The sink has had a part.
+    pub torn: Vec<Bytes>,
+    /// With the names of their types.
+    pub unsupported: Vec<(Bytes, Bytes)>,
+}
+
 impl Side<'_> {
     pub fn time(self) -> Result<i64> {
         match self {
@@ -39,34 +49,37 @@ impl Side<'_> {
     pub fn unsupported(self, keys: &[Bytes]) -> Result<Vec<(Bytes, Bytes)>> {
         match self {
             Self::File(_) => Ok(Vec::new()),
-            Self::Redis(redis) => Ok(fetch::look_up(redis, keys)?.unsupported),
+            Self::Redis(redis) => Ok(fetch::look_up(redis, keys)?.1.unsupported),
         }
     }
 
     /// Hands `sink` those of `keys` that exist.
-    pub fn send(self, keys: &[Bytes], sink: &mut dyn Sink, meter: &mut Meter) -> Result<()> {
-        self.read(keys, &mut Metered(sink, meter)).map(drop)
+    pub fn send(self, keys: &[Bytes], sink: &mut dyn Sink, meter: &mut Meter) -> Result<Missed> {
+        self.read(keys, &mut Metered(sink, meter))
     }
 
     /// Of those of `keys` that exist.
     pub fn digests(self, keys: &[Bytes], meter: &mut Meter) -> Result<HashMap<Bytes, Digest>> {
         let mut digests = Digests::default();
-        let unsupported = self.read(keys, &mut Metered(&mut digests, meter))?;
+        let unsupported = self.read(keys, &mut Metered(&mut digests, meter))?.unsupported;
         digests.all.extend(unsupported.into_iter().map(|(key, _)| (key, Digest::default())));
         Ok(digests.all)
     }
 
-    /// Returns the unsupported keys.
-    fn read(self, keys: &[Bytes], sink: &mut dyn Sink) -> Result<Vec<(Bytes, Bytes)>> {
+    fn read(self, keys: &[Bytes], sink: &mut dyn Sink) -> Result<Missed> {
         let db = match self {
             Self::File(db) => db,
             Self::Redis(redis) => {
-                let found = fetch::look_up(redis, keys)?;
-                return fetch::values(redis, found.headings, sink).map(|()| found.unsupported);
+                let (headings, missed) = fetch::look_up(redis, keys)?;
+                return fetch::values(redis, headings, sink).map(|torn| Missed { torn, ..missed });
             }
         };
+        let mut missed = Missed::default();
         for key in keys {
-            let Some(entry) = db.look(|view| view.entry(key))? else { continue };
+            let Some(entry) = db.look(|view| view.entry(key))? else {
+                missed.absent.push(key.clone());
+                continue;
+            };
             let (key_type, deadline) = (entry.value.key_type(), entry.deadline);
             sink.begin(Heading { key: key.clone(), key_type, deadline })?;
             // Unless it is a snapshot, it may have changed since.
@@ -76,7 +89,7 @@ impl Side<'_> {
             })?;
             sink.end()?;
         }
-        Ok(Vec::new())
+        Ok(missed)
     }
 }
 

@@ -4,6 +4,7 @@ pub mod progress;
 pub mod reply;
 mod table;
 
+use std::collections::BTreeMap;
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
@@ -83,7 +84,16 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 /// A message on stderr.
 pub fn note(message: impl Display) {
-    _ = writeln!(io::stderr(), "dbtool: {}", text(message.to_string()));
+    let message = crate::arguments::without_passwords(message.to_string());
+    _ = writeln!(io::stderr(), "dbtool: {}", text(message));
+}
+
+/// What an import or a pull did not get.
+pub fn left_out(skipped: &BTreeMap<String, u64>, warnings: &[String]) {
+    for (what, &count) in skipped {
+        note(format_args!("left out {what}: {}", indicatif::HumanCount(count)));
+    }
+    warnings.iter().for_each(note);
 }
 
 /// "1 member", "15,280 members".

@@ -7,41 +7,41 @@ mod value;
 use std::collections::VecDeque;
 
 use super::super::sink::Sink;
+use super::side::Missed;
 use crate::api::portable::Heading;
 use crate::error::Result;
 use crate::remote::{Redis, Request};
 use crate::types::{Bytes, KeyType};
 use value::Reading;
 
-/// The keys that exist.
-#[derive(Default)]
-pub(super) struct Found {
-    pub headings: Vec<Heading>,
-    /// With the names of their types.
-    pub unsupported: Vec<(Bytes, Bytes)>,
-}
-
-pub(super) fn look_up(redis: &Redis, keys: &[Bytes]) -> Result<Found> {
+/// The keys that can be read, and the others.
+pub(super) fn look_up(redis: &Redis, keys: &[Bytes]) -> Result<(Vec<Heading>, Missed)> {
     let ask = |key| ["TYPE", "PEXPIRETIME"].map(|name| Request::on(name, key, &[]));
     let mut answers = redis.run(&Vec::from_iter(keys.iter().flat_map(ask)))?.into_iter();
     let pairs = std::iter::from_fn(|| Some((answers.next()?, answers.next()?)));
-    let mut found = Found::default();
+    let (mut headings, mut missed) = (Vec::new(), Missed::default());
     for (key, (name, deadline)) in keys.iter().cloned().zip(pairs) {
         let both = name.bytes().and_then(|name| Ok((name, deadline.integer::<i64>()?)));
         let (name, deadline) = both.map_err(|error| error.at_key(&key))?;
         match KeyType::ALL.iter().find(|it| name == it.name()) {
-            _ if name == "none" || deadline == -2 => {}
+            _ if name == "none" || deadline == -2 => missed.absent.push(key),
             Some(&key_type) => {
                 let deadline = (deadline >= 0).then_some(deadline);
-                found.headings.push(Heading { key, key_type, deadline });
+                headings.push(Heading { key, key_type, deadline });
             }
-            None => found.unsupported.push((key, name)),
+            None => missed.unsupported.push((key, name)),
         }
     }
-    Ok(found)
+    Ok((headings, missed))
 }
 
-pub(super) fn values(redis: &Redis, headings: Vec<Heading>, sink: &mut dyn Sink) -> Result<()> {
+/// Returns the keys that did not come whole.
+pub(super) fn values(
+    redis: &Redis,
+    headings: Vec<Heading>,
+    sink: &mut dyn Sink,
+) -> Result<Vec<Bytes>> {
+    let mut torn = Vec::new();
     let mut readings = VecDeque::from_iter(headings.iter().map(Reading::new));
     for heading in headings {
         sink.begin(heading)?;
@@ -57,8 +57,8 @@ pub(super) fn values(redis: &Redis, headings: Vec<Heading>, sink: &mut dyn Sink)
                 reading.take(answer).map_err(|error| error.at_key(&reading.key))?;
             }
         }
-        readings.pop_front();
+        torn.extend(readings.pop_front().filter(|it| it.is_torn).map(|it| it.key));
         sink.end()?;
     }
-    Ok(())
+    Ok(torn)
 }

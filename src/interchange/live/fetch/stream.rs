@@ -37,8 +37,10 @@ impl Reading {
     pub fn take_stream(&mut self, step: Step, answer: Answer) -> Result<()> {
         match step {
             Step::Entries => self.take_entries(answer),
-            // It has expired since.
-            Step::About if answer.refusal() == Some(("ERR", "no such key")) => Ok(()),
+            Step::About if answer.lacks_key() => {
+                self.is_torn = true;
+                Ok(())
+            }
             Step::About => self.take_about(answer),
             Step::Pending(groups) => self.take_pending(groups, answer),
         }
@@ -62,12 +64,17 @@ impl Reading {
     }
 
     fn take_about(&mut self, answer: Answer) -> Result<()> {
-        let [last, added, max_deleted, groups] = answer.fields([
+        let [len, last, added, max_deleted, groups] = answer.fields([
+            "length",
             "last-generated-id",
             "entries-added",
             "max-deleted-entry-id",
             "groups",
         ])?;
+        if len.integer::<u64>()? != self.len {
+            self.is_torn = true;
+            return Ok(());
+        }
         let (last, max_deleted) = (last.parse()?, max_deleted.parse()?);
         self.pieces.push(Piece::Counts { last, added: added.integer()?, max_deleted });
         let mut with_pending = Vec::new();
@@ -99,6 +106,10 @@ impl Reading {
 
     fn take_pending(&mut self, mut groups: Vec<Bytes>, answer: Answer) -> Result<()> {
         let [now, pending] = answer.array()?;
+        if pending.lacks_key() {
+            self.is_torn = true;
+            return Ok(());
+        }
         let now = now.time()?;
         let pending = pending.each(|entry| {
             let [id, name, idle, deliveries] = entry.array()?;

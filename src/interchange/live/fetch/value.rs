@@ -1,8 +1,12 @@
-//! One value, a page at a time.
+//! One value, a page at a time. A key that has gone reads as an empty page, just like its end, so
+//! one of several pages is whole only if it still has the length that has come.
+
+use std::ops::RangeInclusive;
 
 use hashbrown::HashSet;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::super::length;
 use super::stream;
 use crate::api::portable::{Heading, Piece};
 use crate::error::Result;
@@ -24,6 +28,8 @@ pub(super) enum Step {
     /// Of these fields, after which the scan goes on from a cursor.
     Deadlines(Vec<(Bytes, Bytes)>, Bytes),
     Stream(stream::Step),
+    /// Whether all has come: the reply is among these.
+    Check(RangeInclusive<u64>),
 }
 
 pub(super) struct Reading {
@@ -38,13 +44,32 @@ pub(super) struct Reading {
     pub count: usize,
     /// A scan may return an element twice.
     seen: HashSet<u128>,
+    pages: usize,
+    /// How many elements or bytes have come.
+    pub len: u64,
+    /// Whether fields expire, so that the length changes by itself.
+    is_timed: bool,
+    pub is_torn: bool,
 }
 
 impl Reading {
     pub fn new(Heading { key, key_type, .. }: &Heading) -> Self {
         let (request, step, pieces, seen) = (None, Step::Scan, Vec::new(), HashSet::new());
         let (key, key_type, count) = (key.clone(), *key_type, FIRST_ELEMENTS);
-        let mut reading = Self { key, key_type, request, step, pieces, count, seen };
+        let (pages, len, is_timed, is_torn) = Default::default();
+        let mut reading = Self {
+            key,
+            key_type,
+            request,
+            step,
+            pieces,
+            count,
+            seen,
+            pages,
+            len,
+            is_timed,
+            is_torn,
+        };
         match key_type {
             KeyType::String => reading.ask_bytes(0, FIRST_BYTES),
             KeyType::List => reading.ask_items(0),
@@ -100,9 +125,35 @@ impl Reading {
         (!page.is_empty()).then_some(page)
     }
 
-    /// Makes pieces of the answer to its request, and perhaps the next request.
+    /// Makes pieces of the answer to its request, and perhaps the next request. The pieces from
+    /// before must have been taken.
     pub fn take(&mut self, answer: Answer) -> Result<()> {
-        match std::mem::replace(&mut self.step, Step::Scan) {
+        let step = std::mem::replace(&mut self.step, Step::Scan);
+        let is_checked = matches!(step, Step::Check(_) | Step::Stream(_));
+        self.pages += usize::from(matches!(step, Step::Bytes(_) | Step::Items(_) | Step::Scan));
+        self.take_step(step, answer)?;
+        self.len = self.pieces.iter().fold(self.len, length::after);
+        if self.request.is_none() && !is_checked {
+            self.check();
+        }
+        Ok(())
+    }
+
+    fn check(&mut self) {
+        match self.len {
+            0 if self.key_type == KeyType::String => self.ask_on(Step::Check(1..=1), "EXISTS", &[]),
+            0 => self.is_torn = true,
+            _ if self.pages == 1 => {}
+            len => {
+                let whole = if self.is_timed { 1..=u64::MAX } else { len..=len };
+                self.ask_on(Step::Check(whole), length::command(self.key_type), &[]);
+            }
+        }
+    }
+
+    fn take_step(&mut self, step: Step, answer: Answer) -> Result<()> {
+        match step {
+            Step::Check(whole) => self.is_torn = !whole.contains(&answer.integer()?),
             Step::Bytes(at) => {
                 let (bytes, count) = (answer.bytes()?, self.count);
                 let (page, goes_on) = (&bytes[..count.min(bytes.len())], bytes.len() > count);
@@ -125,6 +176,7 @@ impl Reading {
                     Some((_, why)) if why.starts_with("unknown command") => vec![-1; fields.len()],
                     _ => answer.each(Answer::integer::<i64>)?,
                 };
+                self.is_timed |= deadlines.iter().any(|&at| at != -1);
                 let left = fields.into_iter().zip(deadlines).filter(|(_, at)| *at != -2);
                 let left = left.map(|((name, value), at)| (name, value, (at >= 0).then_some(at)));
                 self.pieces.push(Piece::Fields(left.collect()));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::algo::glob;
 use crate::error::{Error, Result};
+use crate::interchange::load::keys_of_database;
 use crate::types::Bytes;
 
 pub(in crate::interchange) struct Choice<'a> {
@@ -96,7 +97,7 @@ impl<'a> Account<'a> {
         }
         for (number, keys) in std::mem::take(&mut self.databases) {
             if chosen.is_some_and(|chosen| chosen != number) {
-                self.leave_out(&format!("keys of database {number}"), keys);
+                self.leave_out(&keys_of_database(number), keys);
             }
         }
         self.left_out.extend(self.lacked.into_iter().map(|(what, (count, _))| (what, count)));

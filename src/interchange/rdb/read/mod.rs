@@ -12,6 +12,7 @@ use std::io::{BufReader, Read};
 use super::codes::{NEWEST, OLDEST_READ, VALKEY, op};
 use crate::api::portable::Heading;
 use crate::error::{Error, ErrorKind, Result};
+use crate::interchange::load::{LIBRARIES, keys_of_type};
 use crate::interchange::sink::Sink;
 use crate::types::Bytes;
 use choice::Account;
@@ -22,25 +23,32 @@ pub(super) use value::{key_type, value};
 
 const MISMATCH: &str = "it is damaged: its checksum does not match";
 
-/// Returns how many of what it left out.
+const AOF_BASE: &str = "it is only the base of an append-only file, and later writes are in the \
+    incr files beside it";
+const AOF_ADVICE: &str = "to get all of an append-only file, start a server on a copy of its folder, \
+    and pull from that or import what SAVE writes";
+
+/// Returns how many of what it left out, and warnings.
 pub(in crate::interchange) fn read(
     source: impl Read,
     choice: Choice,
     sink: &mut dyn Sink,
-) -> Result<BTreeMap<String, u64>> {
+) -> Result<(BTreeMap<String, u64>, Vec<String>)> {
     let mut source = BufReader::with_capacity(64 << 10, source);
     let mut input = Input::new(&mut source);
     let version = version(&mut input)?;
-    let mut file = File { input, version, account: Account::new(choice), sink };
+    let mut file = File { input, version, account: Account::new(choice), sink, is_base: false };
     let (checksum, stated) = file.records().map_err(|error| explain(error, &mut file.input))?;
     // A server with `rdbchecksum no` writes zero.
     if stated != checksum && stated != 0 {
         return Err(Error::invalid(MISMATCH));
     } else if file.input.has_more()? {
-        return Err(Error::invalid("more follows its end: it is damaged, or an append-only file"));
+        let cause = "more follows its end: it is damaged, or an append-only file";
+        return Err(Error::invalid(cause).noting(AOF_ADVICE));
     }
     let left_out = file.account.close()?;
-    file.sink.finish().map(|()| left_out)
+    let warnings = Vec::from_iter(file.is_base.then(|| format!("{AOF_BASE}; {AOF_ADVICE}")));
+    file.sink.finish().map(|()| (left_out, warnings))
 }
 
 fn version(input: &mut Input) -> Result<u16> {
@@ -84,6 +92,8 @@ struct File<'a> {
     version: u16,
     account: Account<'a>,
     sink: &'a mut dyn Sink,
+    /// Of an append-only file.
+    is_base: bool,
 }
 
 impl File<'_> {
@@ -99,14 +109,17 @@ impl File<'_> {
                 op::DEADLINE_SECONDS => {
                     deadline = Some(i64::from(i32::from_le_bytes(input.array()?)) * 1000);
                 }
-                op::REMARK => input.skip_string().and_then(|()| input.skip_string())?,
+                op::REMARK => match input.whole()? {
+                    b"aof-base" => self.is_base = input.whole()? == b"1",
+                    _ => input.skip_string()?,
+                },
                 op::FREQUENCY => _ = input.byte()?,
                 op::IDLE_TIME => input.skip_numbers(1)?,
                 op::SIZES => input.skip_numbers(2)?,
                 op::SLOT_SIZES => input.skip_numbers(3)?,
                 op::FUNCTIONS => {
                     input.skip_string()?;
-                    self.account.lack("function libraries".into(), None);
+                    self.account.lack(LIBRARIES.into(), None);
                 }
                 op::MODULE_DATA => {
                     let what = format!("data of the module {}", foreign::module(input)?);
@@ -123,12 +136,12 @@ impl File<'_> {
     }
 
     fn key(&mut self, database: u64, key: &Bytes, kind: u8, deadline: Option<i64>) -> Result<()> {
-        let Self { input, account, sink, version } = self;
+        let Self { input, account, sink, version, .. } = self;
         let is_wanted = account.wants(database, key);
         let Some(key_type) = key_type(kind, *version) else {
             let name = skip(input, kind, *version)?.ok_or_else(|| unknown("a value", kind))?;
             if is_wanted {
-                account.lack(format!("keys of type {name}"), Some(key.clone()));
+                account.lack(keys_of_type(name), Some(key.clone()));
             }
             return Ok(());
         };

@@ -1,0 +1,40 @@
+//! Sources that an import cannot read, and what to do with them.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+const AOF: &str = "an append-only file, which cannot be imported; start a server on a copy of its \
+    folder, and `dbtool pull` from that or import what SAVE writes";
+
+/// How compressed files start, and what unpacks them.
+const PACKED: [(&[u8], &str); 3] =
+    [(b"\x1f\x8b", "zcat"), (b"\x28\xb5\x2f\xfd", "zstdcat"), (b"\xfd7zXZ\0", "xzcat")];
+
+fn is_named_aof(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "aof" || end == "manifest")
+}
+
+pub fn refuse_folder(source: &Path) -> Result<()> {
+    let Ok(entries) = source.read_dir() else { return Ok(()) };
+    ensure!(!entries.flatten().any(|it| is_named_aof(&it.path())), "it is the folder of {AOF}");
+    bail!("it is a folder; name a file in it")
+}
+
+/// By its first bytes, whatever format it is said to be in.
+pub fn refuse_start(start: &[u8]) -> Result<()> {
+    ensure!(!start.is_empty(), "it is empty");
+    if let Some((_, tool)) = PACKED.iter().find(|(magic, _)| start.starts_with(magic)) {
+        bail!(
+            "it is compressed; pipe it through {tool}, as in `{tool} SOURCE | dbtool import FILE -`"
+        );
+    }
+    Ok(())
+}
+
+/// By its name, or by the command that it starts with.
+pub fn refuse_aof(source: &Path, start: &[u8]) -> Result<()> {
+    let is_aof = is_named_aof(source) || start.starts_with(b"*2\r\n$6\r\nSELECT\r\n");
+    ensure!(!is_aof, "it is part of {AOF}");
+    Ok(())
+}
