@@ -81,6 +81,8 @@ pub(super) struct Output<'a, T> {
     deadline: Option<i64>,
     /// The ids that still need a stand-in.
     gaps: BTreeSet<StreamId>,
+    /// A stream's last id, and how many entries it has ever had.
+    counts: (StreamId, u64),
     /// Commands for when the key has had its pieces.
     last: Vec<Vec<Bytes>>,
 }
@@ -99,6 +101,7 @@ impl<'a, T: Outlet> Output<'a, T> {
             key: Bytes::default(),
             deadline: None,
             gaps: BTreeSet::new(),
+            counts: (StreamId::MIN, 0),
             last: Vec::new(),
         }
     }
@@ -209,6 +212,7 @@ impl<T: Outlet> Sink for Output<'_, T> {
                 )
             }),
             Piece::Counts { last, added, max_deleted } => {
+                self.counts = (last, added);
                 self.last.push(words![
                     "XSETID",
                     key,
@@ -224,7 +228,13 @@ impl<T: Outlet> Sink for Output<'_, T> {
                 let counted = |read: u64| {
                     words!["XGROUP", "SETID", key, name, last_delivered, "ENTRIESREAD", read]
                 };
+                // Redis lowers a count that is above the stream's, so that is raised meanwhile.
+                let (last, added) = self.counts;
+                let raised = |count: u64| words!["XSETID", key, last, "ENTRIESADDED", count];
+                let excess = read.filter(|&read| read > added);
+                self.last.extend(excess.map(raised));
                 self.last.extend(read.map(counted));
+                self.last.extend(excess.map(|_| raised(added)));
                 self.send(words!["XGROUP", "CREATE", key, name, last_delivered], [])
             }
             Piece::Consumers(group, consumers) => {

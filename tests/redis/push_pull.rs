@@ -32,3 +32,20 @@ fn a_push_and_a_pull_lose_nothing() {
         clock.set(before);
     });
 }
+
+#[test]
+#[ignore = "needs .ci/with-servers"]
+fn a_group_keeps_a_count_that_is_above_its_streams() {
+    let (server, db) = (Server::take("REDIS_CLUSTER"), rungdb::Db::in_memory().unwrap());
+    for line in [
+        "XADD s 1 f v",
+        "XSETID s 1 ENTRIESADDED 9",
+        "XGROUP CREATE s g 1 ENTRIESREAD 9",
+        "XSETID s 1 ENTRIESADDED 2",
+    ] {
+        execute(&db, &crate::split(line)).unwrap();
+    }
+    assert_eq!(db.xinfo_groups("s").unwrap()[0].entries_read, Some(9));
+    let redis = server.connect(Redis::options());
+    assert_eq!(Live::new(&redis).overwrite(true).push(&db).unwrap().differing, [""; 0]);
+}

@@ -84,10 +84,10 @@ fn difference(
         here.reply != there.reply && ["SORT", "GEO", "SCAN"].iter().any(|it| name.contains(it));
     // Those of `docs/server.md`: we go by what has changed.
     let is_moot = ["BITFIELD", "PFCOUNT", "XACKDEL"].contains(&&*name)
-        && there.notices.iter().all(|it| it.starts_with("new"));
+        && there.notices.iter().all(|it| it.starts_with("new"))
+        || name == "MSETEX" && here.notices.iter().all(|it| it.starts_with("del"));
     let is_repeated = |at: usize| there.notices[..at].contains(&there.notices[at]);
     let is_sparser = name.starts_with("MSET") && (0..there.notices.len()).any(is_repeated)
-        || name == "MSETEX" && here.notices.iter().all(|it| it.starts_with("del"))
         || name == "HSETEX" && here.notices.is_empty() && !ours.db.exists(&words[1]).unwrap()
         || is_moot;
     [
