@@ -1,6 +1,6 @@
 //! A vote: each voter backs up to three candidates, each of them once.
 
-use rungdb::leaderboard::{Keep, SubmitOptions, Ties};
+use rungdb::leaderboard::{Keep, Ties};
 use rungdb::{Db, Leaderboard, Result};
 
 const VOTES_EACH: u64 = 3;
@@ -16,7 +16,7 @@ fn vote(db: &Db, board: &Leaderboard, voter: &str, candidate: &str) -> Result<&'
             return Ok("no votes left");
         }
         tx.sadd(&ballot, candidate)?;
-        board.submit_in(tx, candidate, 1, &SubmitOptions::new())?;
+        board.submit_in(tx, candidate, 1)?;
         Ok("counted")
     })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use rungdb::leaderboard::{Keep, Period, SubmitOptions};
+use rungdb::leaderboard::{Keep, Period};
 use rungdb::patterns::History;
 use rungdb::{Db, Leaderboard, Result};
 
@@ -27,7 +27,7 @@ fn main() -> Result<()> {
         println!("day {}: {user} searches for {term}", day.load(Relaxed));
         db.transaction(|tx| {
             history(user).record(tx, term)?;
-            hot.submit_in(tx, term, 1, &SubmitOptions::new())
+            hot.submit_in(tx, term, 1)
         })
     };
     let recent = |user| -> Result<Vec<_>> {

@@ -36,8 +36,8 @@ fn import(db: &Db, (file, keys, changes): Recipe) -> rungdb::Result<()> {
     }
     file.extend([0; 8]);
     let pattern = PATTERNS[usize::from(keys / 2) % PATTERNS.len()];
-    let transfer = Transfer::new(Format::Rdb).database((keys % 2).into()).pattern(pattern);
-    transfer.skip_unsupported(true).import(db, &*file).map(drop)
+    let transfer = Transfer::new().database((keys % 2).into()).pattern(pattern);
+    transfer.skip_unsupported(true).import(db, Format::Rdb, &*file).map(drop)
 }
 
 libfuzzer_sys::fuzz_target!(|input: Result<Recipe, (bool, &[u8])>| {
@@ -55,8 +55,8 @@ libfuzzer_sys::fuzz_target!(|input: Result<Recipe, (bool, &[u8])>| {
     }
     assert_eq!(db.check().unwrap().problems, []);
     let mut file = Vec::new();
-    let keys = Transfer::new(Format::Rdb).export(db, &mut file).unwrap().keys;
-    assert_eq!(Transfer::new(Format::Rdb).import(copy, &*file).unwrap().keys, keys);
+    let keys = Transfer::new().export(db, Format::Rdb, &mut file).unwrap().keys;
+    assert_eq!(Transfer::new().import(copy, Format::Rdb, &*file).unwrap().keys, keys);
     probe(db);
     db.flushall().and(copy.flushall()).unwrap();
 });

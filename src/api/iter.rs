@@ -40,7 +40,7 @@ impl<'a, T> Iter<'a, T> {
         pattern: &[u8],
         step: impl Fn(&[u8], u64, &Scan) -> Result<Page<T>> + 'a,
     ) -> Self {
-        let (key, scan) = (Bytes::from(key), Scan::new().pattern(pattern).count(STEP));
+        let (key, scan) = (Bytes::from(key), Scan::new().pattern(pattern).count(STEP as u64));
         Self::new(move |cursor| {
             let page = step(&key, cursor.unwrap_or(0), &scan)?;
             Ok((page.items, Some(page.cursor).filter(|&cursor| cursor != 0)))
@@ -91,7 +91,7 @@ impl Reader<'_> {
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn scan_iter(&self, pattern: impl AsRef<[u8]>) -> Iter<'_, Bytes> {
-        let scan = Scan::new().pattern(pattern).count(STEP);
+        let scan = Scan::new().pattern(pattern).count(STEP as u64);
         Iter::new(move |place| self.look(|view| super::generic::step(view, place, &scan)))
     }
 

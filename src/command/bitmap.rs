@@ -6,7 +6,7 @@ use super::spec::Command;
 use crate::algo::number::parse_int;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
-use crate::types::{BitField, BitOp, BitRange, BitfieldOp, Overflow};
+use crate::types::{BitField, BitFieldOp, BitOp, BitRange, Overflow};
 
 const RANGE: &str = "O(stored bytes in the range)";
 
@@ -111,11 +111,11 @@ fn field(args: &mut Args) -> Result<BitField> {
     Ok(BitField { offset: offset?, ..field })
 }
 
-fn steps(args: &mut Args) -> Result<Vec<BitfieldOp>> {
+fn steps(args: &mut Args) -> Result<Vec<BitFieldOp>> {
     let (mut steps, mut overflow) = (Vec::new(), Overflow::Wrap);
     while !args.is_empty() {
         if args.option("get", 2) {
-            steps.push(BitfieldOp::Get(field(args)?));
+            steps.push(BitFieldOp::Get(field(args)?));
         } else if args.option("set", 3) {
             let (field, value) = (field(args)?, args.int()?);
             // Redis takes a number for too high if its distance from the highest overflows.
@@ -123,9 +123,9 @@ fn steps(args: &mut Args) -> Result<Vec<BitfieldOp>> {
                 && field.bits < 64
                 && (i64::MAX >> (64 - field.bits)).checked_sub(value).is_none();
             let value = if wraps && overflow == Overflow::Saturate { i64::MAX } else { value };
-            steps.push(BitfieldOp::Set(field, value, overflow));
+            steps.push(BitFieldOp::Set(field, value, overflow));
         } else if args.option("incrby", 3) {
-            steps.push(BitfieldOp::IncrBy(field(args)?, args.int()?, overflow));
+            steps.push(BitFieldOp::IncrBy(field(args)?, args.int()?, overflow));
         } else {
             require(args.option("overflow", 1), "syntax error")?;
             let chosen = args.choice(&[
@@ -141,7 +141,7 @@ fn steps(args: &mut Args) -> Result<Vec<BitfieldOp>> {
 
 fn bitfield_ro(db: &Reader, args: &mut Args) -> Result<Answer> {
     let read = |step| match step {
-        BitfieldOp::Get(field) => Ok(field),
+        BitFieldOp::Get(field) => Ok(field),
         _ => Err(Error::invalid("BITFIELD_RO only supports the GET subcommand")),
     };
     Ok(db

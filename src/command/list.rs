@@ -131,7 +131,8 @@ fn lpos(db: &Reader, args: &mut Args) -> Result<Answer> {
         }
     }
     let or_all = |number| if number == 0 { u64::MAX } else { number };
-    let options = LPosOptions::new().from(if rank < 0 { Right } else { Left }).within(or_all(most));
+    let options =
+        LPosOptions::new().start(if rank < 0 { Right } else { Left }).within(or_all(most));
     let mut found =
         db.lpos_with(key, item, &options.limit(rank.unsigned_abs() - 1, count.map_or(1, or_all)))?;
     Ok(if count.is_some() { found.into() } else { found.pop().into() })

@@ -21,7 +21,7 @@ pub(super) fn options(args: &mut Args) -> Result<Options> {
     let (mut scan, mut is_hopeless, mut with_values) = (Scan::new(), false, true);
     while !args.is_empty() {
         if args.option("count", 1) {
-            let count = usize::try_from(args.int()?).ok().filter(|&count| count > 0);
+            let count = u64::try_from(args.int()?).ok().filter(|&count| count > 0);
             scan = scan.count(count.ok_or_else(syntax_error)?);
         } else if args.option("match", 1) {
             scan = scan.pattern(args.word()?);

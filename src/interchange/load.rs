@@ -1,10 +1,8 @@
 //! Filling a database. A key that has expired, or holds nothing, leaves it as it is.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
-
 use hashbrown::HashSet;
 
+use super::copied::Copied;
 use super::sink::Sink;
 use crate::algo::glob;
 use crate::api::portable::{Heading, Piece};
@@ -12,34 +10,6 @@ use crate::db::Writer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::leaderboard::board_prefix;
 use crate::types::{Bytes, Expiry};
-
-/// What an export or import did.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Moved {
-    /// The keys that it moved.
-    pub keys: u64,
-    /// The keys that an import left out because they had expired, or held nothing.
-    pub expired: u64,
-    /// What else an import of RDB left out, in words for people, and how many of each.
-    pub skipped: BTreeMap<String, u64>,
-    /// Why the source may not be all of the data, in words for people.
-    pub warnings: Vec<String>,
-    /// The version in which an export wrote RDB. Redis 6.2 loads 9, Redis 7.2 and Valkey up to 11,
-    /// Redis 7.4 up to 12, and Redis 8.8 all.
-    pub rdb_version: Option<u16>,
-}
-
-/// How [`Moved::skipped`] names those of a type that we lack.
-pub(super) fn keys_of_type(name: impl Display) -> String {
-    format!("keys of type {name}")
-}
-
-pub(super) fn keys_of_database(number: impl Display) -> String {
-    format!("keys of database {number}")
-}
-
-pub(super) const LIBRARIES: &str = "function libraries";
 
 pub(super) struct Loader<'a, 'b> {
     db: &'a Writer<'b>,
@@ -51,13 +21,13 @@ pub(super) struct Loader<'a, 'b> {
     has_begun: bool,
     /// Those whose old keys have been removed.
     boards: HashSet<Bytes>,
-    pub moved: Moved,
+    pub copied: Copied,
 }
 
 impl<'a, 'b> Loader<'a, 'b> {
     pub fn new(db: &'a Writer<'b>, pattern: &'a [u8], overwrite: bool) -> Self {
-        let (current, has_begun, boards, moved) = Default::default();
-        Self { db, pattern, overwrite, current, has_begun, boards, moved }
+        let (current, has_begun, boards, copied) = Default::default();
+        Self { db, pattern, overwrite, current, has_begun, boards, copied }
     }
 
     fn make_room(&mut self, key: &[u8]) -> Result<()> {
@@ -112,7 +82,7 @@ impl Sink for Loader<'_, '_> {
         let deadline = deadline.filter(|_| self.has_begun);
         deadline.map(|at| self.db.expire(&key, Expiry::at_millis(at))).transpose()?;
         let has_arrived = self.has_begun && self.db.exists(&key)?;
-        *if has_arrived { &mut self.moved.keys } else { &mut self.moved.expired } += 1;
+        *if has_arrived { &mut self.copied.keys } else { &mut self.copied.expired } += 1;
         Ok(())
     }
 

@@ -1,14 +1,16 @@
-//! Moving a whole database into and out of other formats. `docs/dbtool.md` describes them.
+//! Copying keys into and out of other formats, and to and from a running Redis. `docs/dbtool.md`
+//! describes the formats.
 //!
 //! ```
 //! use rungdb::interchange::{Format, Transfer};
 //! # let db = rungdb::Db::in_memory()?;
 //! db.zadd("board", "ada", 12.0)?;
 //! let mut commands = Vec::new();
-//! assert_eq!(Transfer::new(Format::Resp).pattern("b*").export(&db, &mut commands)?.keys, 1);
+//! assert_eq!(Transfer::new().pattern("b*").export(&db, Format::Resp, &mut commands)?.keys, 1);
 //! # Ok::<(), rungdb::Error>(())
 //! ```
 
+mod copied;
 #[cfg(feature = "json")]
 mod jsonl;
 #[cfg(feature = "redis")]
@@ -19,7 +21,5 @@ mod resp;
 mod sink;
 mod transfer;
 
-#[cfg(feature = "redis")]
-pub use live::{Copied, Live};
-pub use load::Moved;
+pub use copied::Copied;
 pub use transfer::{Format, Transfer};

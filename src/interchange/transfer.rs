@@ -1,12 +1,13 @@
-//! An export or import, with its options.
+//! The options of a transfer, and exports and imports.
 
 use std::fmt;
 use std::io::{BufWriter, Read, Write};
 use std::sync::Arc;
 
+use super::copied::Copied;
 #[cfg(feature = "json")]
 use super::jsonl;
-use super::load::{Loader, Moved};
+use super::load::Loader;
 use super::sink::Sink;
 use super::{rdb, resp};
 use crate::api::portable::{self, Heading};
@@ -28,23 +29,21 @@ pub enum Format {
     Rdb,
 }
 
-/// Moves keys out of or into a database. It holds little in memory, apart from sorted sets and, for
-/// RDB, the pending entries of one consumer group.
+/// Copies keys out of or into a database: through a file's [`Format`] or, with the `redis` feature,
+/// to and from a running server.
 #[must_use]
 pub struct Transfer<'a> {
-    format: Format,
-    pattern: Bytes,
-    overwrite: bool,
+    pub(super) pattern: Bytes,
+    pub(super) overwrite: bool,
     database: Option<u64>,
-    skips_unsupported: bool,
-    listener: Box<dyn FnMut(Progress) + 'a>,
+    pub(super) skips_unsupported: bool,
+    pub(super) listener: Box<dyn FnMut(Progress) + 'a>,
 }
 
 impl<'a> Transfer<'a> {
     /// Of all keys, overwriting none.
-    pub fn new(format: Format) -> Self {
+    pub fn new() -> Self {
         Self {
-            format,
             pattern: "*".into(),
             overwrite: false,
             database: None,
@@ -58,38 +57,41 @@ impl<'a> Transfer<'a> {
         Self { pattern: pattern.as_ref().into(), ..self }
     }
 
-    /// Whether an import replaces a key that exists. Otherwise that is an error. A leaderboard is
-    /// replaced whole: its other keys that match the pattern are removed. A key that has expired in
-    /// the source replaces nothing.
+    /// Whether a key that exists is replaced. Otherwise that is an
+    /// [error](crate::ErrorKind::AlreadyExists), unless a push or a pull finds the same value there.
+    ///
+    /// A leaderboard is replaced whole: its other keys that match the pattern are removed. A key
+    /// that has expired in the source replaces nothing.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
     }
 
     /// Which numbered database an import takes from RDB. Unless one is chosen, keys in several are
-    /// an error.
+    /// an error. That of a push or a pull is in the server's URL.
     pub fn database(self, number: u64) -> Self {
         Self { database: Some(number), ..self }
     }
 
-    /// Whether an import of RDB [leaves out](Moved::skipped) what rungdb lacks: arrays, functions
-    /// and the data of modules. Otherwise that is an error.
+    /// Whether an import of RDB or a pull [leaves out](Copied::skipped) what rungdb lacks, such as
+    /// arrays and the data of modules. Otherwise that is an error.
     pub fn skip_unsupported(self, skip: bool) -> Self {
         Self { skips_unsupported: skip, ..self }
     }
 
-    /// An export calls `listener` for every piece of a key, so it should be quick.
+    /// An export, a push and a pull call `listener` for every piece of a key. It should be quick,
+    /// and not use the database.
     pub fn on_progress(self, listener: impl FnMut(Progress) + 'a) -> Self {
         Self { listener: Box::new(listener), ..self }
     }
 
-    /// Writes `db` as it is at one moment, while writes go on.
-    pub fn export(&mut self, db: &Db, output: impl Write) -> Result<Moved> {
-        let now = db.time()?;
-        let source = Db::new(Arc::new(db.with_engine(|engine| engine.snapshot(now))?));
+    /// Writes `db` as it is at one moment, while writes go on. It holds little in memory, apart
+    /// from sorted sets and, for RDB, the pending entries of one consumer group.
+    pub fn export(&mut self, db: &Db, format: Format, output: impl Write) -> Result<Copied> {
+        let source = snapshot(db)?;
         let output = &mut BufWriter::with_capacity(64 << 10, output);
         let (mut done, total) = (0, (self.pattern == "*").then(|| source.dbsize()).transpose()?);
         let mut rdb_version = None;
-        let mut sink: Box<dyn Sink> = match self.format {
+        let mut sink: Box<dyn Sink> = match format {
             #[cfg(feature = "json")]
             Format::JsonLines => Box::new(jsonl::Output::new(output)?),
             Format::Resp => Box::new(resp::Output::new(&source, output)),
@@ -118,34 +120,49 @@ impl<'a> Transfer<'a> {
             sink.end()?;
             done += 1;
         }
-        sink.finish().map(|()| Moved { keys: done, rdb_version, ..Moved::default() })
+        sink.finish().map(|()| Copied { keys: done, rdb_version, ..Copied::default() })
     }
 
     /// Adds the keys in `input` to `db` in one transaction: all or, after any error, none.
-    pub fn import(&mut self, db: &Db, input: impl Read) -> Result<Moved> {
+    pub fn import(&mut self, db: &Db, format: Format, input: impl Read) -> Result<Copied> {
         db.transaction(|tx| {
             let (pattern, overwrite) = (&*self.pattern, self.overwrite);
             let mut loader = Loader::new(tx, pattern, overwrite);
-            match self.format {
+            match format {
                 #[cfg(feature = "json")]
                 Format::JsonLines => jsonl::read(input, &mut loader)?,
                 Format::Rdb => {
                     let (database, skips_unsupported) = (self.database, self.skips_unsupported);
                     let choice = rdb::Choice { pattern, database, skips_unsupported };
-                    (loader.moved.skipped, loader.moved.warnings) =
+                    (loader.copied.skipped, loader.copied.warnings) =
                         rdb::read(input, choice, &mut loader)?;
                 }
                 Format::Resp => {
                     return Err(Error::invalid("commands can be exported, and not imported"));
                 }
             }
-            Ok(loader.moved)
+            Ok(loader.copied)
         })
+    }
+}
+
+/// `db` as it is now, with a clock that stands still.
+pub(super) fn snapshot(db: &Db) -> Result<Db> {
+    let now = db.time()?;
+    Ok(Db::new(Arc::new(db.with_engine(|engine| engine.snapshot(now))?)))
+}
+
+impl Default for Transfer<'_> {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
 impl fmt::Debug for Transfer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Transfer").field("format", &self.format).finish_non_exhaustive()
+        f.debug_struct("Transfer")
+            .field("pattern", &self.pattern)
+            .field("overwrite", &self.overwrite)
+            .finish_non_exhaustive()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::layout::{self, ALL_SETTINGS, Instance, Layout};
 use super::period::Period;
@@ -10,7 +11,7 @@ use super::ranking::Ranking;
 use super::remote::Remote;
 use super::results::{Outcome, Submitted};
 use super::score::{self, Score};
-use super::settings::{Keep, Settings, Wins};
+use super::settings::{Keep, Settings, Ties, WeekStart, Wins};
 use super::store::{Home, Store};
 use super::table::{self, Spot, Table};
 use super::window::Bucket;
@@ -113,7 +114,7 @@ impl Leaderboard {
         &self.0.layout.name
     }
 
-    /// Its settings.
+    /// Its settings, to compare, to display, or to open another board with.
     pub fn stored_settings(&self) -> &Settings {
         &self.0.layout.settings
     }
@@ -128,9 +129,30 @@ impl Leaderboard {
         self.0.layout.settings.keep
     }
 
+    /// How it ranks equal scores.
+    pub fn ties(&self) -> Ties {
+        self.0.layout.settings.ties
+    }
+
+    /// How many members each ranking keeps at most, if there is a limit.
+    pub fn cap(&self) -> Option<u64> {
+        self.0.layout.settings.cap
+    }
+
     /// Its periods.
     pub fn periods(&self) -> &[Period] {
         &self.0.layout.settings.periods
+    }
+
+    /// How long `period` stays readable after its end. `None` if it stays for good, or is not one
+    /// of the board's.
+    pub fn retention(&self, period: Period) -> Option<Duration> {
+        self.0.layout.settings.retention(period)
+    }
+
+    /// The first day of its weeks.
+    pub fn week_start(&self) -> WeekStart {
+        self.0.layout.settings.week_start
     }
 
     /// The name of its time zone.
@@ -171,7 +193,7 @@ impl Leaderboard {
         options: &SubmitOptions,
     ) -> Result<Submitted> {
         match &self.0.home {
-            Home::File(db) => self.submit_in(db, member, score, options),
+            Home::File(db) => self.submit_in_with(db, member, score, options),
             #[cfg(feature = "redis")]
             Home::Redis(redis) => {
                 let (member, metadata) = (member.as_ref(), options.metadata.as_ref());
@@ -184,19 +206,29 @@ impl Leaderboard {
         }
     }
 
-    /// Like [`submit_with`](Self::submit_with), as part of a transaction on the board's database.
-    /// A board on Redis has none, so there it is an error.
+    /// Like [`submit`](Self::submit), as part of a transaction on the board's database. A board on
+    /// Redis has none, so there it is an error.
     ///
     /// ```
     /// # let db = rungdb::Db::in_memory()?;
     /// # let board = rungdb::Leaderboard::open(&db, "arcade")?;
     /// db.transaction(|tx| {
     ///     tx.decr("credits:ada")?;
-    ///     board.submit_in(tx, "ada", 120, &Default::default())
+    ///     board.submit_in(tx, "ada", 120)
     /// })?;
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn submit_in(
+        &self,
+        tx: &Writer,
+        member: impl AsRef<[u8]>,
+        score: impl Score,
+    ) -> Result<Submitted> {
+        self.submit_in_with(tx, member, score, &SubmitOptions::new())
+    }
+
+    /// Like [`submit_in`](Self::submit_in), with metadata.
+    pub fn submit_in_with(
         &self,
         tx: &Writer,
         member: impl AsRef<[u8]>,

@@ -42,7 +42,7 @@ impl Deref for Standing {
 }
 
 /// What a submission did in one period.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Outcome {
     /// Which.

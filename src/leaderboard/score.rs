@@ -13,7 +13,7 @@ mod sealed {
 }
 
 /// A number that can be submitted: any integer or float from -2^53 to 2^53. One beyond is refused,
-/// and not rounded.
+/// and not rounded. No other crate can implement it.
 pub trait Score: sealed::Sealed {}
 
 macro_rules! scores {

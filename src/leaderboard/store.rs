@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::remote::{Answer, Redis, Request};
 use crate::types::Bytes;
 
-/// What a board opens on: a [`Db`] or, with the `redis` feature, a `Redis`.
+/// What a board opens on: a [`Db`] or, with the `redis` feature, a `Redis`. No other crate can
+/// implement it.
 pub trait Store: Sealed {}
 
 pub trait Sealed {
@@ -57,7 +58,11 @@ impl Home {
 #[cfg(feature = "redis")]
 pub(super) const ON_REDIS: &str = "the leaderboard is on Redis, outside any transaction of a Db";
 
-impl<T: Sealed> Store for T {}
+impl Store for Db {}
+#[cfg(feature = "redis")]
+impl Store for Redis {}
+impl<T: Store> Store for &T {}
+impl<T: Store> Store for Arc<T> {}
 
 impl Sealed for Db {
     fn home(&self) -> Home {

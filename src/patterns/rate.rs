@@ -21,7 +21,7 @@ use crate::types::{Bytes, ExpireIf};
 #[derive(Clone, Debug)]
 pub struct RateLimiter {
     prefix: Bytes,
-    limit: u32,
+    limit: u64,
     window: Duration,
     is_sliding: bool,
 }
@@ -34,7 +34,7 @@ pub struct Attempt {
     /// Whether to go ahead.
     pub is_allowed: bool,
     /// How many more would be allowed now.
-    pub remaining: u32,
+    pub remaining: u64,
     /// How long until the next one would be. Zero while any remain.
     pub retry_after: Duration,
 }
@@ -45,13 +45,13 @@ type Verdict = (bool, u64, i64);
 impl RateLimiter {
     /// At most `limit` in any `window`, exactly. A caller's key, `prefix:caller`, holds the time of
     /// each.
-    pub fn sliding(prefix: impl AsRef<[u8]>, limit: u32, window: Duration) -> Self {
+    pub fn sliding(prefix: impl AsRef<[u8]>, limit: u64, window: Duration) -> Self {
         Self { prefix: prefix.as_ref().into(), limit, window, is_sliding: true }
     }
 
     /// At most `limit` in a `window` that starts with a caller's first attempt. It keeps only a
     /// count, but allows up to twice the limit around the end of a window.
-    pub fn fixed(prefix: impl AsRef<[u8]>, limit: u32, window: Duration) -> Self {
+    pub fn fixed(prefix: impl AsRef<[u8]>, limit: u64, window: Duration) -> Self {
         Self { is_sliding: false, ..Self::sliding(prefix, limit, window) }
     }
 
@@ -69,7 +69,7 @@ impl RateLimiter {
             let (now, count) =
                 (time::now(tx)?, if self.is_sliding { Self::slide } else { Self::count });
             let (is_allowed, used, next) = count(self, tx, &key, now, window)?;
-            let remaining = u64::from(self.limit).saturating_sub(used) as u32;
+            let remaining = self.limit.saturating_sub(used);
             let retry_after = time::length(if remaining == 0 { next - now } else { 0 });
             Ok(Attempt { is_allowed, remaining, retry_after })
         })
@@ -98,12 +98,16 @@ impl RateLimiter {
             db.lset(key, index, now.to_string())?;
             db.expire(key, time::length(window))?;
         }
-        let is_allowed = db.llen(key)? < self.limit.into();
+        let is_allowed = db.llen(key)? < self.limit;
         if is_allowed {
             db.rpush(key, now.to_string())?;
             db.expire(key, time::length(window))?;
         }
-        Ok((is_allowed, db.llen(key)?, end_of(-i64::from(self.limit))?.unwrap_or(now)))
+        Ok((
+            is_allowed,
+            db.llen(key)?,
+            end_of(0i64.saturating_sub_unsigned(self.limit))?.unwrap_or(now),
+        ))
     }
 
     fn count(&self, db: &Writer, key: &[u8], now: i64, window: i64) -> Result<Verdict> {
@@ -119,7 +123,7 @@ impl RateLimiter {
                 db.set(key, "0").and_then(|()| db.expire(key, time::length(window))).map(|_| 0)?
             }
         };
-        let is_allowed = used < self.limit.into();
+        let is_allowed = used < self.limit;
         if is_allowed {
             db.incr(key)?;
         }

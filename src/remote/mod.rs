@@ -25,7 +25,7 @@ use crate::types::Bytes;
 use cluster::Cluster;
 
 /// A Redis or Valkey server or cluster, to open a [`Leaderboard`](crate::Leaderboard) on or to
-/// [move keys](crate::interchange::Live) to and from. Needs the `redis` feature.
+/// [copy keys](crate::interchange::Transfer) to and from. Needs the `redis` feature.
 ///
 /// Clones are cheap, share its connections, and can go to other threads. A connection that breaks
 /// fails the call that was using it, and the next call makes another.

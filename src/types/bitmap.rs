@@ -86,7 +86,7 @@ pub enum Overflow {
 /// A step of [`bitfield`](crate::Writer::bitfield).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum BitfieldOp {
+pub enum BitFieldOp {
     /// Gives the number.
     Get(BitField),
     /// Replaces the number, and gives the old one.

@@ -65,8 +65,8 @@ impl Scan {
     }
 
     /// About how many names a step looks at, whether or not they match.
-    pub fn count(self, count: usize) -> Self {
-        Self { count: count.max(1), ..self }
+    pub fn count(self, count: u64) -> Self {
+        Self { count: count.max(1).try_into().unwrap_or(usize::MAX), ..self }
     }
 
     /// Only keys of this type. Scans within a key ignore it.

@@ -26,7 +26,7 @@ impl LPosOptions {
     }
 
     /// Where the search starts. Indexes count from the left either way.
-    pub fn from(self, from: ListEnd) -> Self {
+    pub fn start(self, from: ListEnd) -> Self {
         Self { from, ..self }
     }
 

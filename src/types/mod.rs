@@ -14,7 +14,7 @@ mod stream;
 mod string;
 mod time;
 
-pub use bitmap::{BitField, BitOp, BitRange, BitfieldOp, Overflow};
+pub use bitmap::{BitField, BitFieldOp, BitOp, BitRange, Overflow};
 pub use bytes::Bytes;
 pub use event::Event;
 pub(crate) use geo::{Center, Shape};

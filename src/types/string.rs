@@ -83,9 +83,9 @@ impl<N> IncrOptions<N> {
         Self { max: Some(max), ..self }
     }
 
-    /// Whether a result beyond a bound becomes that bound. Otherwise nothing is changed.
-    pub fn saturate(self, saturate: bool) -> Self {
-        Self { saturate, ..self }
+    /// A result beyond a bound becomes that bound: `SATURATE`. Otherwise it changes nothing.
+    pub fn saturate(self) -> Self {
+        Self { saturate: true, ..self }
     }
 
     /// When the key expires.

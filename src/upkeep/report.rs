@@ -40,7 +40,7 @@ impl fmt::Display for Problem {
 }
 
 /// How far a long job has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
     /// What it is doing, for people: "reading pages", say. A job has several steps.

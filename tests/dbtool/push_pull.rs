@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::time::Duration;
 
-use rungdb::interchange::Live;
+use rungdb::interchange::Transfer;
 use rungdb::leaderboard::{Keep, Period, SubmitOptions, Ties};
 use rungdb::{Db, Durability, Leaderboard, Redis};
 
@@ -51,10 +51,10 @@ fn every_type(here: &Folder, members: u32) {
         }
         numbers().take(600).try_for_each(|number| tx.set(format!("user:{number}"), number))?;
         tx.execute(["XGROUP", "CREATE", "events", "g", "0"])?;
-        small.submit_in(tx, "ada", 0.5, &SubmitOptions::new().metadata("replay"))?;
+        small.submit_in_with(tx, "ada", 0.5, &SubmitOptions::new().metadata("replay"))?;
         (0..members).rev().try_for_each(|number| {
             let member = format!("player:{number:07}");
-            board.submit_in(tx, member, number % 1000, &SubmitOptions::new()).map(drop)
+            board.submit_in(tx, member, number % 1000).map(drop)
         })
     })
     .and_then(|()| db.close())
@@ -249,18 +249,18 @@ fn what_is_written_meanwhile_is_kept_or_reported_and_what_expires_is_no_differen
     let redis = server.connect(Redis::options());
     let meddling = |step: &'static str, commands: &'static str| {
         let (mut commands, server) = (Some(commands), &server);
-        Live::new(&redis).on_progress(move |progress| {
+        Transfer::new().on_progress(move |progress| {
             commands.take_if(|_| progress.step == step).map(|commands| server.ask(commands));
         })
     };
     db.set("a", "ours").unwrap();
-    let error = meddling("copying keys", "SET a theirs").push(&db).unwrap_err();
+    let error = meddling("copying keys", "SET a theirs").push(&db, &redis).unwrap_err();
     assert!(error.to_string().contains("made meanwhile"), "{error}");
     assert_eq!((server.keys(), server.ask("GET a")), (vec!["a".into()], "theirs".into()));
 
     db.flushall().unwrap();
     server.ask("SADD b x\nSET c 1\nSET d 1");
-    let copied = meddling("comparing", "SADD b y\nDEL c").pull(&db).unwrap();
+    let copied = meddling("comparing", "SADD b y\nDEL c").pull(&db, &redis).unwrap();
     assert_eq!((copied.keys, copied.differing), (4, vec!["b".into(), "c".into()]));
 
     // A snapshot from a clock that is behind still has them.
@@ -271,7 +271,7 @@ fn what_is_written_meanwhile_is_kept_or_reported_and_what_expires_is_no_differen
     {
         db.execute(line.split(' ')).unwrap();
     }
-    let copied = Live::new(&redis).push(&db).unwrap();
+    let copied = Transfer::new().push(&db, &redis).unwrap();
     assert_eq!((copied.keys, copied.expired, copied.differing.len()), (1, 2, 0));
 }
 
@@ -289,9 +289,9 @@ const MAKERS: [&str; 6] =
     ["APPEND key ?", "RPUSH key ?", "SADD key ?", "ZADD key 1 ?", "HSET key ? v", "XADD key * f ?"];
 
 /// Runs `meddle` before the piece of this number is copied, from 1.
-fn at_piece<'a>(redis: &'a Redis, number: usize, meddle: impl Fn() + 'a) -> Live<'a> {
+fn at_piece<'a>(number: usize, meddle: impl Fn() + 'a) -> Transfer<'a> {
     let mut calls = 0..;
-    Live::new(redis).overwrite(true).on_progress(move |progress| {
+    Transfer::new().overwrite(true).on_progress(move |progress| {
         if progress.step == "copying keys" && calls.next() == Some(number) {
             meddle();
         }
@@ -312,7 +312,7 @@ fn a_key_that_is_evicted_during_a_push_replaces_nothing() {
     let complete = filled("RPUSH key ?", 1, 1 << 20);
     complete.set("later", "v").unwrap();
     for db in midway.into_iter().chain([complete]) {
-        let error = at_piece(&redis, 2, evict).push(&db).unwrap_err().to_string();
+        let error = at_piece(2, evict).push(&db, &redis).unwrap_err().to_string();
         assert!(error.starts_with("key \"key\"") && error.contains("eviction"), "{error}");
         assert_eq!(server.ask("GET key\nKEYS rungdb-partial:*"), "old");
     }
@@ -328,15 +328,15 @@ fn a_key_that_goes_or_changes_during_a_pull_replaces_nothing() {
     for (maker, command, expired, differing) in deleted.into_iter().chain([cut]) {
         let (source, db) = (filled(maker, 200, 100), filled("SET key old", 1, 0));
         source.set("other", "v").unwrap();
-        assert_eq!(Live::new(&redis).push(&source).unwrap().differing, [""; 0]);
-        let copied = at_piece(&redis, 1, || _ = server.ask(command)).pull(&db).unwrap();
+        assert_eq!(Transfer::new().push(&source, &redis).unwrap().differing, [""; 0]);
+        let copied = at_piece(1, || _ = server.ask(command)).pull(&db, &redis).unwrap();
         assert_eq!((copied.keys, copied.expired, copied.differing.len()), (1, expired, differing));
         assert_eq!(db.get("key").unwrap().unwrap(), "old", "{maker}");
     }
 
     server.ask("SET key new");
     let db = filled("SET key old", 1, 0);
-    let copied = at_piece(&redis, 0, || _ = server.ask("DEL key")).pull(&db).unwrap();
+    let copied = at_piece(0, || _ = server.ask("DEL key")).pull(&db, &redis).unwrap();
     assert_eq!((copied.expired, db.get("key").unwrap().unwrap()), (1, "old".into()));
 }
 

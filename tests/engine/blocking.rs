@@ -123,7 +123,10 @@ fn an_entry_wakes_every_reader_and_one_consumer() {
     let claiming = XReadGroupOptions::new().claim(Duration::from_millis(50));
     let claimed =
         rig.db.xreadgroup_block([("s", GroupRead::New)], "g", "c", &claiming, FOREVER).unwrap();
-    assert!(claimed[0].1[0].deliveries == 1 && claimed[0].1[0].idle >= Duration::from_millis(50));
+    assert!(
+        claimed[0].1[0].earlier_deliveries == 1
+            && claimed[0].1[0].idle >= Duration::from_millis(50)
+    );
     rig.db.flushall().unwrap();
     assert_eq!(second.join().unwrap().unwrap_err().kind(), ErrorKind::NotFound);
 }

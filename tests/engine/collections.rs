@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use rungdb::{Bytes, Db, ErrorKind, ExpireIf, Result, Writer};
+use rungdb::{Bytes, Db, ErrorKind, Result, Writer};
 
 use crate::{read_only, scratch};
 
@@ -46,7 +46,7 @@ fn draws_are_uniform_in_small_and_large_collections_that_have_had_removals() {
         );
 
         db.hset_many("hash", names.iter().map(|name| (name, ""))).unwrap();
-        db.hexpire("hash", doomed(), Duration::from_millis(30), ExpireIf::Always).unwrap();
+        db.hexpire("hash", doomed(), Duration::from_millis(30)).unwrap();
         std::thread::sleep(Duration::from_millis(40));
         assert_uniform(
             len,

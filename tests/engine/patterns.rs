@@ -98,7 +98,7 @@ fn limiters_allow_what_their_rules_do_and_say_exactly_when_to_retry() {
             let wait = (allowed[0] + window).duration_since(now).unwrap();
             let got = limiter.attempt(&app.db, "ada").unwrap();
             let expected =
-                (is_allowed, 3 - allowed.len() as u32, wait * u32::from(allowed.len() == 3));
+                (is_allowed, 3 - allowed.len() as u64, wait * u32::from(allowed.len() == 3));
             assert_eq!((got.is_allowed, got.remaining, got.retry_after), expected);
         }
         app.clock.advance(window + MS);

@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rungdb::Redis;
-use rungdb::interchange::Live;
+use rungdb::interchange::Transfer;
 
 use crate::servers::Server;
 use crate::transfer::{assert_holds, is_beyond_commands, random_databases};
@@ -18,13 +18,13 @@ fn a_push_and_a_pull_lose_nothing() {
     let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
     clock.set(now() - 30_000_000);
     random_databases(&clock, |db| {
-        let (before, mut live) = (clock.get(), Live::new(&redis).overwrite(true));
+        let (before, mut transfer) = (clock.get(), Transfer::new().overwrite(true));
         clock.set(now());
         let keys = db.keys("*").unwrap();
         let odd = keys.iter().filter(|key| is_beyond_commands(db, key).unwrap_or(false));
         let odd = Vec::from_iter(odd.cloned());
-        assert_eq!(live.push(db).unwrap().differing, odd);
-        assert_eq!(live.pull(&copy).unwrap().differing, [""; 0]);
+        assert_eq!(transfer.push(db, &redis).unwrap().differing, odd);
+        assert_eq!(transfer.pull(&copy, &redis).unwrap().differing, [""; 0]);
         // The server still has keys from earlier rounds.
         let others = copy.keys("*").unwrap().into_iter().filter(|key| !keys.contains(key));
         copy.del_many(others).and(copy.del_many(&odd)).and(db.del_many(&odd)).unwrap();
@@ -47,5 +47,5 @@ fn a_group_keeps_a_count_that_is_above_its_streams() {
     }
     assert_eq!(db.xinfo_groups("s").unwrap()[0].entries_read, Some(9));
     let redis = server.connect(Redis::options());
-    assert_eq!(Live::new(&redis).overwrite(true).push(&db).unwrap().differing, [""; 0]);
+    assert_eq!(Transfer::new().overwrite(true).push(&db, &redis).unwrap().differing, [""; 0]);
 }

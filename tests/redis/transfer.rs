@@ -35,7 +35,7 @@ pub fn random_databases(clock: &Clock, mut test: impl FnMut(&Db)) {
 
 pub fn export(db: &Db, format: Format) -> Vec<u8> {
     let mut bytes = Vec::new();
-    assert_eq!(Transfer::new(format).export(db, &mut bytes).unwrap().keys, db.dbsize().unwrap());
+    assert_eq!(Transfer::new().export(db, format, &mut bytes).unwrap().keys, db.dbsize().unwrap());
     bytes
 }
 
@@ -89,7 +89,7 @@ fn json_lines_lose_nothing() {
     random_databases(&clock, |db| {
         let lines = export(db, Format::JsonLines);
         copy.flushall().unwrap();
-        Transfer::new(Format::JsonLines).import(&copy, &*lines).unwrap();
+        Transfer::new().import(&copy, Format::JsonLines, &*lines).unwrap();
         assert_holds(db, &[], |words| execute(&copy, &words));
     });
 }

@@ -66,7 +66,7 @@ const COLLECTIONS: &[Collection] = &[
         add: |db, pick| used(db.zadd(KEY, pick.name, pick.score().into())),
         len: |db| db.zcard(KEY),
         steps: &[("ZPOPMIN, ZADD", |db, pick, _| {
-            used(db.zadd(KEY, &db.zpopmin(KEY, 1)?[0].0, pick.score().into()))
+            used(db.zadd(KEY, &db.zpopmin_many(KEY, 1)?[0].0, pick.score().into()))
         })],
     },
     Collection {

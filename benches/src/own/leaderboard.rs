@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use rungdb::leaderboard::{Keep, SubmitOptions};
+use rungdb::leaderboard::Keep;
 use rungdb::{Db, Durability, Leaderboard};
 
 use super::{heading, print_row, rounds, sustain};
@@ -28,9 +28,7 @@ pub fn run(args: &Args, folder: &Path) -> Result<()> {
             let picks = || (first..args.members.min(first + 1000)).map(Pick::initial);
             set.zadd_many(BOARD, picks().map(|pick| (pick.name, (pick.score() / divisor).into())))?;
             dbs[1].transaction(|tx| {
-                let submit = |pick: Pick| {
-                    board.submit_in(tx, pick.name, pick.score() / divisor, &SubmitOptions::new())
-                };
+                let submit = |pick: Pick| board.submit_in(tx, pick.name, pick.score() / divisor);
                 picks().try_for_each(|pick| submit(pick).map(drop))
             })?;
         }

@@ -82,11 +82,11 @@ impl Task {
                 }
             }
             Self::Export => {
-                let moved = Transfer::new(Format::Resp).export(&db, std::io::sink())?;
+                let copied = Transfer::new().export(&db, Format::Resp, std::io::sink())?;
                 ensure!(
-                    moved.keys == 2 * u64::from(LARGE_KEYS),
+                    copied.keys == 2 * u64::from(LARGE_KEYS),
                     "{} keys were exported",
-                    moved.keys
+                    copied.keys
                 );
             }
         }

@@ -5,7 +5,7 @@ use crate::api::string::Stored;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::storage::{LONGEST_STRING, View};
-use crate::types::{BitField, BitfieldOp, Overflow};
+use crate::types::{BitField, BitFieldOp, Overflow};
 
 impl BitField {
     pub(crate) fn bad_type() -> Error {
@@ -87,18 +87,18 @@ impl Writer<'_> {
     /// Takes `steps` in order, and returns the result of each.
     ///
     /// ```
-    /// use rungdb::{BitField, BitfieldOp, Overflow};
+    /// use rungdb::{BitField, BitFieldOp, Overflow};
     /// # let db = rungdb::Db::in_memory()?;
-    /// let heal = BitfieldOp::IncrBy(BitField::unsigned(4, 8), 9, Overflow::Saturate);
+    /// let heal = BitFieldOp::IncrBy(BitField::unsigned(4, 8), 9, Overflow::Saturate);
     /// assert_eq!(db.bitfield("stats", [heal, heal])?, [Some(9), Some(15)]);
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn bitfield(
         &self,
         key: impl AsRef<[u8]>,
-        steps: impl IntoIterator<Item = BitfieldOp>,
+        steps: impl IntoIterator<Item = BitFieldOp>,
     ) -> Result<Vec<Option<i64>>> {
-        use BitfieldOp::{Get, IncrBy, Set};
+        use BitFieldOp::{Get, IncrBy, Set};
         let (key, steps) = (key.as_ref(), Vec::from_iter(steps));
         self.change(|txn| {
             let mut stored = Stored::find(txn.view(), key)?.unwrap_or_default();

@@ -9,7 +9,7 @@ use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::format::row::PIECE;
 use crate::storage::View;
-use crate::types::{BitField, BitOp, BitRange, BitfieldOp, Overflow};
+use crate::types::{BitField, BitFieldOp, BitOp, BitRange, Overflow};
 
 impl BitRange {
     /// The bits that it covers in a string of `len` bytes.
@@ -148,7 +148,7 @@ impl Writer<'_> {
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn setbit(&self, key: impl AsRef<[u8]>, offset: u64, bit: bool) -> Result<bool> {
-        let set = BitfieldOp::Set(BitField::unsigned(1, offset), bit.into(), Overflow::Wrap);
+        let set = BitFieldOp::Set(BitField::unsigned(1, offset), bit.into(), Overflow::Wrap);
         Ok(self.bitfield(key, [set])? == [Some(1)])
     }
 

@@ -17,7 +17,7 @@ impl Reader<'_> {
     /// The keys that match a [glob](Scan::pattern), in byte order. If the pattern starts with
     /// literal bytes, only the keys that start so are read.
     pub fn keys(&self, pattern: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
-        let scan = Scan::new().pattern(pattern).count(usize::MAX);
+        let scan = Scan::new().pattern(pattern).count(u64::MAX);
         self.look(|view| Ok(step(view, None, &scan)?.0))
     }
 

@@ -75,18 +75,28 @@ impl Reader<'_> {
 ///
 /// A hash is gone once all of its fields are. A deadline after the year 4199 counts as then.
 impl Writer<'_> {
-    /// Gives each of `fields` a deadline, if `condition` holds for it.
+    /// Gives each of `fields` a deadline. A time that has passed removes them.
     ///
     /// ```
-    /// use rungdb::{ExpireIf, FieldExpired};
+    /// use rungdb::FieldExpired;
     /// # let db = rungdb::Db::in_memory()?;
     /// db.hset("boosts", "speed", "2")?;
     /// let minute = std::time::Duration::from_secs(60);
-    /// let done = db.hexpire("boosts", ["speed", "luck"], minute, ExpireIf::Always)?;
+    /// let done = db.hexpire("boosts", ["speed", "luck"], minute)?;
     /// assert_eq!(done, [FieldExpired::Set, FieldExpired::Missing]);
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn hexpire(
+        &self,
+        key: impl AsRef<[u8]>,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+        expiry: impl Into<Expiry>,
+    ) -> Result<Vec<FieldExpired>> {
+        self.hexpire_with(key, fields, expiry, ExpireIf::Always)
+    }
+
+    /// Like [`hexpire`](Self::hexpire), for those of `fields` for which `condition` holds.
+    pub fn hexpire_with(
         &self,
         key: impl AsRef<[u8]>,
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
@@ -110,7 +120,7 @@ impl Writer<'_> {
         key: impl AsRef<[u8]>,
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Vec<FieldExpired>> {
-        self.hexpire(key, fields, Expiry::NEVER, ExpireIf::HasDeadline)
+        self.hexpire_with(key, fields, Expiry::NEVER, ExpireIf::HasDeadline)
     }
 
     /// Returns the value of each of `fields`, and gives it a deadline.

@@ -171,7 +171,7 @@ impl Writer<'_> {
     pub fn lrem(&self, key: impl AsRef<[u8]>, count: i64, item: impl AsRef<[u8]>) -> Result<u64> {
         let (key, item, end) = (key.as_ref(), item.as_ref(), if count < 0 { Right } else { Left });
         let options = LPosOptions::new()
-            .from(end)
+            .start(end)
             .limit(0, if count == 0 { u64::MAX } else { count.unsigned_abs() });
         self.change(|txn| {
             let Some(list) = find(txn.view(), key)? else { return Ok(0) };

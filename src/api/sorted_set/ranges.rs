@@ -152,13 +152,31 @@ impl Writer<'_> {
         self.change(|txn| Ok(take(txn, key, range)?.len() as u64))
     }
 
+    /// Removes and returns the lowest member, or `None` if the key is missing.
+    pub fn zpopmin(&self, key: impl AsRef<[u8]>) -> Result<Option<(Bytes, f64)>> {
+        Ok(self.zpopmin_many(key, 1)?.pop())
+    }
+
+    /// Removes and returns the highest member, or `None` if the key is missing.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.zadd_many("bids", [("ada", 12.0), ("bo", 7.0), ("cy", 9.0)])?;
+    /// assert_eq!(db.zpopmax("bids")?, Some(("ada".into(), 12.0)));
+    /// assert_eq!(db.zpopmin("bids")?, Some(("bo".into(), 7.0)));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn zpopmax(&self, key: impl AsRef<[u8]>) -> Result<Option<(Bytes, f64)>> {
+        Ok(self.zpopmax_many(key, 1)?.pop())
+    }
+
     /// Removes and returns up to `count` members, lowest first.
-    pub fn zpopmin(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<(Bytes, f64)>> {
+    pub fn zpopmin_many(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<(Bytes, f64)>> {
         self.change(|txn| take(txn, key.as_ref(), &ZRange::by_rank(0, -1).limit(0, count)))
     }
 
     /// Removes and returns up to `count` members, highest first.
-    pub fn zpopmax(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<(Bytes, f64)>> {
+    pub fn zpopmax_many(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<(Bytes, f64)>> {
         self.change(|txn| take(txn, key.as_ref(), &ZRange::by_rank(0, -1).rev().limit(0, count)))
     }
 
@@ -174,8 +192,8 @@ impl Writer<'_> {
             for key in keys.iter().map(AsRef::as_ref) {
                 if db.zcard(key)? > 0 {
                     let items = match end {
-                        ZEnd::Min => db.zpopmin(key, count)?,
-                        ZEnd::Max => db.zpopmax(key, count)?,
+                        ZEnd::Min => db.zpopmin_many(key, count)?,
+                        ZEnd::Max => db.zpopmax_many(key, count)?,
                     };
                     return Ok(Some(Popped { key: key.into(), items }));
                 }

@@ -51,7 +51,7 @@ impl Reading<'_> {
             )?;
         }
         let entry = entry.unwrap_or(StreamEntry { id, fields: Vec::new() });
-        self.delivered.push(Delivery { entry, idle, deliveries: old.deliveries });
+        self.delivered.push(Delivery { entry, idle, earlier_deliveries: old.deliveries });
         Ok(())
     }
 
@@ -92,7 +92,7 @@ impl Reading<'_> {
                 self.group.hold(txn, entry.id, Some((self.consumer, now)), 1)?;
                 is_active = true;
             }
-            self.delivered.push(Delivery { entry, idle: Duration::ZERO, deliveries: 0 });
+            self.delivered.push(Delivery { entry, idle: Duration::ZERO, earlier_deliveries: 0 });
         }
         if is_active {
             self.group.consumer_mut(txn.view(), self.consumer)?.active = Some(now);

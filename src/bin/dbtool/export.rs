@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rungdb::interchange::{Format, Moved, Transfer};
+use rungdb::interchange::{Copied, Format, Transfer};
 use rungdb::{Db, KeyType, Leaderboard};
 
 use crate::ranking::{Choice, Ranking};
@@ -160,13 +160,13 @@ impl Export {
             !self.choice.is_made(),
             "--period and --ago are for CSV; other formats have all periods"
         );
-        let transfer = Transfer::new(format).pattern(self.pattern(db)?);
+        let transfer = Transfer::new().pattern(self.pattern(db)?);
         let mut transfer = if shows_progress {
             transfer.on_progress(show::progress::of_steps())
         } else {
             transfer
         };
-        let Moved { keys, rdb_version, .. } = transfer.export(db, to)?;
+        let Copied { keys, rdb_version, .. } = transfer.export(db, format, to)?;
         drop(transfer);
         if let Some(version @ 12..) = rdb_version {
             let (what, redis) =

@@ -6,8 +6,8 @@ use std::io::{self, Cursor, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rungdb::interchange::{Format, Moved, Transfer};
-use rungdb::leaderboard::{Keep, Period, Settings, SubmitOptions, Ties, Wins};
+use rungdb::interchange::{Copied, Format, Transfer};
+use rungdb::leaderboard::{Keep, Period, Settings, Ties, Wins};
 use rungdb::{Db, KeyType, Leaderboard};
 use serde_json::json;
 
@@ -174,11 +174,11 @@ impl Import {
             if format == Format::Rdb { "RDB" } else { "JSON Lines" }
         );
         let pattern = self.pattern.as_ref().map_or(&b"*"[..], |pattern| pattern.as_encoded_bytes());
-        let mut transfer = Transfer::new(format).pattern(pattern).overwrite(self.overwrite);
+        let mut transfer = Transfer::new().pattern(pattern).overwrite(self.overwrite);
         transfer = self.db.into_iter().fold(transfer, Transfer::database);
-        let Moved { keys, expired, skipped, warnings, .. } = transfer
+        let Copied { keys, expired, skipped, warnings, .. } = transfer
             .skip_unsupported(self.skip_unsupported)
-            .import(db, source)
+            .import(db, format, source)
             .map_err(suggest::import_flag)?;
         show::left_out(&skipped, &warnings);
         if expired > 0 {
@@ -276,9 +276,7 @@ fn add(db: &Db, key: &[u8], board: Option<&Leaderboard>, sheet: &Sheet) -> Resul
     Ok(db.transaction(|tx| match board {
         None => batches.map(|batch| tx.zadd_many(key, batch.iter().cloned())).sum(),
         Some(board) => {
-            let submit = |(member, score): &(_, f64)| {
-                board.submit_in(tx, member, *score, &SubmitOptions::new())
-            };
+            let submit = |(member, score): &(_, f64)| board.submit_in(tx, member, *score);
             batches.flatten().map(|row| Ok(u64::from(submit(row)?.old_score.is_none()))).sum()
         }
     })?)

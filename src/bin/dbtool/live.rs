@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use indicatif::HumanCount;
-use rungdb::interchange::{Copied, Live};
+use rungdb::interchange::{Copied, Transfer};
 use rungdb::{ErrorKind, Redis};
 use serde_json::json;
 
@@ -79,7 +79,7 @@ impl Push {
         let ends = self.ends;
         // If the two are swapped, the URL fails before a message can name the other.
         let (redis, db) = (ends.connect()?, open::snapshot(&ends.file)?);
-        let copied = ends.live(&redis).push(&db).map_err(hinted)?;
+        let copied = ends.transfer().push(&db, &redis).map_err(hinted)?;
         ends.report(&copied, ("pushed", "to"), &redis, flags)
     }
 }
@@ -90,7 +90,7 @@ impl Pull {
         let ends = self.ends;
         let redis = ends.connect()?;
         let copied = open::filling(&ends.file, flags.durability, |db| {
-            ends.live(&redis).skip_unsupported(self.skip_unsupported).pull(db).map_err(hinted)
+            ends.transfer().skip_unsupported(self.skip_unsupported).pull(db, &redis).map_err(hinted)
         })?;
         ends.report(&copied, ("pulled", "from"), &redis, flags)
     }
@@ -122,9 +122,9 @@ impl Ends {
         Ok(options.connect(&self.url)?)
     }
 
-    fn live<'a>(&self, redis: &'a Redis) -> Live<'a> {
-        let live = Live::new(redis).pattern(self.pattern.as_encoded_bytes());
-        live.overwrite(self.overwrite).on_progress(show::progress::of_steps())
+    fn transfer(&self) -> Transfer<'static> {
+        let transfer = Transfer::new().pattern(self.pattern.as_encoded_bytes());
+        transfer.overwrite(self.overwrite).on_progress(show::progress::of_steps())
     }
 
     fn report(

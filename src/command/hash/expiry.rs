@@ -16,10 +16,10 @@ const EACH: &str = "O(1) a field";
 pub(super) const COMMANDS: &[Command] = &[
     Command::write("hexpire", -6, |db, args| expire(db, args, Unit::Seconds))
         .about(SET, "Give fields a time to live, in seconds")
-        .typed("hexpire", EACH),
+        .typed("hexpire hexpire_with", EACH),
     Command::write("hexpireat", -6, |db, args| expire(db, args, Unit::UnixSeconds))
         .about(SET, "Give fields a deadline, in Unix seconds")
-        .typed("hexpire", EACH),
+        .typed("hexpire hexpire_with", EACH),
     Command::read("hexpiretime", -5, |db, args| deadlines(db, args, Unit::UnixSeconds))
         .about(READ, "Fields' deadlines, in Unix seconds")
         .typed("hexpiretime", EACH),
@@ -39,10 +39,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .typed("hpersist", EACH),
     Command::write("hpexpire", -6, |db, args| expire(db, args, Unit::Millis))
         .about(SET, "Give fields a time to live, in milliseconds")
-        .typed("hexpire", EACH),
+        .typed("hexpire hexpire_with", EACH),
     Command::write("hpexpireat", -6, |db, args| expire(db, args, Unit::UnixMillis))
         .about(SET, "Give fields a deadline, in Unix milliseconds")
-        .typed("hexpire", EACH),
+        .typed("hexpire hexpire_with", EACH),
     Command::read("hpexpiretime", -5, |db, args| deadlines(db, args, Unit::UnixMillis))
         .about(READ, "Fields' deadlines, in Unix milliseconds")
         .typed("hexpiretime", EACH),
@@ -172,7 +172,7 @@ fn expire(db: &Writer, args: &mut Args, unit: Unit) -> Result<Answer> {
     })?;
     conditions.dedup();
     require(conditions.len() <= 1, "Multiple condition flags specified")?;
-    Ok(codes(db.hexpire(key, fields, expiry, conditions.pop().unwrap_or(Always))?, 0))
+    Ok(codes(db.hexpire_with(key, fields, expiry, conditions.pop().unwrap_or(Always))?, 0))
 }
 
 fn deadlines(db: &Reader, args: &mut Args, unit: Unit) -> Result<Answer> {

@@ -26,10 +26,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .typed("zmpop", COST),
     Command::write("zpopmax", -2, |db, args| pop(db, args, ZEnd::Max))
         .about("key [count]", "Remove and return the highest members")
-        .typed("zpopmax", COST),
+        .typed("zpopmax zpopmax_many", COST),
     Command::write("zpopmin", -2, |db, args| pop(db, args, ZEnd::Min))
         .about("key [count]", "Remove and return the lowest members")
-        .typed("zpopmin", COST),
+        .typed("zpopmin zpopmin_many", COST),
 ];
 
 fn pop(db: &Writer, args: &mut Args, end: ZEnd) -> Result<Answer> {

@@ -144,7 +144,7 @@ fn xreadgroup(db: &Writer, args: &mut Args) -> Result<Answer> {
     Ok(reply(found.into_iter().map(|(key, deliveries)| {
         let is_new =
             asked.find(|(asked, _)| key == *asked).is_some_and(|(_, from)| *from == GroupRead::New);
-        let answer = |Delivery { entry, idle, deliveries }| {
+        let answer = |Delivery { entry, idle, earlier_deliveries: deliveries }| {
             let history = [(idle.as_millis() as u64).into(), deliveries.into()];
             let history = history.into_iter().filter(|_| is_new && request.options.claim.is_some());
             Answer::array(parts(entry).into_iter().chain(history))

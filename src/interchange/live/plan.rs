@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
-use super::super::load::keys_of_type;
+use super::super::copied::{Copied, keys_of_type};
 use super::super::sink::Sink;
+use super::super::transfer::Transfer;
 use super::side::{Meter, Missed, Side};
-use super::{Copied, Live};
 use crate::algo::glob;
 use crate::error::{Error, ErrorKind, Result};
 use crate::leaderboard::{ALL_KEYS, board_prefix};
@@ -66,14 +66,14 @@ fn copy_batch(
 }
 
 pub(super) struct Run<'a, 'b> {
-    live: &'a mut Live<'b>,
+    transfer: &'a mut Transfer<'b>,
     source: Side<'a>,
     target: Side<'a>,
 }
 
 impl<'a, 'b> Run<'a, 'b> {
-    pub fn new(live: &'a mut Live<'b>, source: Side<'a>, target: Side<'a>) -> Self {
-        Self { live, source, target }
+    pub fn new(transfer: &'a mut Transfer<'b>, source: Side<'a>, target: Side<'a>) -> Self {
+        Self { transfer, source, target }
     }
 
     /// `deliver` does some jobs, each whole or not at all, and tells how many keys arrived.
@@ -82,7 +82,7 @@ impl<'a, 'b> Run<'a, 'b> {
         let listed = keys.len() as u64;
         let (jobs, same) = self.survey(keys, "looking for keys that exist", false)?;
         let mut replaced = jobs.iter().filter(|job| job.replaces);
-        if let Some(job) = replaced.next().filter(|_| !self.live.overwrite) {
+        if let Some(job) = replaced.next().filter(|_| !self.transfer.overwrite) {
             let more = match replaced.count() {
                 0 => String::new(),
                 more => format!(" (as do {more} more)"),
@@ -91,7 +91,7 @@ impl<'a, 'b> Run<'a, 'b> {
             return Err(Error::new(ErrorKind::AlreadyExists, cause).at_key(&job.key));
         }
 
-        let mut meter = Meter::start(&mut self.live.listener, "copying keys", jobs.len());
+        let mut meter = Meter::start(&mut self.transfer.listener, "copying keys", jobs.len());
         let (mut rest, mut copied, mut lost) = (&jobs[..], 0, HashSet::new());
         while !rest.is_empty() {
             let end = (BATCH..rest.len()).find(|&at| !are_kin(&rest[at - 1], &rest[at]));
@@ -109,19 +109,20 @@ impl<'a, 'b> Run<'a, 'b> {
             same,
             expired: listed.saturating_sub(copied + same + changed),
             skipped,
-            warnings: Vec::new(),
             differing: differing.into_iter().map(|job| job.key).collect(),
+            ..Copied::default()
         })
     }
 
     /// The source's keys, and how many more it has of each type that we lack.
     fn list(&mut self) -> Result<(Vec<Bytes>, BTreeMap<String, u64>)> {
-        Meter::start(&mut self.live.listener, "listing keys", 0);
-        let (mut keys, mut unsupported) = (self.source.keys(&self.live.pattern)?, HashSet::new());
+        Meter::start(&mut self.transfer.listener, "listing keys", 0);
+        let (mut keys, mut unsupported) =
+            (self.source.keys(&self.transfer.pattern)?, HashSet::new());
         let mut skipped = BTreeMap::new();
         for batch in keys.chunks(BATCH * 4) {
             for (key, name) in self.source.unsupported(batch)? {
-                if !self.live.skip_unsupported {
+                if !self.transfer.skips_unsupported {
                     let cause = format!(
                         "its type {name:?} is one that rungdb lacks, and it skips nothing unasked"
                     );
@@ -143,7 +144,7 @@ impl<'a, 'b> Run<'a, 'b> {
         if !boards.is_empty() {
             keys.extend(self.target.keys(ALL_KEYS.as_bytes())?.into_iter().filter(|key| {
                 board_prefix(key).is_some_and(|it| boards.contains(it))
-                    && glob::matches(&self.live.pattern, key)
+                    && glob::matches(&self.transfer.pattern, key)
             }));
         }
         keys.sort();
@@ -160,7 +161,7 @@ impl<'a, 'b> Run<'a, 'b> {
         is_final: bool,
     ) -> Result<(Vec<Job>, u64)> {
         let keys = self.with_boards(keys)?;
-        let mut meter = Meter::start(&mut self.live.listener, step, 2 * keys.len());
+        let mut meter = Meter::start(&mut self.transfer.listener, step, 2 * keys.len());
         let (mut jobs, mut same) = (Vec::new(), 0);
         for batch in keys.chunks(BATCH) {
             let (before, theirs) = (meter.done, self.target.digests(batch, &mut meter)?);

@@ -1,7 +1,6 @@
 //! What a server has that a pull does not see among its keys.
 
-use super::super::load::{LIBRARIES, keys_of_database};
-use super::Copied;
+use super::super::copied::{Copied, LIBRARIES, keys_of_database};
 use crate::error::{ErrorKind, Result};
 use crate::remote::Redis;
 

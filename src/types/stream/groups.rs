@@ -87,7 +87,7 @@ pub struct Delivery {
     /// How long it had been pending.
     pub idle: Duration,
     /// How often it had been delivered before.
-    pub deliveries: u64,
+    pub earlier_deliveries: u64,
 }
 
 /// How [`xclaim`](crate::Writer::xclaim) and [`xautoclaim`](crate::Writer::xautoclaim) take over

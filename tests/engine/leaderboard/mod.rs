@@ -65,7 +65,7 @@ fn a_submission_that_fails_in_a_transaction_is_undone_alone() {
     let board = sums().periods([Period::Day, Period::AllTime]).open(&db, "b").unwrap();
     board.submit("ada", LIMIT).unwrap();
     clock.advance(24 * HOUR);
-    let submit = |tx: &rungdb::Tx, member| board.submit_in(tx, member, 1, &SubmitOptions::new());
+    let submit = |tx: &rungdb::Tx, member| board.submit_in(tx, member, 1);
     assert!(db.transaction(|tx| submit(tx, "bo").map(|_| submit(tx, "ada"))).unwrap().is_err());
     assert_eq!(members(&board), ["bo"]);
 }
@@ -303,5 +303,5 @@ fn a_window_stays_exact_as_it_rolls_and_after_a_clock_that_was_ahead(place: Plac
     assert_eq!(board.submit("bo", 100).unwrap().score, 101.0);
     clock.advance(3 * HOUR);
     assert_eq!(board.total().unwrap(), 1.0);
-    assert!(board.submit_in(&Db::in_memory().unwrap(), "bo", 1, &SubmitOptions::new()).is_err());
+    assert!(board.submit_in(&Db::in_memory().unwrap(), "bo", 1).is_err());
 }

@@ -81,8 +81,12 @@ impl Place {
     pub fn relocate(&mut self, to_file: bool) {
         #[cfg(feature = "redis")]
         if let Some((redis, _)) = self.server.as_ref().filter(|_| self.is_file != to_file) {
-            let mut live = rungdb::interchange::Live::new(redis).overwrite(true);
-            let copied = if to_file { live.pull(&self.db) } else { live.push(&self.db) };
+            let mut transfer = rungdb::interchange::Transfer::new().overwrite(true);
+            let copied = if to_file {
+                transfer.pull(&self.db, redis)
+            } else {
+                transfer.push(&self.db, redis)
+            };
             assert_eq!(copied.unwrap().differing, [""; 0]);
             if !to_file {
                 self.db.flushall().unwrap();

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rungdb::interchange::Live;
-use rungdb::leaderboard::{Period, SubmitOptions, Ties};
+use rungdb::interchange::Transfer;
+use rungdb::leaderboard::{Period, Ties};
 use rungdb::{Db, ErrorKind, Redis};
 
 use super::{Place, sums};
@@ -45,7 +45,7 @@ fn a_submission_is_one_command_and_no_part_of_a_local_transaction() {
     assert!(server.ask("INFO commandstats").contains("cmdstat_evalsha:calls=100,"));
 
     for error in [
-        board.submit_in(&db, "ada", 1, &SubmitOptions::new()).unwrap_err(),
+        board.submit_in(&db, "ada", 1).unwrap_err(),
         board.remove_in(&db, "ada").unwrap_err(),
         board.within(&db).count().unwrap_err(),
     ] {
@@ -99,10 +99,10 @@ fn submissions_and_a_push_follow_their_slot_to_another_node() {
     assert_eq!(board.total().unwrap(), submitted as f64);
 
     let mut once = Some(|| migrate((home + 1) % 3, home));
-    let live = Live::new(&redis).on_progress(|progress| {
+    let transfer = Transfer::new().on_progress(|progress| {
         once.take_if(|_| progress.step == "copying keys").inspect(|migrate| migrate());
     });
-    let copied = { live }.push(&db).unwrap();
+    let copied = { transfer }.push(&db, &redis).unwrap();
     assert_eq!((copied.keys, copied.differing.len()), (1, 0));
     assert_eq!(server.ask_node(home, "DBSIZE"), "6");
 }

@@ -1,14 +1,19 @@
 //! A file that is cut short, damaged or not ours to read imports nothing.
 
 use fastrand::Rng;
+use rungdb::interchange::{Format, Transfer};
 use rungdb::{Db, ErrorKind};
 
-use super::{SERVERS, empty, rdb, saved};
+use super::{SERVERS, empty, saved};
 use crate::setting;
 
 #[track_caller]
 fn refusal(db: &Db, file: &[u8]) -> rungdb::Error {
-    let error = rdb().database(0).skip_unsupported(true).import(db, file).unwrap_err();
+    let error = Transfer::new()
+        .database(0)
+        .skip_unsupported(true)
+        .import(db, Format::Rdb, file)
+        .unwrap_err();
     assert_eq!(db.dbsize().unwrap(), 0);
     error
 }
@@ -45,7 +50,9 @@ fn without_a_checksum_damage_still_leaves_the_database_sound() {
         for _ in 0..25 {
             let mut changed = file.clone();
             changed[rng.usize(9..file.len() - 8)] = rng.u8(..);
-            imported += u32::from(rdb().database(rng.u64(..2)).import(&db, &*changed).is_ok());
+            imported += u32::from(
+                Transfer::new().database(rng.u64(..2)).import(&db, Format::Rdb, &*changed).is_ok(),
+            );
             assert_eq!(db.check().unwrap().problems, []);
             db.flushall().unwrap();
         }

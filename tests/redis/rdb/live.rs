@@ -4,10 +4,10 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rungdb::interchange::Format;
+use rungdb::interchange::{Format, Transfer};
 use rungdb::{Bytes, Db, Expiry, Reply};
 
-use super::{empty, path, rdb, specimen, version};
+use super::{empty, path, specimen, version};
 use crate::server::{Server, program};
 use crate::transfer::{assert_holds, export, random_databases};
 use crate::{Clock, Words, execute, setting, split};
@@ -83,7 +83,7 @@ fn assert_travels(db: &Db, copy: &Db, server: &mut Server, ignored: &[&str]) {
     load(server, &export(db, Format::Rdb));
     assert_holds(db, ignored, |words| server.run(&[words]).remove(0));
     copy.flushall().unwrap();
-    rdb().import(copy, &*save(server)).unwrap();
+    Transfer::new().import(copy, Format::Rdb, &*save(server)).unwrap();
     assert_holds(db, &[], |words| execute(copy, &words));
 
     for key in db.keys("*").unwrap() {

@@ -28,10 +28,6 @@ fn version(file: &[u8]) -> u16 {
     str::from_utf8(&file[6..9]).unwrap().parse().unwrap()
 }
 
-fn rdb() -> Transfer<'static> {
-    Transfer::new(Format::Rdb)
-}
-
 /// A clock before the specimen's deadlines.
 fn clock() -> Clock {
     let clock = Clock::default();
@@ -60,7 +56,7 @@ fn files_and_payloads_lose_nothing() {
     let copy = clock.options().in_memory().unwrap();
     random_databases(&clock, |db| {
         copy.flushall().unwrap();
-        rdb().import(&copy, &*export(db, Format::Rdb)).unwrap();
+        Transfer::new().import(&copy, Format::Rdb, &*export(db, Format::Rdb)).unwrap();
         assert_holds(db, &[], |words| execute(&copy, &words));
         for key in db.keys("*").unwrap() {
             copy.restore_replace(&key, db.dump(&key).unwrap().unwrap(), Expiry::KEEP).unwrap();
@@ -83,12 +79,19 @@ fn the_version_is_the_oldest_that_holds_the_data() {
         (&format!("{READ}; XNACK k g FAIL IDS 1 1"), 14),
     ] {
         let (db, mut file) = (filled(commands), Vec::new());
-        assert_eq!(rdb().export(&db, &mut file).unwrap().rdb_version, Some(oldest), "{commands}");
+        assert_eq!(
+            Transfer::new().export(&db, Format::Rdb, &mut file).unwrap().rdb_version,
+            Some(oldest),
+            "{commands}"
+        );
         assert_eq!(version(&file), oldest);
         let payload = db.dump("k").unwrap().unwrap();
         assert_eq!(payload[payload.len() - 10..][..2], oldest.to_le_bytes());
         db.set("other", "v").unwrap();
-        assert_eq!(rdb().pattern("o*").export(&db, Vec::new()).unwrap().rdb_version, Some(9));
+        assert_eq!(
+            Transfer::new().pattern("o*").export(&db, Format::Rdb, Vec::new()).unwrap().rdb_version,
+            Some(9)
+        );
     }
 }
 
@@ -106,7 +109,7 @@ fn entries_that_were_handed_back_keep_their_order() {
 #[test]
 fn a_sparse_bitmap_stays_small() {
     let (db, copy) = (filled("SETBIT k 40000000 1; SETBIT k 9 1"), empty());
-    rdb().import(&copy, &*export(&db, Format::Rdb)).unwrap();
+    Transfer::new().import(&copy, Format::Rdb, &*export(&db, Format::Rdb)).unwrap();
     assert!(copy.get("k").unwrap() == db.get("k").unwrap());
     let usage = copy.execute(split("MEMORY USAGE k"));
     assert!(matches!(usage, Ok(rungdb::Reply::Integer(..10_000))), "{usage:?}");
@@ -116,14 +119,17 @@ fn a_sparse_bitmap_stays_small() {
 fn what_we_lack_is_named_and_skipped_only_on_request() {
     let (db, file) = (empty(), saved("unsupported"));
     assert_eq!(
-        rdb().import(&db, &*file).unwrap_err().to_string(),
+        Transfer::new().import(&db, Format::Rdb, &*file).unwrap_err().to_string(),
         "rungdb has no place for its function libraries (1), keys of type array (1, such as \
          \"array\"), keys of type vectorset (1, such as \"vectors\"), and skips nothing unasked"
     );
     assert_eq!(db.dbsize().unwrap(), 0);
-    assert_eq!(rdb().pattern("p*").import(&empty(), &*file).unwrap().keys, 1);
-    let moved = rdb().skip_unsupported(true).import(&db, &*file).unwrap();
-    let skipped = Vec::from_iter(moved.skipped.iter().map(|(what, n)| format!("{n} {what}")));
+    assert_eq!(
+        Transfer::new().pattern("p*").import(&empty(), Format::Rdb, &*file).unwrap().keys,
+        1
+    );
+    let copied = Transfer::new().skip_unsupported(true).import(&db, Format::Rdb, &*file).unwrap();
+    let skipped = Vec::from_iter(copied.skipped.iter().map(|(what, n)| format!("{n} {what}")));
     assert_eq!(
         skipped.join(", "),
         "1 function libraries, 1 keys of type array, 1 keys of type vectorset, \
@@ -135,13 +141,14 @@ fn what_we_lack_is_named_and_skipped_only_on_request() {
 #[test]
 fn several_databases_take_a_choice() {
     let (db, file) = (empty(), saved("redis-7.2"));
-    let error = rdb().pattern("list*").import(&db, &*file).unwrap_err();
+    let error = Transfer::new().pattern("list*").import(&db, Format::Rdb, &*file).unwrap_err();
     assert_eq!(error.to_string(), "it has the databases 0 (2 keys), 1 (2 keys); choose one");
-    let error = rdb().database(2).import(&db, &*file).unwrap_err();
+    let error = Transfer::new().database(2).import(&db, Format::Rdb, &*file).unwrap_err();
     assert!(error.to_string().starts_with("it has no database 2, but 0 ("), "{error}");
     assert_eq!(db.dbsize().unwrap(), 0);
-    let moved = rdb().pattern("list*").database(1).import(&db, &*file).unwrap();
-    assert_eq!((moved.keys, moved.skipped["keys of database 0"]), (2, 2));
+    let copied =
+        Transfer::new().pattern("list*").database(1).import(&db, Format::Rdb, &*file).unwrap();
+    assert_eq!((copied.keys, copied.skipped["keys of database 0"]), (2, 2));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Data that brings out every encoding. A server saves it twice: packed in database 0, and as
 //! plain as it can in database 1.
 
-use super::{empty, rdb, version};
+use rungdb::interchange::{Format, Transfer};
+
+use super::{empty, version};
 use crate::transfer::assert_holds;
 use crate::{Words, execute, split};
 
@@ -90,7 +92,7 @@ pub fn assert_is_in(file: &[u8]) {
     }
     for database in 0..2 {
         let db = empty();
-        rdb().database(database).import(&db, file).unwrap();
+        Transfer::new().database(database).import(&db, Format::Rdb, file).unwrap();
         assert_holds(&expected, &ignored, |words| execute(&db, &words));
         assert_eq!(db.check().unwrap().problems, []);
     }

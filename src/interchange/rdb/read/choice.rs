@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::algo::glob;
 use crate::error::{Error, Result};
-use crate::interchange::load::keys_of_database;
+use crate::interchange::copied::keys_of_database;
 use crate::types::Bytes;
 
 pub(in crate::interchange) struct Choice<'a> {

@@ -12,7 +12,7 @@ use std::io::{BufReader, Read};
 use super::codes::{NEWEST, OLDEST_READ, VALKEY, op};
 use crate::api::portable::Heading;
 use crate::error::{Error, ErrorKind, Result};
-use crate::interchange::load::{LIBRARIES, keys_of_type};
+use crate::interchange::copied::{LIBRARIES, keys_of_type};
 use crate::interchange::sink::Sink;
 use crate::types::Bytes;
 use choice::Account;
