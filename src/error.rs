@@ -28,6 +28,8 @@ pub enum ErrorKind {
     ReadOnly,
     /// The database has been closed.
     Closed,
+    /// The database is [suspended](crate::Db::suspend).
+    Suspended,
     /// A [`Db`](crate::Db) was used inside one of its own transactions or reads.
     Reentrant,
     /// The file is not a rungdb database.
@@ -114,6 +116,10 @@ impl Error {
 
     pub(crate) fn closed() -> Self {
         Self::new(ErrorKind::Closed, "the database is closed")
+    }
+
+    pub(crate) fn suspended() -> Self {
+        Self::new(ErrorKind::Suspended, "the database is suspended until it is resumed")
     }
 
     pub(crate) fn corrupt(what: impl fmt::Display) -> Self {

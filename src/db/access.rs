@@ -10,7 +10,7 @@ use parking_lot::{Mutex, ReentrantMutex};
 
 use super::owner::Owner;
 use super::{Wanted, nesting};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::storage::{Engine, Txn, View};
 
 /// The commands that only read.
@@ -39,6 +39,8 @@ pub(super) enum Via<'a> {
     /// Each command locks for itself, and is a transaction of its own.
     Db(Arc<Owner>),
     Read(&'a Engine, View<'a>),
+    /// In place of a transaction that could not begin: why not, and a view if there is one.
+    Refused(&'a Engine, Option<View<'a>>, Error),
     /// It is borrowed while a part of it runs, so that using it then is an error and no deadlock.
     Transaction(&'a Engine, ReentrantMutex<RefCell<Txn<'a>>>),
 }
@@ -57,7 +59,7 @@ impl<'a> Reader<'a> {
     pub(crate) fn engine(&self) -> &Engine {
         match &self.0 {
             Via::Db(owner) => &owner.engine,
-            Via::Read(engine, _) | Via::Transaction(engine, _) => engine,
+            Via::Read(engine, _) | Via::Refused(engine, ..) | Via::Transaction(engine, _) => engine,
         }
     }
 
@@ -66,7 +68,8 @@ impl<'a> Reader<'a> {
     pub(crate) fn look<T>(&self, body: impl FnOnce(View) -> Result<T>) -> Result<T> {
         match &self.0 {
             Via::Db(owner) => nesting::check(&owner.engine).and_then(|()| owner.engine.read(body)),
-            Via::Read(_, view) => body(*view),
+            Via::Read(_, view) | Via::Refused(_, Some(view), _) => body(*view),
+            Via::Refused(_, None, why) => Err(why.clone()),
             Via::Transaction(_, txn) => txn
                 .lock()
                 .try_borrow()
@@ -88,9 +91,8 @@ impl Writer<'static> {
 }
 
 impl<'a> Writer<'a> {
-    /// One that only reads, where no transaction can begin.
-    pub(super) fn refusing(engine: &'a Engine, view: View<'a>) -> Self {
-        Self(Reader::within(engine, view))
+    pub(super) fn refusing(engine: &'a Engine, view: Option<View<'a>>, why: Error) -> Self {
+        Self(Reader(Via::Refused(engine, view, why), Mutex::default()))
     }
 
     /// Runs the body of a writing command, all or nothing. It must call no user code, such as an
@@ -103,7 +105,8 @@ impl<'a> Writer<'a> {
                 .lock()
                 .try_borrow_mut()
                 .map_or_else(|_| Err(nesting::reentered()), |mut txn| txn.command(body)),
-            Via::Read(engine, _) => engine.check_writable().and(Err(nesting::reentered())),
+            Via::Refused(.., why) => Err(why.clone()),
+            Via::Read(..) => Err(nesting::reentered()),
         }
         .map_err(|error| self.engine().name(error))
     }
@@ -127,7 +130,7 @@ impl<'a> Writer<'a> {
                 let outcome = owner.wait_for(wanted, timeout, attempt);
                 return outcome.map_err(|error| owner.engine.name(error));
             }
-            Via::Read(..) => attempt(self)?,
+            Via::Refused(..) => attempt(self)?,
             _ => self.together(attempt)?,
         };
         if outcome.is_none() && !timeout.is_zero() {

@@ -2,7 +2,7 @@
 
 use super::access::Via;
 use super::{Db, Writer};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::storage::Tap;
 use crate::types::Event;
 
@@ -15,13 +15,18 @@ impl Db {
             body(tx);
             Ok(())
         });
-        if has_begun {
-            return committed;
-        }
-        self.look(|view| {
-            body(&Writer::refusing(self.engine(), view));
+        let (Err(why), false) = (&committed, has_begun) else { return committed };
+        let looked = self.look(|view| {
+            body(&Writer::refusing(self.engine(), Some(view), why.clone()));
             Ok(())
-        })
+        });
+        match looked {
+            Err(error) if error.kind() == ErrorKind::Suspended => {
+                body(&Writer::refusing(self.engine(), None, error));
+                Ok(())
+            }
+            looked => looked,
+        }
     }
 
     /// Hands a message to the subscriptions and to the other taps, and returns how many of the first.
@@ -41,7 +46,7 @@ impl Writer<'_> {
     /// Runs `body` as a part of the batch that is undone if it fails.
     pub(crate) fn part<T>(&self, body: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
         match self.via() {
-            Via::Read(..) => body(self),
+            Via::Refused(..) => body(self),
             _ => self.together(body),
         }
     }

@@ -1,4 +1,4 @@
-//! The database handle: opening, flushing and closing.
+//! The database handle: opening, flushing, suspending and closing.
 
 use std::fmt;
 use std::ops::Deref;
@@ -56,11 +56,58 @@ impl Db {
     /// Brings a [read-only](Options::read_only) handle up to date with all that a writer has
     /// committed, and tells whether there was anything new. Other handles are always up to date.
     pub fn refresh(&self) -> Result<bool> {
-        let is_new = self.with_engine(Engine::refresh)?;
+        self.catch_up(Engine::refresh)
+    }
+
+    /// Tells the listeners if `call` finds that another handle has written.
+    fn catch_up(&self, call: impl FnOnce(&Engine) -> Result<bool>) -> Result<bool> {
+        let is_new = self.with_engine(call)?;
         if is_new {
             self.spread(&Event::Missed, None)?;
         }
         Ok(is_new)
+    }
+
+    /// Makes every write durable, and gives up the file, its locks, the threads and the memory, for
+    /// an app that goes to the background.
+    ///
+    /// It waits for the transactions and checks under way, but not for a backup or export: let those
+    /// end first. Clones, leaderboards and subscriptions stay valid. Waiting and later commands fail
+    /// as [`Suspended`](crate::ErrorKind::Suspended) until [`resume`](Self::resume). After an error
+    /// it is suspended too, and the file is as a crash would have left it. Suspending again does
+    /// nothing.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("game.db");
+    /// let db = rungdb::Db::open(&path)?;
+    /// db.suspend()?;
+    /// rungdb::Db::open(&path)?.set("from", "the widget")?;
+    /// db.resume()?;
+    /// assert_eq!(db.get("from")?.unwrap(), "the widget");
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn suspend(&self) -> Result<()> {
+        self.with_engine(|_| self.owner.suspend())
+    }
+
+    /// Opens the file of a [suspended](Self::suspend) database again, with whatever has been written
+    /// to it meanwhile. If anything has, those who listen for [changes](Self::changes) get
+    /// [`Event::Missed`].
+    ///
+    /// It fails as [`Options::open`] does, but never creates the file: as
+    /// [`Busy`](crate::ErrorKind::Busy) while another handle has it. The database then stays
+    /// suspended, so try again later. On one that is not suspended it does nothing.
+    pub fn resume(&self) -> Result<()> {
+        self.catch_up(|_| self.owner.resume()).map(drop)
+    }
+
+    /// Frees the caches and the indexes of sorted sets, for when the system is short of memory.
+    ///
+    /// It first moves the latest writes from the log into the store, while other writers wait. What
+    /// was freed is read again on its next use. A suspended or closed database has nothing to free.
+    pub fn release_memory(&self) -> Result<()> {
+        self.with_engine(Engine::release_memory)
     }
 
     /// Closes the database for all clones, and reports what dropping it would have to ignore.

@@ -17,6 +17,8 @@ pub(super) struct Owner {
     pub engine: Arc<Engine>,
     waiters: Waiters,
     pub subscribers: Subscribers,
+    /// Held while it closes, suspends or resumes, so that the waiters and the engine agree.
+    changing: Mutex<()>,
 }
 
 /// Why a transaction did not commit.
@@ -33,7 +35,8 @@ impl<E> From<Error> for Stop<E> {
 
 impl Owner {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, waiters: Waiters::default(), subscribers: Subscribers::default() }
+        let (waiters, subscribers, changing) = Default::default();
+        Self { engine, waiters, subscribers, changing }
     }
 
     /// Runs `body` as a transaction, serves blocked commands in it, and announces its changes.
@@ -100,12 +103,28 @@ impl Owner {
     }
 
     pub fn close(&self) -> Result<()> {
-        self.waiters.close();
-        let closed = self.engine.close();
-        self.engine.announce(|event| _ = self.subscribers.deliver(event));
+        let closed = self.leave(Error::closed(), Engine::close);
         self.subscribers.close();
-        self.engine.news().tell(&Event::Missed, None);
         closed
+    }
+
+    pub fn suspend(&self) -> Result<()> {
+        self.leave(Error::suspended(), Engine::suspend)
+    }
+
+    /// Tells whether the file has changed.
+    pub fn resume(&self) -> Result<bool> {
+        let _changing = self.changing.lock();
+        self.engine.resume().inspect(|_| self.waiters.admit())
+    }
+
+    fn leave(&self, refusal: Error, leave: fn(&Engine) -> Result<()>) -> Result<()> {
+        let _changing = self.changing.lock();
+        self.waiters.refuse(refusal);
+        let left = leave(&self.engine);
+        self.engine.announce(|event| _ = self.subscribers.deliver(event));
+        self.engine.news().tell(&Event::Missed, None);
+        left
     }
 }
 

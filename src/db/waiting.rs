@@ -57,7 +57,8 @@ pub(super) struct Waiters(Mutex<Queues>);
 struct Queues {
     by_key: HashMap<Bytes, BTreeMap<u64, Arc<Waiter>>>,
     tickets: u64,
-    is_closed: bool,
+    /// Why nobody can wait.
+    refusal: Option<Error>,
 }
 
 impl Waiters {
@@ -65,9 +66,7 @@ impl Waiters {
     pub fn join(&self, db: &Reader, wanted: Wanted, attempt: Attempt) -> Result<Arc<Waiter>> {
         let retry = wanted.retry_time(db);
         let mut queues = self.0.lock();
-        if queues.is_closed {
-            return Err(Error::closed());
-        }
+        queues.refusal.clone().map_or(Ok(()), Err)?;
         queues.tickets += 1;
         let (ticket, stage) = (queues.tickets, Mutex::new(Stage::Waiting(attempt, retry)));
         let waiter = Arc::new(Waiter { ticket, wanted, stage, ended: Condvar::new() });
@@ -158,16 +157,20 @@ impl Waiters {
         Ok(())
     }
 
-    /// Ends all waiting, now and later.
-    pub fn close(&self) {
+    pub fn admit(&self) {
+        self.0.lock().refusal = None;
+    }
+
+    /// Ends all waiting, now and until [`Self::admit`].
+    pub fn refuse(&self, refusal: Error) {
         let mut queues = self.0.lock();
-        queues.is_closed = true;
+        queues.refusal = Some(refusal.clone());
         let all = std::mem::take(&mut queues.by_key);
         drop(queues);
         for waiter in all.values().flat_map(BTreeMap::values) {
             let mut stage = waiter.stage.lock();
             if let Stage::Waiting(..) = *stage {
-                *stage = Stage::Ended(Err(Error::closed()));
+                *stage = Stage::Ended(Err(refusal.clone()));
                 waiter.ended.notify_one();
             }
         }

@@ -93,7 +93,10 @@ impl Reactor {
                     Err(error) if error.kind() == ErrorKind::Closed => break,
                     Err(error) => {
                         self.hub.clients.retract(|| error.clone().into());
-                        self.db.look(|_| Ok(()))?;
+                        let looked = self.db.look(|_| Ok(()));
+                        if !looked.as_ref().is_err_and(|why| why.kind() == ErrorKind::Suspended) {
+                            looked?;
+                        }
                     }
                     Ok(()) => {}
                 }
@@ -183,7 +186,10 @@ impl Reactor {
     fn turn(&mut self, must_look: bool) -> Result<()> {
         let Self { db, hub, .. } = self;
         let is_follower = db.engine().config().read_only;
-        let refreshed = if is_follower { db.refresh().map(drop) } else { Ok(()) };
+        let refreshed = match is_follower.then(|| db.refresh()) {
+            Some(Err(error)) if error.kind() != ErrorKind::Suspended => Err(error),
+            _ => Ok(()),
+        };
         let mut outcome = db.batch(|db| Turn { hub, db }.run(must_look && !is_follower));
         if std::mem::take(&mut hub.must_flush) {
             outcome = outcome.and_then(|()| db.flush());

@@ -12,6 +12,8 @@ mod life;
 mod model;
 mod ops;
 mod reopens;
+#[cfg(unix)]
+mod whole_file;
 mod workload;
 
 /// The value of an environment variable that scales a test.

@@ -12,6 +12,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::log::Log;
 use super::memory::{Batch, Layer, State};
+use super::recovery::Version;
 use super::store::{Source, Store, Update};
 use crate::error::Result;
 use crate::format::row::{Counters, Meta};
@@ -46,6 +47,11 @@ impl Checkpoints {
     pub fn new(log: Arc<Log>, store: Store, last: u64, ring_limit: u64) -> Self {
         let (desk, desk_changed, cramped) = Default::default();
         Self { log, store, last: last.into(), ring_limit, cramped, desk, desk_changed }
+    }
+
+    pub(super) fn version(&self) -> Version {
+        let (salt, checkpoint) = (self.log.volume.header().salt, self.last.load(Relaxed));
+        Version { salt, checkpoint, head: self.log.head() }
     }
 
     /// Whether it is time to [`Self::start`] one.

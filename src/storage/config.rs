@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::disk::Locking;
 use crate::types::{Durability, Indexing};
 
 const MIB: u64 = 1 << 20;
@@ -20,6 +21,7 @@ pub(crate) struct Config {
     pub flush_interval: Duration,
     pub read_only: bool,
     pub create: bool,
+    pub locking: Locking,
     pub verify_up_to: u64,
     pub memory_budget: usize,
     pub indexing: Indexing,
@@ -38,6 +40,7 @@ impl Default for Config {
             flush_interval: Duration::from_secs(1),
             read_only: false,
             create: true,
+            locking: Locking::NATIVE,
             verify_up_to: 128 * MIB,
             memory_budget: 256 << 20,
             indexing: Indexing::default(),

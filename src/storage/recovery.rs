@@ -22,14 +22,29 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 /// A copy of a log that is being written can look broken. One that does so this often is.
 pub(super) const LOOKS: usize = 5;
 
+/// Tells one state of one database from all others.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Version {
+    pub salt: u32,
+    pub checkpoint: u64,
+    pub head: u64,
+}
+
 pub(crate) struct Recovered {
     pub state: State,
+    pub salt: u32,
     /// Of the checkpoint that the state starts from.
     pub meta: Meta,
     /// The end of the log.
     pub head: u64,
     /// The log is known to be synced up to here.
     pub synced: u64,
+}
+
+impl Recovered {
+    pub(super) fn version(&self) -> Version {
+        Version { salt: self.salt, checkpoint: self.meta.checkpoint, head: self.head }
+    }
 }
 
 /// Reads a file whose writer lock the caller holds.
@@ -83,8 +98,8 @@ pub(crate) fn as_reader(disk: &dyn Disk, config: &Config) -> Result<Recovered> {
     }
 }
 
-/// Whether the file surely has no checkpoint or record after these. It takes three small reads.
-pub(super) fn is_unchanged(disk: &dyn Disk, (checkpoint, head): (u64, u64)) -> bool {
+/// Whether the file surely has no checkpoint or record after this version. It takes three small reads.
+pub(super) fn is_unchanged(disk: &dyn Disk, Version { checkpoint, head, .. }: Version) -> bool {
     let header = || read_header(disk).and_then(|found| complete(&found)).ok();
     let Some(before) = header().filter(|header| header.checkpoint == checkpoint) else {
         return false;
@@ -174,7 +189,8 @@ pub(super) fn replay(
         }
     }
     records.check_end()?;
-    Ok(Recovered { state, meta, head: records.position(), synced: records.synced() })
+    let (head, synced) = (records.position(), records.synced());
+    Ok(Recovered { state, salt: header.salt, meta, head, synced })
 }
 
 pub(crate) fn apply(effect: Effect, state: &mut State) -> Result<()> {

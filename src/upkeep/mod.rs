@@ -14,7 +14,7 @@ use crate::db::Db;
 use crate::error::Result;
 use crate::format::codec;
 use crate::format::row::{self, Entry};
-use crate::storage::{Damage, Disk, Engine, FileDisk};
+use crate::storage::{Damage, Disk, Engine, Locking};
 pub use report::{Problem, Progress, Report};
 use survey::{Survey, each_row};
 
@@ -27,7 +27,8 @@ impl Db {
     /// [Checks](Upkeep::check) the file, and the indexes that are in memory against their data.
     pub fn check(&self) -> Result<Report> {
         self.with_engine(|engine| {
-            let mut report = Upkeep::new().check_disk(&*engine.disk()?, engine.path())?;
+            let mut report =
+                engine.inspect(|disk| Upkeep::new().check_disk(disk, engine.path()))?;
             for id in engine.read(|view| Ok(view.loaded_sets()))? {
                 if !engine
                     .read(|view| Ok(view.loaded_set(id).is_none_or(|set| set.is_consistent())))?
@@ -107,7 +108,7 @@ impl<'a> Upkeep<'a> {
     /// data. Damage is no error: it is in the report, with the keys concerned.
     pub fn check(&mut self, file: impl AsRef<Path>) -> Result<Report> {
         let file = file.as_ref();
-        self.check_disk(&FileDisk::named(file, false, false)?, file)
+        self.check_disk(&*Locking::NATIVE.open(file, false, false)?, file)
     }
 
     pub(crate) fn check_disk(&mut self, disk: &dyn Disk, file: &Path) -> Result<Report> {
@@ -130,7 +131,8 @@ impl<'a> Upkeep<'a> {
     pub fn recover(&mut self, file: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<Report> {
         let (file, output) = (file.as_ref(), output.as_ref());
         output::vet(output, self.overwrite, file)?;
-        let (source, damage) = self.salvage(&FileDisk::named(file, false, false)?, file)?;
+        let disk = Locking::NATIVE.open(file, false, false)?;
+        let (source, damage) = self.salvage(&*disk, file)?;
         output::write((output, self.overwrite), file, &mut self.listener, |txn, listener| {
             Survey::run(&source, &damage, Some(txn), listener)
         })

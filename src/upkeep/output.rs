@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Listener, Progress};
 use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
-use crate::storage::{Config, Disk, Engine, FileDisk, Txn};
+use crate::storage::{Config, Engine, Locking, Txn, has_writer, sync_name};
 
 /// Fails unless a new file may be put at `path`.
 pub(super) fn vet(path: &Path, overwrite: bool, source: &Path) -> Result<()> {
@@ -16,7 +16,7 @@ pub(super) fn vet(path: &Path, overwrite: bool, source: &Path) -> Result<()> {
         refusal(ErrorKind::AlreadyExists, "it is the file that is being read")
     } else if !overwrite {
         refusal(ErrorKind::AlreadyExists, "the file exists already, and is not overwritten unasked")
-    } else if FileDisk::named(path, false, false)?.has_writer()? {
+    } else if has_writer(path)? {
         refusal(ErrorKind::Busy, "the file is open for writing, and so is not overwritten")
     } else {
         Ok(())
@@ -37,7 +37,7 @@ pub(super) fn write<T>(
     let partial = naming.tempfile_in(whole_path.parent().unwrap_or(path)).map_err(failed)?;
     let partial = partial.into_temp_path();
 
-    let disk = std::sync::Arc::new(FileDisk::named(&partial, true, false)?);
+    let disk = Locking::NATIVE.open(&partial, true, false)?;
     let db = Db::new(Engine::open(disk, path, Config::timeless())?);
     let outcome = db.with_engine(|engine| engine.write(|mut txn| fill(&mut txn, listener)))?;
     listener(Progress { step: "compacting", done: 0, total: None });
@@ -53,6 +53,6 @@ pub(super) fn write<T>(
     vet(path, overwrite, source)?;
     let named = if overwrite { partial.persist(path) } else { partial.persist_noclobber(path) };
     named.map_err(|refusal| failed(refusal.error))?;
-    FileDisk::named(path, false, false)?.sync_name().map_err(failed)?;
+    sync_name(path)?;
     Ok(outcome)
 }

@@ -6,6 +6,7 @@ mod events;
 mod full_disk;
 mod inspection;
 mod leaderboard;
+mod lifecycle;
 mod opening;
 mod patterns;
 #[cfg(feature = "redis")]

@@ -9,10 +9,10 @@ use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 use same_file::Handle;
 
-use super::{Disk, Lock, LockRange, Mapped, WRITER_LOCK};
+use super::{Disk, Lock, LockRange, Mapped};
 use crate::error::{Error, Result};
 
-pub(crate) struct FileDisk {
+pub(super) struct FileDisk {
     backend: FileBackend,
     file: File,
     /// Absolute, as the working directory may change.
@@ -25,9 +25,9 @@ impl FileDisk {
             .map_err(|source| Error::io("open the file", source).in_file(path))
     }
 
-    /// Whether a handle has the file open for writing.
-    pub fn has_writer(&self) -> Result<bool> {
-        self.is_locked(WRITER_LOCK).map_err(|source| Error::io("lock the file", source))
+    #[cfg(unix)]
+    pub fn file(&self) -> &File {
+        &self.file
     }
 
     fn open(path: &Path, write: bool, create: bool) -> io::Result<Self> {

@@ -2,12 +2,16 @@
 
 mod file;
 mod memory;
+#[cfg(unix)]
+mod whole;
 
 use std::io;
 use std::ops::Bound;
+use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use file::FileDisk;
+use crate::error::{Error, ErrorKind, Result};
+use file::FileDisk;
 pub(crate) use memory::MemoryDisk;
 
 pub(crate) type LockRange = (Bound<u64>, Bound<u64>);
@@ -17,6 +21,47 @@ pub(crate) type Mapped = Box<dyn AsRef<[u8]>>;
 pub(crate) enum Lock {
     Shared,
     Exclusive,
+}
+
+/// How the handles of a file keep out of each other's way.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Locking {
+    Ranges,
+    #[cfg(unix)]
+    WholeFile,
+}
+
+impl Locking {
+    pub const NATIVE: Self = match () {
+        #[cfg(unix)]
+        () if cfg!(target_os = "android") => Self::WholeFile,
+        () => Self::Ranges,
+    };
+
+    pub fn open(self, path: &Path, write: bool, create: bool) -> Result<Arc<dyn Disk>> {
+        let disk = FileDisk::named(path, write, create)?;
+        Ok(match self {
+            Self::Ranges => Arc::new(disk),
+            #[cfg(unix)]
+            Self::WholeFile => {
+                Arc::new(whole::WholeFile::lock(disk, write).map_err(|error| error.in_file(path))?)
+            }
+        })
+    }
+}
+
+/// Whether a handle has the file at `path` open for writing.
+pub(crate) fn has_writer(path: &Path) -> Result<bool> {
+    match Locking::NATIVE.open(path, false, false) {
+        Err(error) if error.kind() == ErrorKind::Busy => Ok(true),
+        disk => disk?.is_locked(WRITER_LOCK).map_err(|source| Error::io("lock the file", source)),
+    }
+}
+
+/// Makes the name of the file at `path` survive power loss.
+pub(crate) fn sync_name(path: &Path) -> Result<()> {
+    let synced = FileDisk::named(path, false, false)?.sync_name();
+    synced.map_err(|source| Error::io("sync the file's folder", source).in_file(path))
 }
 
 /// An open file. The lock methods' defaults suit a disk that nobody else can open.
@@ -55,6 +100,11 @@ pub(crate) trait Disk: Send + Sync {
 
     /// Opens the same file again for reading, with locks of its own.
     fn reopen(&self) -> io::Result<Arc<dyn Disk>>;
+
+    /// Whether the locks of a reopened file go unseen, so that they keep no writer off its pages.
+    fn is_blind(&self) -> bool {
+        false
+    }
 
     fn try_lock(&self, _range: LockRange, _lock: Lock) -> io::Result<bool> {
         Ok(true)

@@ -4,7 +4,6 @@
 //! - The flusher, in `Periodic` mode, syncs the log soon after a write.
 //! - The indexer loads sorted sets after opening, and ends.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, fence};
@@ -14,7 +13,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 use super::Engine;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::row::{self, Id};
 use crate::storage::checkpoint::Checkpoints;
 use crate::storage::memory::State;
@@ -62,8 +61,9 @@ impl Background {
 }
 
 impl Engine {
-    pub(super) fn start_threads(self: &Arc<Self>) -> io::Result<()> {
+    pub(super) fn start_threads(self: &Arc<Self>) -> Result<()> {
         let config = &self.shared.config;
+        *self.background.stopping.lock() = false;
         type Job = fn(&Engine) -> Result<()>;
         let jobs: [(_, _, Job); 3] = [
             ("rungdb-save", !config.read_only, Self::write_checkpoints),
@@ -79,7 +79,10 @@ impl Engine {
             // An error that ends a job is one that the next command to be affected gets too.
             let thread =
                 std::thread::Builder::new().name(name.into()).spawn(move || _ = job(&engine));
-            self.background.threads.lock().push(thread?);
+            self.background
+                .threads
+                .lock()
+                .push(thread.map_err(|why| Error::io("start a thread", why))?);
         }
         Ok(())
     }
@@ -90,7 +93,8 @@ impl Engine {
     }
 
     fn write_checkpoints(&self) -> Result<()> {
-        let checkpoints = self.checkpoints()?;
+        let role = self.role();
+        let checkpoints = role.checkpoints()?;
         while checkpoints.serve() {
             self.if_convenient(|state| checkpoints.install(state));
         }
@@ -98,8 +102,9 @@ impl Engine {
     }
 
     fn flush_log(&self) -> Result<()> {
+        let role = self.role();
         let (Background { stopping, wake, flush_requested, .. }, log) =
-            (&self.background, &self.checkpoints()?.log);
+            (&self.background, &role.checkpoints()?.log);
         loop {
             let mut stop = stopping.lock();
             wake.wait_while(&mut stop, |stop| !*stop && !flush_requested.load(Relaxed));

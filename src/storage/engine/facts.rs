@@ -21,17 +21,18 @@ impl Engine {
     /// It takes no lock on the state, of which `view` is a view.
     pub fn facts(&self, view: View) -> Result<Facts> {
         let meta = view.state.store.meta()?;
-        let (disk, header, log_used_bytes, has_writer) = match &self.role {
+        let role = self.role();
+        let (disk, header, log_used_bytes, has_writer) = match &*role {
             Role::Writer(checkpoints) => {
                 let log = &checkpoints.log;
                 (&log.volume.disk, log.volume.header(), log.used(), true)
             }
             Role::Reader { disk, seen, .. } => {
-                let used = seen.lock().1.saturating_sub(meta.position);
+                let used = seen.lock().head.saturating_sub(meta.position);
                 let has_writer = disk.is_locked(WRITER_LOCK).map_err(lock_failed)?;
                 (disk, complete(&read_header(&**disk)?)?, used, has_writer)
             }
-            Role::Copy => return Ok(Facts::default()),
+            Role::Detached => return Ok(Facts::default()),
         };
         Ok(Facts {
             file_bytes: disk.len().map_err(read_failed)?,

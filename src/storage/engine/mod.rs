@@ -2,28 +2,31 @@
 
 mod background;
 mod facts;
+mod life;
 mod open;
 mod upkeep;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::checkpoint::Checkpoints;
 use super::config::Config;
 use super::disk::Disk;
-use super::recovery;
+use super::recovery::{self, Version};
 use super::txn::{News, Shared, Txn, Writing};
 use super::view::View;
-use super::volume::lock_failed;
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Durability, Event};
 use background::Background;
+use life::Life;
 
 pub(crate) struct Engine {
     shared: Shared,
-    role: Role,
+    /// Held throughout a change of it.
+    life: Mutex<Life>,
+    role: RwLock<Role>,
     background: Background,
     /// For messages.
     path: PathBuf,
@@ -33,13 +36,31 @@ enum Role {
     Writer(Box<Checkpoints>),
     Reader {
         disk: Arc<dyn Disk>,
-        /// The checkpoint and log position that the state shows.
-        seen: Mutex<(u64, u64)>,
+        /// What the state shows.
+        seen: Mutex<Version>,
         /// Held throughout a refresh.
         refreshing: Mutex<()>,
     },
-    /// A state that never changes, and needs no closing.
-    Copy,
+    /// With no file: closed, suspended, or a copy.
+    Detached,
+}
+
+impl Role {
+    #[inline]
+    fn checkpoints(&self) -> Result<&Checkpoints> {
+        match self {
+            Self::Writer(checkpoints) => Ok(checkpoints),
+            _ => Err(Error::new(ErrorKind::ReadOnly, "the database is read-only")),
+        }
+    }
+
+    fn version(&self) -> Option<Version> {
+        match self {
+            Self::Writer(checkpoints) => Some(checkpoints.version()),
+            Self::Reader { seen, .. } => Some(*seen.lock()),
+            Self::Detached => None,
+        }
+    }
 }
 
 impl Engine {
@@ -53,11 +74,18 @@ impl Engine {
         error.in_file(&self.path)
     }
 
-    fn checkpoints(&self) -> Result<&Checkpoints> {
-        match &self.role {
-            Role::Writer(checkpoints) => Ok(checkpoints),
-            _ => Err(Error::new(ErrorKind::ReadOnly, "the database is read-only")),
-        }
+    #[inline]
+    fn role(&self) -> RwLockReadGuard<'_, Role> {
+        self.role.read_recursive()
+    }
+
+    /// The role, which is not `Detached`; or else why there is no file.
+    #[inline]
+    fn attached(&self) -> Result<RwLockReadGuard<'_, Role>> {
+        let role = self.role();
+        let Role::Detached = *role else { return Ok(role) };
+        // The state cannot come back while the role is held.
+        Err(self.read(|_| Ok(())).err().unwrap_or_else(Error::closed))
     }
 
     /// Runs `body` while no write happens.
@@ -78,21 +106,20 @@ impl Engine {
     /// commit is as durable as the mode promises.
     #[inline]
     pub fn write<T, E: From<Error>>(&self, body: impl FnOnce(Txn) -> Result<T, E>) -> Result<T, E> {
-        let mut writing = self.begin().map_err(|error| self.name(error))?;
+        let role = self.attached().map_err(|error| self.name(error))?;
+        let checkpoints = role.checkpoints().map_err(|error| self.name(error))?;
+        let begun = Writing::begin(&self.shared, checkpoints);
+        let mut writing = begun.map_err(|error| self.name(error))?;
         let value = body(writing.txn())?;
-        self.commit(writing).map_err(|error| self.name(error))?;
+        self.commit(writing, checkpoints).map_err(|error| self.name(error))?;
         Ok(value)
     }
 
-    fn begin(&self) -> Result<Writing<'_>> {
-        Writing::begin(&self.shared, self.checkpoints()?)
-    }
-
-    fn commit(&self, writing: Writing) -> Result<()> {
+    fn commit(&self, writing: Writing, checkpoints: &Checkpoints) -> Result<()> {
         // Even a transaction that changed nothing waits: what it saw may not be synced yet.
         let position = writing.commit()?;
         match self.shared.config.durability {
-            Durability::Sync => return self.checkpoints()?.log.sync_to(position),
+            Durability::Sync => return checkpoints.log.sync_to(position),
             Durability::Periodic => self.background.request_flush(),
         }
         Ok(())
@@ -108,13 +135,13 @@ impl Engine {
 
     /// Fails as a transaction would before it began.
     pub fn check_writable(&self) -> Result<()> {
-        self.checkpoints()?.log.volume.check()
+        self.attached()?.checkpoints()?.log.volume.check()
     }
 
     /// Hands out the changes of all commits that are as durable as the mode promises.
     #[inline]
     pub fn announce(&self, deliver: impl FnMut(&Event)) {
-        let durable = || match (&self.role, self.shared.config.durability) {
+        let durable = || match (&*self.role(), self.shared.config.durability) {
             (Role::Writer(checkpoints), Durability::Sync) => checkpoints.log.synced(),
             _ => u64::MAX,
         };
@@ -123,21 +150,23 @@ impl Engine {
 
     pub fn flush(&self) -> Result<()> {
         self.read(|_| Ok(()))?;
-        let Role::Writer(checkpoints) = &self.role else { return Ok(()) };
+        let role = self.attached()?;
+        let Role::Writer(checkpoints) = &*role else { return Ok(()) };
         checkpoints.log.sync_to(checkpoints.log.head()).and(checkpoints.log.volume.check())
     }
 
     /// Brings a read-only handle up to date, and tells whether anything had changed.
     pub fn refresh(&self) -> Result<bool> {
         self.read(|_| Ok(()))?;
-        let Role::Reader { disk, seen, refreshing } = &self.role else { return Ok(false) };
+        let role = self.attached()?;
+        let Role::Reader { disk, seen, refreshing } = &*role else { return Ok(false) };
         let _refreshing = refreshing.lock();
         if recovery::is_unchanged(&*recovery::reopen(&**disk)?, *seen.lock()) {
             return Ok(false);
         }
         let config = Config { verify_up_to: 0, ..self.shared.config.clone() };
         let recovered = recovery::as_reader(&**disk, &config)?;
-        let latest = (recovered.meta.checkpoint, recovered.head);
+        let latest = recovered.version();
         if latest == *seen.lock() {
             return Ok(false);
         }
@@ -148,47 +177,20 @@ impl Engine {
         drop((guard, old));
         Ok(true)
     }
-
-    /// Leaves the file complete and without its log, or else as a crash would. Closing again does
-    /// nothing.
-    pub fn close(&self) -> Result<()> {
-        let checkpoints = self.checkpoints().ok();
-        self.background.stop(checkpoints);
-        // A last sweep. Whatever makes it fail is reported below, or loses nothing.
-        _ = self.begin().and_then(Writing::commit);
-
-        let _journal = self.shared.journal.lock();
-        if self.shared.state.read().as_ref().is_err_and(|error| error.kind() == ErrorKind::Closed) {
-            return Ok(());
-        }
-        let saved = checkpoints.map_or(Ok(()), |checkpoints| self.empty_log(checkpoints));
-        *self.shared.state.write() = Err(Error::closed());
-        let Some(Checkpoints { log, store, .. }) = checkpoints else { return saved };
-        let saved = saved.inspect_err(|_| _ = log.sync_to(log.head()));
-        let saved = saved.and_then(|()| log.resize(0)).map_err(|error| log.volume.fail(error));
-        let closed = store.close();
-        saved.and(closed).and(log.volume.disk.unlock_all().map_err(lock_failed))
-    }
-
-    /// The caller holds the journal's lock.
-    fn empty_log(&self, checkpoints: &Checkpoints) -> Result<()> {
-        self.shared.finish_checkpoint(checkpoints)?;
-        checkpoints.log.volume.check()?;
-        if checkpoints.log.used() > 0 { self.shared.checkpoint(checkpoints) } else { Ok(()) }
-    }
 }
 
 /// For the simulation, which has no threads and decides when checkpoints are written.
 #[cfg(test)]
 impl Engine {
     pub fn write_queued_checkpoint(&self) -> Result<()> {
-        self.checkpoints()?.finish();
-        self.checkpoints()?.log.volume.check()
+        self.role().checkpoints()?.finish();
+        self.check_writable()
     }
 
     /// Whether a small transaction would go ahead without waiting for a checkpoint.
     pub fn has_room(&self) -> bool {
-        let log = &self.checkpoints().expect("a writer").log;
+        let role = self.role();
+        let log = &role.checkpoints().expect("a writer").log;
         log.free() > log.size() / 6
     }
 }

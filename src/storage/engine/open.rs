@@ -1,17 +1,18 @@
 //! Opening and creating a file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
+use super::life::Life;
 use super::{Engine, Role};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::header::Found;
 use crate::format::row::{Counters, Meta};
 use crate::storage::checkpoint::Checkpoints;
 use crate::storage::config::Config;
-use crate::storage::disk::{Disk, FileDisk, Lock, MemoryDisk, WRITER_LOCK};
+use crate::storage::disk::{Disk, Lock, MemoryDisk, WRITER_LOCK};
 use crate::storage::log::Log;
 use crate::storage::memory::State;
 use crate::storage::recovery::{self, Recovered};
@@ -21,10 +22,33 @@ use crate::storage::view::Context;
 use crate::storage::volume::{Volume, lock_failed, read_header};
 use crate::types::Durability;
 
+/// Where to find the database again.
+#[derive(Clone)]
+pub(super) enum Home {
+    /// Absolute, as the working directory may change.
+    File(PathBuf),
+    Disk(Arc<dyn Disk>),
+}
+
+impl Home {
+    pub fn open(&self, config: &Config) -> Result<Arc<dyn Disk>> {
+        match self {
+            Self::File(path) => open_disk(path, config),
+            Self::Disk(disk) => Ok(disk.clone()),
+        }
+    }
+}
+
+fn open_disk(path: &Path, config: &Config) -> Result<Arc<dyn Disk>> {
+    config.locking.open(path, !config.read_only, config.create && !config.read_only)
+}
+
 impl Engine {
     pub fn open_file(path: &Path, config: Config) -> Result<Arc<Self>> {
-        let disk = FileDisk::named(path, !config.read_only, config.create && !config.read_only)?;
-        Self::open(Arc::new(disk), path, config)
+        let disk = open_disk(path, &config)?;
+        let whole_path = std::path::absolute(path);
+        let whole_path = whole_path.map_err(|why| Error::io("open the file", why).in_file(path))?;
+        Self::start(Home::File(whole_path), disk, path, config)
     }
 
     pub fn in_memory(config: Config) -> Result<Arc<Self>> {
@@ -41,34 +65,35 @@ impl Engine {
 
     /// The caller must see to it that the engine is closed.
     pub fn open(disk: Arc<dyn Disk>, path: &Path, config: Config) -> Result<Arc<Self>> {
-        let opened = if config.read_only { reader(disk, &config) } else { writer(disk, &config) };
-        let (state, role) = opened.map_err(|error| error.in_file(path))?;
-        let engine = Arc::new(Self::assemble(state, role, path, config));
-        if let Err(source) = engine.start_threads() {
-            _ = engine.close();
-            return Err(Error::io("start a thread", source).in_file(path));
-        }
-        Ok(engine)
+        Self::start(Home::Disk(disk.clone()), disk, path, config)
     }
 
-    pub(super) fn assemble(state: State, role: Role, path: &Path, config: Config) -> Self {
+    fn start(home: Home, disk: Arc<dyn Disk>, path: &Path, config: Config) -> Result<Arc<Self>> {
+        let (state, role) = load(disk, &config).map_err(|error| error.in_file(path))?;
+        let (life, role) = (Mutex::new(Life::Open(home)), RwLock::new(role));
+        let engine = Arc::new(Self { life, role, ..Self::detached(state, path, config) });
+        let started = engine.start_threads().inspect_err(|_| _ = engine.close());
+        started.map(|()| engine).map_err(|error| error.in_file(path))
+    }
+
+    /// One whose state never changes, and that needs no closing.
+    pub(super) fn detached(state: State, path: &Path, config: Config) -> Self {
         let (state, context) = (RwLock::new(Ok(state)), Context::new(config.clock.clone()));
         let shared =
             Shared { state, journal: Mutex::default(), context, news: Default::default(), config };
-        Self { shared, role, background: Default::default(), path: path.into() }
+        let (life, role) = (Mutex::new(Life::Closed), RwLock::new(Role::Detached));
+        Self { shared, life, role, background: Default::default(), path: path.into() }
     }
 }
 
+pub(super) fn load(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
+    if config.read_only { reader(disk, config) } else { writer(disk, config) }
+}
+
 fn reader(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
-    let Recovered { state, meta, head, .. } = recovery::as_reader(&*disk, config)?;
-    Ok((
-        state,
-        Role::Reader {
-            disk,
-            seen: Mutex::new((meta.checkpoint, head)),
-            refreshing: Mutex::default(),
-        },
-    ))
+    let recovered = recovery::as_reader(&*disk, config)?;
+    let seen = Mutex::new(recovered.version());
+    Ok((recovered.state, Role::Reader { disk, seen, refreshing: Mutex::default() }))
 }
 
 fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
@@ -95,7 +120,7 @@ fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(State, Role)> {
 type Opened = (State, Store, Arc<Log>, u64);
 
 fn resume(volume: Volume, recovered: Recovered) -> Result<Opened> {
-    let Recovered { mut state, meta, head, synced } = recovered;
+    let Recovered { mut state, meta, head, synced, .. } = recovered;
     let log = Arc::new(Log::open(volume, meta.position, synced, head)?);
     let store = Store::open(log.clone())?;
     state.store = store.snapshot()?;

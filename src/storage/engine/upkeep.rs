@@ -11,8 +11,19 @@ use crate::storage::config::Config;
 use crate::storage::disk::Disk;
 use crate::storage::memory::State;
 use crate::storage::salvage::{self, Damage};
+use crate::storage::txn::Writing;
 use crate::storage::volume::read_failed;
 use crate::storage::{recovery, store};
+
+impl Role {
+    fn disk(&self) -> Result<Arc<dyn Disk>> {
+        match self {
+            Self::Writer(checkpoints) => Ok(checkpoints.log.volume.disk.clone()),
+            Self::Reader { disk, .. } => Ok(disk.clone()),
+            Self::Detached => Err(Error::closed()),
+        }
+    }
+}
 
 impl Engine {
     /// What is left of a file, as a read-only engine in which nothing has expired.
@@ -23,7 +34,7 @@ impl Engine {
     ) -> Result<(Self, Damage)> {
         let config = Config::timeless();
         let (state, damage) = salvage::read(disk, &config, progress)?;
-        Ok((Self::assemble(state, Role::Copy, path, config), damage))
+        Ok((Self::detached(state, path, config), damage))
     }
 
     /// Fails if the file would not open.
@@ -37,7 +48,7 @@ impl Engine {
     pub fn snapshot(&self, time: SystemTime) -> Result<Self> {
         let (memory_budget, clock) = (self.shared.config.memory_budget, Arc::new(move || time));
         let config = Config { memory_budget, clock, ..Config::timeless() };
-        let recovered = match &self.role {
+        let recovered = match &*self.attached()? {
             Role::Writer(checkpoints) => {
                 let (journal, volume) = (self.shared.journal.lock(), &checkpoints.log.volume);
                 // If a checkpoint has failed, the store before it and the log still hold all.
@@ -49,25 +60,43 @@ impl Engine {
                 drop(journal);
                 recovery::replay(store, &header, ring.transpose().map_err(read_failed)?, &config)
             }
-            _ => recovery::as_reader(&*self.disk()?, &config),
+            role => recovery::as_reader(&*role.disk()?, &config),
         };
-        Ok(Self::assemble(recovered?.state, Role::Copy, &self.path, config))
+        Ok(Self::detached(recovered?.state, &self.path, config))
     }
 
-    /// The file, unless the database is closed.
-    pub fn disk(&self) -> Result<Arc<dyn Disk>> {
-        self.read(|_| match &self.role {
-            Role::Writer(checkpoints) => Ok(checkpoints.log.volume.disk.clone()),
-            Role::Reader { disk, .. } => Ok(disk.clone()),
-            Role::Copy => Err(Error::closed()),
-        })
+    /// Has `look` read the file as another process would. Closing and suspending wait for it, as it
+    /// takes locks; and so do writers, where those would go unseen.
+    pub fn inspect<T>(&self, look: impl FnOnce(&dyn Disk) -> Result<T>) -> Result<T> {
+        let role = self.attached()?;
+        let disk = role.disk()?;
+        let _journal = role.checkpoints().ok().filter(|_| disk.is_blind()).map(|checkpoints| {
+            let journal = self.shared.journal.lock();
+            checkpoints.finish();
+            journal
+        });
+        self.read(|_| Ok(()))?;
+        look(&*disk)
+    }
+
+    /// Frees all memory that the file can stand in for.
+    pub fn release_memory(&self) -> Result<()> {
+        let Ok(role) = self.attached() else { return Ok(()) };
+        let _journal = self.shared.journal.lock();
+        // Without a checkpoint only what has changed since the last one stays.
+        let saved = role.checkpoints().map_or(Ok(()), |checkpoints| self.empty_log(checkpoints));
+        let mut guard = self.shared.state.write();
+        let Ok(state) = &mut *guard else { return Ok(()) };
+        state.release();
+        saved
     }
 
     /// Gives back all free space. Reads and writes wait while pages move.
     pub fn compact(&self) -> Result<()> {
-        let checkpoints = self.checkpoints()?;
+        let role = self.attached()?;
+        let checkpoints = role.checkpoints()?;
         let _indexing = self.background.indexing.lock();
-        self.begin()?.commit_after_full_sweep()?;
+        Writing::begin(&self.shared, checkpoints)?.commit_after_full_sweep()?;
         let _journal = self.shared.journal.lock();
         self.shared.checkpoint(checkpoints)?;
         let mut guard = self.shared.state.write();

@@ -228,6 +228,13 @@ impl State {
         self.admit_rows();
     }
 
+    /// Forgets all that can be read again.
+    pub fn release(&mut self) {
+        self.tidy();
+        self.sets.evict(0, 0);
+        self.cache.clear();
+    }
+
     pub fn memory(&self) -> usize {
         self.sets.bytes()
             + self.cache.bytes()

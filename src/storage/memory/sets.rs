@@ -195,17 +195,21 @@ impl Sets {
             set.map(|set| loaded.push((id, set))).is_none()
         });
         loaded.into_iter().for_each(|(id, set)| self.insert(id, set));
-        if self.bytes <= budget {
-            return;
+        if self.bytes > budget {
+            // Going well under the budget makes sorting them rare.
+            self.evict(budget / 8 * 7, ALWAYS_KEPT);
         }
+    }
+
+    /// Evicts clean sets, the coldest first, until `bytes` are left or only the `kept` used last.
+    pub(super) fn evict(&mut self, bytes: usize, kept: usize) {
         let stamped = self.hot.iter().map(|(&id, hot)| (hot.used.load(Relaxed), id));
         let mut coldest: Vec<_> = stamped.collect();
         coldest.sort_unstable();
-        coldest.truncate(coldest.len().saturating_sub(ALWAYS_KEPT));
+        coldest.truncate(coldest.len().saturating_sub(kept));
         for (_, id) in coldest {
             let hot = &self.hot[&id];
-            // Going well under the budget makes the sort above rare.
-            if self.bytes > budget / 8 * 7 && !hot.dirty && !hot.in_flight {
+            if self.bytes > bytes && !hot.dirty && !hot.in_flight {
                 self.bytes -= hot.bytes;
                 self.hot.remove(&id);
             }

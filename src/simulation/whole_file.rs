@@ -1,0 +1,54 @@
+//! Android's locking, on this system's real files.
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use crate::storage::{Config, Engine, Locking};
+use crate::{Db, Durability, ErrorKind, Result};
+
+fn open(path: &Path, read_only: bool) -> Result<Db> {
+    let (locking, durability) = (Locking::WholeFile, Durability::Periodic);
+    Engine::open_file(path, Config { locking, durability, read_only, ..Config::default() })
+        .map(Db::new)
+}
+
+#[test]
+fn a_writer_has_the_file_to_itself_and_readers_share_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("game.db");
+    let refusal = |read_only| open(&path, read_only).err().map(|error| error.kind());
+    let writer = open(&path, false).unwrap();
+    writer.zadd("board", "ada", 1.0).and(writer.compact()).unwrap();
+    assert_eq!([refusal(false), refusal(true)], [Some(ErrorKind::Busy); 2]);
+
+    writer.suspend().unwrap();
+    let reader = open(&path, true).unwrap();
+    assert_eq!(reader.check().unwrap().problems, []);
+    assert_eq!([refusal(false), refusal(true)], [Some(ErrorKind::Busy), None]);
+    assert_eq!(writer.resume().unwrap_err().kind(), ErrorKind::Busy);
+    assert_eq!(reader.zscore("board", "ada").unwrap(), Some(1.0));
+    reader.close().and(writer.resume()).and(writer.close()).unwrap();
+    assert_eq!(refusal(false), None);
+}
+
+#[test]
+fn checks_and_backups_are_whole_beside_writes() {
+    let folder = tempfile::tempdir().unwrap();
+    let (db, is_over) =
+        (open(&folder.path().join("game.db"), false).unwrap(), AtomicBool::new(false));
+    let write = |n: u32| db.set((n % 500).to_string(), n.to_string().repeat(100));
+    (0..500).try_for_each(write).unwrap();
+    let looks = std::thread::scope(|scope| {
+        scope.spawn(|| (0..).take_while(|_| !is_over.load(SeqCst)).try_for_each(write).unwrap());
+        let look = |round: u32| {
+            let copy = folder.path().join(round.to_string());
+            db.backup(&copy)?;
+            Ok((db.check()?.problems, open(&copy, true)?.dbsize()?))
+        };
+        let looks: Result<Vec<_>> = (0..10).map(look).collect();
+        is_over.store(true, SeqCst);
+        looks
+    });
+    assert_eq!(looks.unwrap(), vec![(vec![], 500); 10]);
+}
