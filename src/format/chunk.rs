@@ -87,6 +87,7 @@ fn valid(score: f64) -> Result<f64> {
 }
 
 /// Replays a logged edit.
+#[inline]
 pub(crate) fn apply(edit: Edit, columns: &mut Columns) -> Result<()> {
     match edit {
         Edit::Push { name, score } => _ = columns.push(name, valid(score)?),

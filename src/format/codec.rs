@@ -4,20 +4,58 @@
 //! numbers and byte strings that are borrowed from the input, and its checksum is checked first.
 
 use bincode::config::standard;
+use bincode::enc::write::Writer;
+use bincode::error::EncodeError;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
+use crate::types::Bytes;
+
+struct Sink<F>(F);
+
+impl<F: FnMut(&[u8])> Writer for Sink<F> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> Result<(), EncodeError> {
+        (self.0)(bytes);
+        Ok(())
+    }
+}
+
+#[inline]
+fn pour(value: &impl Serialize, sink: impl FnMut(&[u8])) {
+    bincode::serde::encode_into_writer(value, Sink(sink), standard())
+        .expect("numbers and byte strings always encode");
+}
 
 #[inline]
 pub(crate) fn append(value: &impl Serialize, out: &mut Vec<u8>) {
-    bincode::serde::encode_into_std_write(value, out, standard())
-        .expect("numbers and byte strings always encode into a Vec");
+    pour(value, |bytes| out.extend_from_slice(bytes));
 }
 
-pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut out = Vec::with_capacity(64);
-    append(value, &mut out);
-    out
+#[inline]
+pub(crate) fn encode(value: &impl Serialize) -> Bytes {
+    let mut out = SmallVec::<[u8; 128]>::new();
+    pour(value, |bytes| out.extend_from_slice(bytes));
+    out[..].into()
+}
+
+/// Takes a byte string whose length is one byte, several times faster than [`take`] does.
+#[inline]
+pub(super) fn short_bytes(input: &[u8]) -> Option<(&[u8], &[u8])> {
+    let [len @ ..=250, rest @ ..] = input else { return None };
+    rest.split_at_checked(usize::from(*len))
+}
+
+/// The same for a number that fits 32 bits.
+#[inline]
+pub(super) fn short_number(input: &[u8]) -> Option<(u32, &[u8])> {
+    match *input {
+        [number @ ..=250, ref rest @ ..] => Some((number.into(), rest)),
+        [251, a, b, ref rest @ ..] => Some((u16::from_le_bytes([a, b]).into(), rest)),
+        [252, a, b, c, d, ref rest @ ..] => Some((u32::from_le_bytes([a, b, c, d]), rest)),
+        _ => None,
+    }
 }
 
 /// Decodes a value from the front of `input`, and moves past it.

@@ -5,7 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::codec;
 use super::row::{Counters, Id};
+use crate::error::Result;
 
 /// A shorter value is logged whole.
 pub(crate) const WORTH_COMPARING: usize = 128;
@@ -59,7 +61,34 @@ pub(crate) enum Edit<'a> {
     },
 }
 
+impl<'a> Edit<'a> {
+    /// Like [`codec::take`], and faster for a score, which most of a leaderboard's log is.
+    #[inline]
+    pub fn take(input: &mut &'a [u8]) -> Result<Self> {
+        if let [1, rest @ ..] = *input
+            && let Some((slot, rest)) = codec::short_number(rest)
+            && let Some((score, rest)) = rest.split_first_chunk()
+        {
+            *input = rest;
+            return Ok(Self::Score { slot, score: f64::from_le_bytes(*score) });
+        }
+        codec::take(input)
+    }
+}
+
 impl<'a> Effect<'a> {
+    /// Like [`Edit::take`].
+    #[inline]
+    pub fn take(input: &mut &'a [u8]) -> Result<Self> {
+        if let [7, rest @ ..] = *input
+            && let Some((id, rest)) = codec::short_number(rest)
+        {
+            *input = rest;
+            return Ok(Self::EditSet(Id(id.into()), Edit::take(input)?));
+        }
+        codec::take(input)
+    }
+
     /// The shorter way to say that `row`, which held `old` if that is known, now holds `value`.
     pub fn write(row: &'a [u8], old: Option<&[u8]>, value: &'a [u8]) -> Self {
         let Some(old) = old.filter(|_| value.len() >= WORTH_COMPARING) else {
@@ -92,4 +121,24 @@ fn common_ends(a: &[u8], b: &[u8]) -> (usize, usize) {
 pub(crate) fn patch(old: &[u8], front: u32, back: u32, middle: &[u8]) -> Option<Vec<u8>> {
     let (front, rest) = old.split_at_checked(front as usize)?;
     Some([front, middle, &rest[rest.len().checked_sub(back as usize)?..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edits_come_back_whatever_the_width_of_their_numbers() {
+        let slots = [0, 250, 251, 65_535, 65_536, u32::MAX];
+        for id in slots.map(u64::from).into_iter().chain([1 << 32]) {
+            let scores = slots.map(|slot| Edit::Score { slot, score: -1.5 });
+            for edit in scores.into_iter().chain([Edit::Remove { slot: 1 }]) {
+                let effect = Effect::EditSet(Id(id), edit);
+                let bytes = codec::encode(&effect);
+                let mut input = &bytes[..];
+                assert_eq!((Effect::take(&mut input).unwrap(), input.len()), (effect, 0));
+                assert!(Effect::take(&mut &bytes[..bytes.len() - 1]).is_err());
+            }
+        }
+    }
 }

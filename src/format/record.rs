@@ -128,14 +128,16 @@ impl<'a> Records<'a> {
         let is_tag = |&(step, word): &(usize, &[u8; ALIGN])| {
             u32::from_le_bytes(*word) == tag(self.salt, position(step))
         };
-        let (step, _) = ahead.iter().chain(behind).enumerate().find(is_tag)?;
-        (step < left).then(|| position(step))
+        let in_ahead = ahead.iter().enumerate().take(left).find(is_tag);
+        let in_behind = || (ahead.len()..left).zip(behind).find(is_tag);
+        in_ahead.or_else(in_behind).map(|(step, _)| position(step))
     }
 
     fn index(&self, position: u64) -> usize {
         (position % self.ring.len() as u64) as usize
     }
 
+    #[inline]
     fn bytes(&self, position: u64, len: usize) -> Option<Cow<'a, [u8]>> {
         if len as u64 > self.limit.checked_sub(position)? {
             return None;
@@ -147,6 +149,7 @@ impl<'a> Records<'a> {
         })
     }
 
+    #[inline]
     fn head(&self, position: u64) -> Option<[u32; 5]> {
         let head = self.bytes(position, HEAD_LEN)?;
         let words = head.as_chunks::<4>().0;

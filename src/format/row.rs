@@ -10,7 +10,7 @@
 //! '~'                a copy of 'a', at the other end so that it lies in another page
 //! ```
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -223,8 +223,10 @@ pub(crate) fn element(id: Id, part: Part, number: u32) -> Bytes {
 }
 
 /// The row of `part` whose name goes on with `first` and `second`.
+#[inline]
 pub(crate) fn named(id: Id, part: Part, first: &[u8], second: &[u8]) -> Bytes {
-    Bytes::concat(&[&with_id(ELEMENT, id, &[part as u8]), first, second])
+    let digits = &id.0.to_be_bytes()[id.0.leading_zeros() as usize / 8..];
+    Bytes::concat(&[&[ELEMENT, digits.len() as u8], digits, &[part as u8], first, second])
 }
 
 /// What the name of an element row has after its part and `skip` more bytes.
@@ -267,6 +269,39 @@ pub(crate) fn after(row: &[u8]) -> Bytes {
 /// The range that holds `row` alone.
 pub(crate) fn only(row: &[u8]) -> Range<Bytes> {
     row.into()..after(row)
+}
+
+/// Each part, the elements of no known part, and the rows from garbage, keys and expiries on.
+pub(crate) const CLASSES: usize = ODD_PART + 4;
+const ODD_PART: usize = Part::Producers as usize + 1;
+
+/// A scan seldom goes over more than one class of rows.
+#[inline]
+pub(crate) fn class(row: &[u8]) -> usize {
+    match row.first() {
+        None | Some(..=ELEMENT) => through_part(row).map_or(ODD_PART, |(_, part)| part),
+        Some(kind) => ODD_PART + 1 + [KEY, EXPIRY].partition_point(|first| first <= kind),
+    }
+}
+
+/// What comes before the part of an element row, and the class of that part.
+#[inline]
+fn through_part(row: &[u8]) -> Option<(&[u8], usize)> {
+    let [ELEMENT, len, ..] = *row else { return None };
+    let (before, rest) = row.split_at_checked(2 + usize::from(len))?;
+    Some((before, usize::from(*rest.first()?).min(ODD_PART)))
+}
+
+/// The classes that rows in `rows` may be of.
+pub(crate) fn classes(rows: &Range<Bytes>) -> RangeInclusive<usize> {
+    let among_others = |class| if class > ODD_PART { class } else { 0 };
+    match (through_part(&rows.start), through_part(&rows.end)) {
+        (Some((one, first)), Some((other, last))) if one == other => {
+            let ends_before_last = rows.end.len() == one.len() + 1 && (1..ODD_PART).contains(&last);
+            first..=last - usize::from(ends_before_last)
+        }
+        _ => among_others(class(&rows.start))..=class(&rows.end).max(ODD_PART),
+    }
 }
 
 fn malformed() -> Error {

@@ -59,8 +59,18 @@ pub(crate) struct Slotted<'a> {
 }
 
 /// The fields of a packed table.
-pub(crate) fn unpack(packed: &[u8]) -> impl Iterator<Item = Result<Field<'_>>> {
-    codec::run(packed)
+#[inline]
+pub(crate) fn unpack(mut packed: &[u8]) -> impl Iterator<Item = Result<Field<'_>>> {
+    std::iter::from_fn(move || {
+        // Most are short and have no deadline.
+        if let Some((name, rest)) = codec::short_bytes(packed)
+            && let Some((value, [0, rest @ ..])) = codec::short_bytes(rest)
+        {
+            packed = rest;
+            return Some(Ok(Field { name, value, deadline: None }));
+        }
+        (!packed.is_empty()).then(|| codec::take(&mut packed).inspect_err(|_| packed = &[]))
+    })
 }
 
 /// Stored as an optional number, which is shorter.
@@ -73,5 +83,23 @@ mod or_never {
 
     pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<i64, D::Error> {
         Option::deserialize(from).map(|time| time.unwrap_or(super::NEVER))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packed_fields_of_any_length_and_deadline_come_back() {
+        let (bytes, lens) = ([0; 300], [0, 1, 250, 251, 300]);
+        let mut fields = Vec::new();
+        for (name, value) in lens.into_iter().flat_map(|name| lens.map(|value| (name, value))) {
+            let (name, value) = (&bytes[..name], &bytes[..value]);
+            fields.extend([None, Some(0)].map(|deadline| Field { name, value, deadline }));
+        }
+        let mut packed = Vec::new();
+        fields.iter().for_each(|field| codec::append(field, &mut packed));
+        assert_eq!(unpack(&packed).collect::<Result<Vec<_>>>().unwrap(), fields);
     }
 }

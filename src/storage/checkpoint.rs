@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::log::Log;
-use super::memory::{Batch, Layer, State};
+use super::memory::{Batch, Retired, State};
 use super::recovery::Version;
 use super::store::{Source, Store, Update};
 use crate::error::Result;
@@ -40,6 +40,7 @@ struct Desk {
     running: bool,
     /// The store with the batch in it. After a failure there is none, and the state stays frozen.
     written: Option<Arc<dyn Source>>,
+    retired: Option<Retired>,
     closing: bool,
 }
 
@@ -65,10 +66,9 @@ impl Checkpoints {
         self.cramped.store(true, Relaxed);
     }
 
-    /// Queues all changes in `state`, which must not be frozen nor hold an unfinished transaction.
-    pub fn start(&self, state: &mut State) {
-        let job = (state.freeze(), self.log.head());
-        self.desk.lock().queued = Some(job);
+    /// Queues `batch`, which must hold all that is in the log, and no unfinished transaction.
+    pub fn start(&self, batch: Batch) {
+        self.desk.lock().queued = Some((batch, self.log.head()));
         self.desk_changed.notify_all();
     }
 
@@ -82,7 +82,12 @@ impl Checkpoints {
     /// Waits for a checkpoint and writes it. Returns false, at once, after [`Self::dismiss`].
     pub fn serve(&self) -> bool {
         let mut desk = self.desk.lock();
-        self.desk_changed.wait_while(&mut desk, |desk| desk.queued.is_none() && !desk.closing);
+        while desk.queued.is_none() && !desk.closing {
+            match desk.retired.take() {
+                Some(retired) => MutexGuard::unlocked(&mut desk, || drop(retired)),
+                None => self.desk_changed.wait(&mut desk),
+            }
+        }
         self.run_queued(&mut desk);
         !desk.closing
     }
@@ -95,18 +100,27 @@ impl Checkpoints {
     /// Switches `state` to a checkpoint that has been written, if there is one. Returns what the
     /// caller had better free after releasing the write lock.
     #[inline]
-    pub fn install(&self, state: &mut State) -> Option<Arc<Layer>> {
+    pub fn install(&self, state: &mut State) -> Option<Retired> {
         if !state.is_frozen() {
             return None;
         }
         let written = self.desk.lock().written.take()?;
-        state.thaw(written)
+        Some(state.thaw(written))
+    }
+
+    /// Leaves the freeing to the thread that serves.
+    #[cold]
+    pub fn discard(&self, retired: Retired) {
+        self.desk.lock().retired = Some(retired);
+        self.desk_changed.notify_all();
     }
 
     fn run_queued(&self, desk: &mut MutexGuard<Desk>) {
         let Some((batch, position)) = desk.queued.take() else { return };
         desk.running = true;
+        let retired = desk.retired.take();
         let written = MutexGuard::unlocked(desk, || {
+            drop(retired);
             let written = self.write(batch, position).map_err(|error| self.log.volume.fail(error));
             // If growing fails, the volume refuses further writes, but this checkpoint stands.
             written.inspect(|_| _ = self.grow_log()).ok()

@@ -11,7 +11,6 @@ use super::memory::{Layer, State};
 use super::store::{self, Follower, Source};
 use super::volume::{lock_failed, read_failed, read_header};
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::codec;
 use crate::format::effect::{self, Effect};
 use crate::format::header::{Found, Header, Ring};
 use crate::format::record::{self, HEAD_LEN, Records};
@@ -185,7 +184,7 @@ pub(super) fn replay(
     for record in records.by_ref() {
         let mut effects = &record[HEAD_LEN..];
         while !effects.is_empty() {
-            apply(codec::take(&mut effects)?, &mut state)?;
+            apply(Effect::take(&mut effects)?, &mut state)?;
         }
     }
     records.check_end()?;
@@ -193,18 +192,19 @@ pub(super) fn replay(
     Ok(Recovered { state, salt: header.salt, meta, head, synced })
 }
 
+#[inline]
 pub(crate) fn apply(effect: Effect, state: &mut State) -> Result<()> {
     match effect {
-        Effect::Put { row, value } => state.restore_row(row.into(), Some(Some(value.into()))),
-        Effect::Delete { row } => state.restore_row(row.into(), Some(None)),
+        Effect::Put { row, value } => state.replay_row(row, Some(value)),
+        Effect::Delete { row } => state.replay_row(row, None),
         Effect::Patch { row, front, back, middle } => {
             let value =
                 state.uncached(row)?.and_then(|old| effect::patch(&old, front, back, middle));
             let value = value.ok_or_else(|| Error::corrupt("the log changes a missing row"))?;
-            state.restore_row(row.into(), Some(Some(value.into())));
+            state.replay_row(row, Some(&value));
         }
         Effect::Clear => {
-            state.replace_layer(Layer { cleared: true, ..Layer::default() });
+            state.replace_layer(Layer::cleared());
             state.sets.replayed.clear();
         }
         Effect::Counters(counters) => state.counters = counters,

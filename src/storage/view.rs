@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::config::Clock;
 use super::cursors::Cursors;
-use super::memory::{Rows, SetRef, SetRemains, State};
+use super::memory::{Content, Rows, SetRef, SetRemains, State};
 use crate::error::{Error, Result};
 use crate::format::codec;
 use crate::format::row::{self, Counters, Entry, Id};
@@ -59,6 +59,18 @@ impl<'a> View<'a> {
     #[inline]
     pub fn peek_entry(self, key: &[u8]) -> Result<Option<Cow<'a, Entry>>> {
         Ok(self.state.entry(key)?.filter(|entry| self.is_live(key, entry)))
+    }
+
+    /// The value, if it is quickly told that `key` is a short string with no deadline.
+    #[inline]
+    pub fn plain_string(self, key: &[u8]) -> Option<&'a Bytes> {
+        if let Content::Bytes(value) = self.state.cached_key(key)? { Some(value) } else { None }
+    }
+
+    /// The same for the fields of a packed hash.
+    #[inline]
+    pub fn plain_hash(self, key: &[u8]) -> Option<&'a Bytes> {
+        if let Content::Fields(fields) = self.state.cached_key(key)? { Some(fields) } else { None }
     }
 
     /// The keys that exist in `rows`, a range of [`row::key`]s, with their entries.

@@ -4,7 +4,7 @@ mod expiry;
 
 use super::Number;
 use super::string::decimal;
-use super::table::{Item, Kind, Table};
+use super::table::{self, Item, Kind, Table};
 use crate::algo::decimal::Decimal;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
@@ -58,8 +58,8 @@ impl Writer<'_> {
 impl Reader<'_> {
     /// The value of `field`, or `None` if there is no such field.
     pub fn hget(&self, key: impl AsRef<[u8]>, field: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
-        let field = field.as_ref();
-        self.in_hash(key.as_ref(), |hash, view| Ok(hash.get(view, field)?.map(|item| item.value)))
+        let (key, field) = (key.as_ref(), field.as_ref());
+        self.look(|view| table::value(view, key, field))
     }
 
     /// The value of each of `fields`.

@@ -26,7 +26,7 @@ pub(super) fn read<T: DeserializeOwned>(view: View, row: &Bytes) -> Result<Optio
 }
 
 pub(super) fn write(txn: &mut Txn, row: Bytes, value: &impl Serialize) {
-    txn.put_row(row, codec::encode(value).into());
+    txn.put_row(row, codec::encode(value));
 }
 
 /// Each row's name, after its part and `skip` more bytes, and its value.

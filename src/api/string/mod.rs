@@ -19,6 +19,11 @@ pub(super) use value::{Stored, write};
 
 #[inline]
 fn get(view: View, key: &[u8]) -> Result<Option<Bytes>> {
+    view.plain_string(key).map_or_else(|| get_any(view, key), |value| Ok(Some(value.clone())))
+}
+
+#[inline(never)]
+fn get_any(view: View, key: &[u8]) -> Result<Option<Bytes>> {
     Stored::find(view, key)?.map(|stored| stored.whole(view)).transpose()
 }
 

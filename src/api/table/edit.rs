@@ -160,7 +160,7 @@ impl Table {
         move_deadline(txn, &mut rows, name, old.and_then(|old| old.1.deadline), deadline);
         txn.put_row(
             self.field_row(rows.id, name),
-            codec::encode(&Slotted { slot, deadline, value }).into(),
+            codec::encode(&Slotted { slot, deadline, value }),
         );
         self.body = Body::Rows(rows);
         Ok(())
@@ -182,7 +182,7 @@ impl Table {
                     let last = Self::name_at(txn.view(), rows.id, rows.len)?;
                     let Item { name, value, deadline } = self.item_named(txn.view(), last)?;
                     let moved = codec::encode(&Slotted { slot, deadline, value: &value });
-                    txn.put_row(self.field_row(rows.id, &name), moved.into());
+                    txn.put_row(self.field_row(rows.id, &name), moved);
                     txn.put_row(row::element(rows.id, Part::Slots, slot), name);
                 }
                 txn.delete_row(row::element(rows.id, Part::Slots, rows.len));

@@ -66,6 +66,28 @@ fn due(view: View, rows: Rows) -> impl Iterator<Item = Result<(Bytes, Bytes)>> {
     range.into_iter().flat_map(move |range| view.rows(range, false))
 }
 
+#[inline]
+fn find_packed<'a>(packed: &'a [u8], name: &[u8]) -> Result<Option<(u32, Field<'a>)>> {
+    for (slot, field) in (0..).zip(table::unpack(packed)) {
+        let field = field?;
+        // Most that differ do so in the last byte, which takes no call to compare.
+        if field.name.last() == name.last() && field.name == name {
+            return Ok(Some((slot, field)));
+        }
+    }
+    Ok(None)
+}
+
+/// The value of one field of the hash at `key`. It copies nothing else of a small one.
+#[inline]
+pub(super) fn value(view: View, key: &[u8], name: &[u8]) -> Result<Option<Bytes>> {
+    let Some(packed) = view.plain_hash(key) else {
+        return Ok(Table::find(view, key, Kind::Hash)?.get(view, name)?.map(|item| item.value));
+    };
+    let found = find_packed(packed, name)?.filter(|(_, field)| is_live(view, field.deadline));
+    Ok(found.map(|(_, field)| field.value.into()))
+}
+
 impl Table {
     fn of(kind: Kind, body: Body) -> Self {
         Self { kind, body, is_changed: false }
@@ -100,13 +122,7 @@ impl Table {
     fn stored(&self, view: View, name: &[u8]) -> Result<Option<(u32, Item)>> {
         match &self.body {
             Body::Packed(packed) => {
-                for (slot, field) in (0..).zip(table::unpack(packed)) {
-                    let field = field?;
-                    if field.name == name {
-                        return Ok(Some((slot, field.into())));
-                    }
-                }
-                Ok(None)
+                Ok(find_packed(packed, name)?.map(|(slot, field)| (slot, field.into())))
             }
             Body::Rows(rows) => {
                 let Some(stored) = view.row(&self.field_row(rows.id, name))? else {

@@ -20,7 +20,7 @@ pub(crate) struct Facts {
 impl Engine {
     /// It takes no lock on the state, of which `view` is a view.
     pub fn facts(&self, view: View) -> Result<Facts> {
-        let meta = view.state.store.meta()?;
+        let meta = view.state.store().meta()?;
         let role = self.role();
         let (disk, header, log_used_bytes, has_writer) = match &*role {
             Role::Writer(checkpoints) => {

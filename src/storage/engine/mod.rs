@@ -91,7 +91,7 @@ impl Engine {
     /// Runs `body` while no write happens.
     #[inline]
     pub fn read<T>(&self, body: impl FnOnce(View) -> Result<T>) -> Result<T> {
-        let guard = self.shared.state.read();
+        let guard = self.shared.courtesy.read(&self.shared.state);
         let state = guard.as_ref().map_err(Clone::clone)?;
         let result = body(View { state, moment: &self.shared.context.moment() });
         let is_untidy = state.is_untidy();

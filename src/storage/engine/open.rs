@@ -79,8 +79,8 @@ impl Engine {
     /// One whose state never changes, and that needs no closing.
     pub(super) fn detached(state: State, path: &Path, config: Config) -> Self {
         let (state, context) = (RwLock::new(Ok(state)), Context::new(config.clock.clone()));
-        let shared =
-            Shared { state, journal: Mutex::default(), context, news: Default::default(), config };
+        let (courtesy, journal, news) = Default::default();
+        let shared = Shared { state, courtesy, journal, context, news, config };
         let (life, role) = (Mutex::new(Life::Closed), RwLock::new(Role::Detached));
         Self { shared, life, role, background: Default::default(), path: path.into() }
     }
@@ -123,8 +123,8 @@ fn resume(volume: Volume, recovered: Recovered) -> Result<Opened> {
     let Recovered { mut state, meta, head, synced, .. } = recovered;
     let log = Arc::new(Log::open(volume, meta.position, synced, head)?);
     let store = Store::open(log.clone())?;
-    state.store = store.snapshot()?;
-    if state.store.meta()? != meta {
+    state.set_store(store.snapshot()?);
+    if state.store().meta()? != meta {
         return Err(log.volume.fail(Error::corrupt("the store changed while it was being opened")));
     }
     Ok((state, store, log, meta.checkpoint))

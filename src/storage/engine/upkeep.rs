@@ -54,7 +54,7 @@ impl Engine {
                 // If a checkpoint has failed, the store before it and the log still hold all.
                 _ = self.shared.finish_checkpoint(checkpoints);
                 let (store, header) =
-                    (self.read(|view| Ok(view.state.store.clone()))?, volume.header());
+                    (self.read(|view| Ok(view.state.store().clone()))?, volume.header());
                 let ring =
                     header.ring.map(|ring| volume.disk.copy(ring.offset, ring.size as usize));
                 drop(journal);
@@ -103,7 +103,7 @@ impl Engine {
         let state = guard.as_mut().map_err(|error| error.clone())?;
         let compacted = self.compact_store(checkpoints, state);
         match checkpoints.store.snapshot() {
-            Ok(store) => state.store = store,
+            Ok(store) => _ = state.set_store(store),
             Err(error) => *guard = Err(checkpoints.log.volume.fail(error)),
         }
         compacted
@@ -112,7 +112,7 @@ impl Engine {
     /// The log is empty. Leaves `state` without a snapshot, as pages cannot move under one.
     fn compact_store(&self, checkpoints: &Checkpoints, state: &mut State) -> Result<()> {
         let Checkpoints { log, store, .. } = checkpoints;
-        state.store = store::nothing();
+        state.set_store(store::nothing());
         let reclaimed = store.begin().and_then(|update| {
             checkpoints.commit(&update, usize::MAX, state.counters, log.head()).map(drop)
         });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::layer::Layer;
 use super::stored_set::{self, Replayed};
+use crate::algo::columns::Changed;
 use crate::error::Result;
 use crate::format::chunk::Rewrite;
 use crate::format::row::{Counters, Id};
@@ -18,13 +19,20 @@ pub(crate) struct Batch {
     pub counters: Counters,
 }
 
+/// One whose chunks are still to be copied. No write may happen until they are.
+pub(crate) struct Frozen {
+    pub(super) batch: Batch,
+    pub(super) sets: Vec<(Id, Vec<(u32, Changed)>)>,
+}
+
 impl Batch {
     /// Returns the number of rows that it changed.
     pub fn write(&self, update: &Update) -> Result<usize> {
         if self.layer.cleared {
             update.delete_all()?;
         }
-        let mut rows = self.layer.rows.len();
+        let changes = self.layer.sorted();
+        let mut rows = changes.len();
         for (&id, replayed) in &self.replayed {
             let mut columns = stored_set::read(update, id, Some(replayed))?;
             let (changes, mut rewrite) = (columns.take_changes(), Rewrite::default());
@@ -32,7 +40,7 @@ impl Batch {
             rows += write_chunks(&rewrite, update)?;
         }
         rows += write_chunks(&self.chunks, update)?;
-        update.edit(|edits| edits.apply(&self.layer.rows))?;
+        update.edit(|edits| edits.apply(&changes))?;
         Ok(rows)
     }
 }

@@ -6,9 +6,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+use hashbrown::{HashTable, hash_table};
 
 use crate::format::row::{Entry, Value};
+use crate::format::table::{Body, NEVER, Table};
 use crate::types::Bytes;
 
 /// Growing and evicting go shard by shard, which keeps their pauses short.
@@ -32,6 +33,8 @@ pub(crate) enum Content {
     Absent,
     /// An element; or for a key, a short string with no deadline, which most keys are.
     Bytes(Bytes),
+    /// A packed hash that never expires.
+    Fields(Bytes),
     /// Every command reads a row of the key directory, so those are kept decoded.
     Entry(Box<Entry>),
 }
@@ -43,6 +46,10 @@ impl Content {
             Entry { deadline: None, value: Value::ShortString(bytes) } => {
                 Self::Bytes(bytes.clone())
             }
+            Entry {
+                deadline: None,
+                value: Value::Hash(Table { body: Body::Packed(fields), until: NEVER }),
+            } => Self::Fields(fields.clone()),
             _ => Self::Entry(Box::new(entry.clone())),
         }
     }
@@ -53,6 +60,10 @@ impl Content {
             Self::Absent => None,
             Self::Bytes(bytes) => {
                 Some(Cow::Owned(Entry { deadline: None, value: Value::ShortString(bytes.clone()) }))
+            }
+            Self::Fields(fields) => {
+                let table = Table { body: Body::Packed(fields.clone()), until: NEVER };
+                Some(Cow::Owned(Entry { deadline: None, value: Value::Hash(table) }))
             }
             Self::Entry(entry) => Some(Cow::Borrowed(entry)),
         }
@@ -76,7 +87,7 @@ impl Cached {
     fn size(&self) -> usize {
         let value = match &self.value {
             Content::Absent => 0,
-            Content::Bytes(bytes) => bytes.heap_size(),
+            Content::Bytes(bytes) | Content::Fields(bytes) => bytes.heap_size(),
             Content::Entry(entry) => size_of::<Entry>() + 16 + entry.value.heap_size(),
         };
         // A hash table is about half full.
@@ -118,34 +129,29 @@ impl Cache {
     }
 
     pub fn insert(&mut self, row: Bytes, value: Content) {
-        self.replace(&row, value, true);
+        let hash_of = |row: &Bytes| hash(&self.hasher, row[0], &row[1..]);
+        let hash = hash_of(&row);
+        let shard = &mut self.shards[shard_of(hash)];
+        let place = shard.rows.entry(hash, |it| it.row == row, |it| hash_of(&it.row));
+        if let hash_table::Entry::Vacant(place) = place {
+            let cached = Cached { row, value, used: AtomicBool::new(false) };
+            shard.bytes += cached.size();
+            place.insert(cached);
+        }
+        shard.fit(self.limit);
     }
 
-    /// Returns the old content. If there is none, it takes the new one only if that `is_wanted`.
+    /// If the row is cached, gives it new content and returns the old.
     #[inline]
-    pub fn replace(&mut self, row: &Bytes, value: Content, is_wanted: bool) -> Option<Content> {
-        let hash_of = |row: &Bytes| hash(&self.hasher, row[0], &row[1..]);
-        let hash = hash_of(row);
+    pub fn replace(&mut self, row: &Bytes, value: impl FnOnce() -> Content) -> Option<Content> {
+        let hash = hash(&self.hasher, row[0], &row[1..]);
         let shard = &mut self.shards[shard_of(hash)];
-        let old = match shard.rows.find_mut(hash, |cached| cached.row == *row) {
-            Some(cached) => {
-                shard.bytes -= cached.size();
-                let old = std::mem::replace(&mut cached.value, value);
-                shard.bytes += cached.size();
-                Some(old)
-            }
-            None if is_wanted => {
-                let cached = Cached { row: row.clone(), value, used: AtomicBool::new(false) };
-                shard.bytes += cached.size();
-                shard.rows.insert_unique(hash, cached, |cached| hash_of(&cached.row));
-                None
-            }
-            None => None,
-        };
-        while shard.bytes > self.limit / SHARDS {
-            shard.evict();
-        }
-        old
+        let cached = shard.rows.find_mut(hash, |cached| cached.row == *row)?;
+        shard.bytes -= cached.size();
+        let old = std::mem::replace(&mut cached.value, value());
+        shard.bytes += cached.size();
+        shard.fit(self.limit);
+        Some(old)
     }
 
     pub fn remove(&mut self, row: &Bytes) -> Option<Content> {
@@ -167,6 +173,14 @@ impl Cache {
 }
 
 impl Shard {
+    /// `limit` is for all shards together.
+    #[inline]
+    fn fit(&mut self, limit: usize) {
+        while self.bytes > limit / SHARDS {
+            self.evict();
+        }
+    }
+
     /// Evicts every fourth row that has not been read since the last time.
     #[cold]
     fn evict(&mut self) {

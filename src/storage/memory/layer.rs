@@ -1,131 +1,199 @@
-//! Rows changed since the last checkpoint, and reading them in order together with the store's.
+//! Rows changed since the last checkpoint.
+//!
+//! Most are written and looked up, and never scanned. So they are kept in a hash table, and put in
+//! order only when a scan asks for their class.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::iter::Peekable;
-use std::ops::{ControlFlow, Range};
+use std::hash::BuildHasher;
+use std::ops::Range;
 
-use crate::error::Result;
-use crate::format::row;
-use crate::storage::store::Source;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use parking_lot::Mutex;
+
+use crate::format::row::{self, CLASSES};
 use crate::types::Bytes;
 
-#[derive(Default, Clone)]
+/// A row and its value. `None` is a deleted row.
+pub(crate) type Change = (Bytes, Option<Bytes>);
+
+#[derive(Default)]
 pub(crate) struct Layer {
-    /// `None` is a deleted row.
-    pub rows: BTreeMap<Bytes, Option<Bytes>>,
+    /// In the order in which the rows were first changed.
+    changes: Vec<Change>,
+    /// Each change's place, and its hash, so that growing need not read the rows.
+    places: HashTable<(u32, u32)>,
+    hasher: RandomState,
+    order: Mutex<Order>,
     /// Everything beneath this layer is deleted.
-    pub cleared: bool,
+    pub(super) cleared: bool,
     /// Roughly, in memory.
-    pub bytes: usize,
+    pub(super) bytes: usize,
+}
+
+#[derive(Default)]
+struct Order {
+    places: BTreeMap<Bytes, u32>,
+    /// By class: its changes before this place are in `places`.
+    known: [u32; CLASSES],
+}
+
+/// What undoes a [`Layer::set`], once all later ones are undone.
+pub(crate) struct Before {
+    place: u32,
+    value: Option<Option<Bytes>>,
+}
+
+/// The table wants bits at both ends.
+#[inline]
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+#[inline]
+fn value_size(value: &Option<Bytes>) -> usize {
+    value.as_ref().map_or(0, Bytes::heap_size)
+}
+
+#[inline]
+fn size((row, value): &Change) -> usize {
+    size_of::<Change>() + size_of::<Bytes>() + row.heap_size() + value_size(value)
 }
 
 impl Layer {
-    /// Puts a change, or its absence, in place, and returns what was there.
+    pub fn cleared() -> Self {
+        Self { cleared: true, ..Self::default() }
+    }
+
     #[inline]
-    pub fn replace(&mut self, row: Bytes, change: Option<Option<Bytes>>) -> Option<Option<Bytes>> {
-        // A B-tree is about two thirds full.
-        let overhead = 3 * size_of::<Bytes>() + row.heap_size();
-        let size = |change: &Option<Option<Bytes>>| {
-            change.as_ref().map_or(0, |value| overhead + value.as_ref().map_or(0, Bytes::heap_size))
-        };
-        self.bytes += size(&change);
-        let old = match change {
-            Some(value) => self.rows.insert(row, value),
-            None => self.rows.remove(&row),
-        };
-        self.bytes -= size(&old);
-        old
+    fn hash(&self, row: &Bytes) -> u32 {
+        self.hasher.hash_one(row) as u32
     }
 
     /// `None` if the layer leaves the row to those beneath it.
     #[inline]
-    pub fn get(&self, row: &[u8]) -> Option<Option<&Bytes>> {
-        self.rows.get(row).map(Option::as_ref).or(self.cleared.then_some(None))
-    }
-}
-
-type Changes<'a> = Peekable<Box<dyn Iterator<Item = (&'a Bytes, &'a Option<Bytes>)> + 'a>>;
-
-/// The rows in a range and their values. It ends after an error.
-pub(crate) struct Rows<'a> {
-    /// Newest first.
-    layers: Vec<Changes<'a>>,
-    store: &'a dyn Source,
-    /// What is still to be read from the store.
-    unread: Option<Range<Bytes>>,
-    page: VecDeque<(Bytes, Bytes)>,
-    page_len: usize,
-    reverse: bool,
-}
-
-impl<'a> Rows<'a> {
-    /// `layers` are newest first.
-    pub fn new(
-        layers: impl Iterator<Item = &'a Layer>,
-        store: &'a dyn Source,
-        range: Range<Bytes>,
-        reverse: bool,
-    ) -> Self {
-        let (unread, page) = (Some(range).filter(|range| !range.is_empty()), VecDeque::new());
-        let mut rows = Self { layers: Vec::new(), store, unread, page, page_len: 2, reverse };
-        for layer in layers {
-            let Some(range) = rows.unread.clone() else { break };
-            let changes = layer.rows.range(range);
-            let changes: Box<dyn Iterator<Item = _>> =
-                if reverse { Box::new(changes.rev()) } else { Box::new(changes) };
-            rows.layers.push(changes.peekable());
-            rows.unread.take_if(|_| layer.cleared);
-        }
-        rows
+    pub(super) fn get(&self, row: &Bytes) -> Option<Option<&Bytes>> {
+        let hash = self.hash(row);
+        let is_it = |it: &(u32, u32)| it.1 == hash && self.changes[it.0 as usize].0 == *row;
+        let found = self.places.find(widen(hash), is_it);
+        found.map(|it| self.changes[it.0 as usize].1.as_ref()).or(self.cleared.then_some(None))
     }
 
-    /// Reads the next few rows from the store: more each time, as most callers want only one.
-    fn turn_page(&mut self) -> Result<()> {
-        let Some(range) = self.unread.take() else { return Ok(()) };
-        let (page, page_len) = (&mut self.page, self.page_len);
-        self.store.scan(&range, self.reverse, &mut |row, value| {
-            page.push_back((row.into(), value.into()));
-            Ok(if page.len() < page_len {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            })
-        })?;
-        if let Some((last, _)) = page.back().filter(|_| page.len() == page_len) {
-            let rest =
-                if self.reverse { range.start..last.clone() } else { row::after(last)..range.end };
-            self.unread = Some(rest).filter(|rest| !rest.is_empty());
-            self.page_len = (page_len * 4).min(256);
-        }
-        Ok(())
-    }
-}
-
-impl Iterator for Rows<'_> {
-    type Item = Result<(Bytes, Bytes)>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            if self.page.is_empty()
-                && let Err(error) = self.turn_page()
-            {
-                self.layers.clear();
-                self.page.clear();
-                return Some(Err(error));
+    #[inline]
+    pub(super) fn set(&mut self, row: Bytes, value: Option<Bytes>) -> Before {
+        let hash = self.hash(&row);
+        let is_it = |it: &(u32, u32)| it.1 == hash && self.changes[it.0 as usize].0 == row;
+        match self.places.entry(widen(hash), is_it, |it| widen(it.1)) {
+            Entry::Occupied(found) => {
+                let place = found.get().0;
+                Before { place, value: Some(self.swap(place, value)) }
             }
-            let changed = self.layers.iter_mut().filter_map(|layer| Some(layer.peek()?.0));
-            let heads = changed.chain(self.page.front().map(|(row, _)| row));
-            let row = if self.reverse { heads.max() } else { heads.min() }?.clone();
+            Entry::Vacant(room) => {
+                let (place, change) = (self.changes.len() as u32, (row, value));
+                room.insert((place, hash));
+                self.bytes += size(&change);
+                self.changes.push(change);
+                Before { place, value: None }
+            }
+        }
+    }
 
-            let mut value = self.page.pop_front_if(|first| first.0 == row).map(|first| first.1);
-            for layer in self.layers.iter_mut().rev() {
-                if let Some((_, newer)) = layer.next_if(|first| *first.0 == row) {
-                    value.clone_from(newer);
+    #[inline]
+    fn swap(&mut self, place: u32, value: Option<Bytes>) -> Option<Bytes> {
+        self.bytes += value_size(&value);
+        let old = std::mem::replace(&mut self.changes[place as usize].1, value);
+        self.bytes -= value_size(&old);
+        old
+    }
+
+    /// Returns the row.
+    pub(super) fn undo(&mut self, Before { place, value }: Before) -> Bytes {
+        if let Some(value) = value {
+            self.swap(place, value);
+            return self.changes[place as usize].0.clone();
+        }
+        let change = self.changes.pop().expect("the last change is undone first");
+        self.bytes -= size(&change);
+        let found = self.places.find_entry(widen(self.hash(&change.0)), |it| it.0 == place);
+        found.map(|entry| entry.remove()).expect("every change has its place");
+        let order = self.order.get_mut();
+        order.places.remove(&change.0);
+        order.known.iter_mut().for_each(|known| *known = place.min(*known));
+        change.0
+    }
+
+    pub(super) fn sorted(&self) -> Vec<&Change> {
+        let mut sorted = Vec::from_iter(&self.changes);
+        sorted.sort_by(|a, b| a.0.cmp(&b.0));
+        sorted
+    }
+
+    /// Appends the first `count` changes in `rows`, or the last ones, to `page`.
+    pub(super) fn read<'a>(
+        &'a self,
+        rows: &Range<Bytes>,
+        reverse: bool,
+        count: usize,
+        page: &mut VecDeque<&'a Change>,
+    ) {
+        let Order { places, known } = &mut *self.order.lock();
+        for class in row::classes(rows) {
+            let start = std::mem::replace(&mut known[class], self.changes.len() as u32);
+            let fresh = (start..).zip(&self.changes[start as usize..]);
+            let fresh = fresh.filter(|(_, (row, _))| row::class(row) == class);
+            places.extend(fresh.map(|(place, (row, _))| (row.clone(), place)));
+        }
+        let found = places.range::<Bytes, _>(&rows.start..&rows.end);
+        let found = found.map(|(_, &place)| &self.changes[place as usize]);
+        if reverse { page.extend(found.rev().take(count)) } else { page.extend(found.take(count)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::row::{Id, Part};
+
+    #[test]
+    fn lookups_and_scans_agree_with_an_ordered_map_through_writes_and_undos() {
+        let mut random = crate::testing::seeded();
+        let mut rows = vec![row::key(b"a"), row::key(b"b"), row::expiry(5, b"a")];
+        rows.extend(
+            [&b"e"[..], b"e\x01", b"e\x01\x02", b"e\x01\x02\xff", b"e\xff"].map(Bytes::from),
+        );
+        for (id, part) in [1, 2, 300]
+            .into_iter()
+            .flat_map(|id| [Part::Fields, Part::Slots, Part::Producers].map(|part| (Id(id), part)))
+        {
+            rows.extend([row::element(id, part, 0), row::element(id, part, 1)]);
+            rows.extend([row::part(id, part).start, row::part(id, part).end]);
+        }
+        let (mut layer, mut model, mut undo) = (Layer::default(), BTreeMap::new(), Vec::new());
+        for step in 0..20_000 {
+            let [row, other] = [(); 2].map(|()| random.choice(&rows).unwrap().clone());
+            match random.u8(..5) {
+                0 | 1 => {
+                    let value = random.bool().then(|| step.to_string().repeat(8).into());
+                    undo.push((layer.set(row.clone(), value.clone()), model.clone()));
+                    model.insert(row, value);
+                }
+                2 | 3 => {
+                    let Some((before, old)) = undo.pop() else { continue };
+                    layer.undo(before);
+                    model = old;
+                }
+                _ => {
+                    assert_eq!(layer.get(&row), model.get(&row).map(Option::as_ref));
+                    let range = row.clone().min(other.clone())..row.max(other);
+                    let mut page = VecDeque::new();
+                    layer.read(&range, false, usize::MAX, &mut page);
+                    let found = page.iter().map(|(row, value)| (row, value));
+                    assert_eq!(Vec::from_iter(found), Vec::from_iter(model.range(range)));
                 }
             }
-            if let Some(value) = value {
-                return Some(Ok((row, value)));
-            }
         }
+        undo.into_iter().rev().for_each(|(before, _)| _ = layer.undo(before));
+        assert_eq!(layer.bytes, 0);
     }
 }

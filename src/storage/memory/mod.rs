@@ -7,26 +7,29 @@
 mod batch;
 mod cache;
 mod layer;
+mod rows;
 mod sets;
 mod stored_set;
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use parking_lot::Mutex;
 
-use super::store::Source;
+use super::store::{Finder, Found, Source};
 use crate::error::Result;
 use crate::format::codec;
+use crate::format::effect::WORTH_COMPARING;
 use crate::format::row::{self, Counters, Entry, Id};
 use crate::types::Bytes;
-pub(crate) use batch::Batch;
+pub(crate) use batch::{Batch, Frozen};
 use cache::Cache;
 pub(crate) use cache::Content;
-pub(crate) use layer::{Layer, Rows};
+pub(crate) use layer::{Before, Layer};
+pub(crate) use rows::Rows;
 use sets::Sets;
 pub(crate) use sets::{Load, SetRef};
 pub(crate) use stored_set::SetRemains;
@@ -34,8 +37,16 @@ pub(crate) use stored_set::SetRemains;
 /// Requests of one kind beyond this are dropped. All are only hints.
 const MOST_REQUESTS: usize = 256;
 
+/// A short row that can be found again without a read is cached once in so many times. So those in
+/// steady use soon are, and the rest cost little.
+const MISSES_TO_CACHE: u32 = 8;
+
+/// What a checkpoint has made needless, and takes a while to free.
+pub(crate) type Retired = (Option<Arc<Layer>>, Option<Finder>);
+
 pub(crate) struct State {
-    pub store: Arc<dyn Source>,
+    store: Arc<dyn Source>,
+    finder: Option<Finder>,
     frozen: Option<Arc<Layer>>,
     active: Layer,
     cache: Cache,
@@ -44,6 +55,7 @@ pub(crate) struct State {
     /// No expiry row is before this one. `None` if there is none at all.
     pub first_expiry: Option<Bytes>,
     requests: Mutex<Requests>,
+    misses: AtomicU32,
     untidy: AtomicBool,
     budget: usize,
 }
@@ -58,18 +70,34 @@ struct Requests {
 
 impl State {
     pub fn new(store: Arc<dyn Source>, counters: Counters, budget: usize) -> Self {
-        Self {
+        let mut state = Self {
+            finder: store.finder(),
             store,
             frozen: None,
             active: Layer::default(),
-            cache: Cache::new(budget / 8 * 7),
+            cache: Cache::new(0),
             sets: Sets::default(),
             counters,
             first_expiry: Some([row::EXPIRY][..].into()),
             requests: Mutex::default(),
             untidy: AtomicBool::new(false),
+            misses: AtomicU32::new(0),
             budget,
-        }
+        };
+        state.share_budget();
+        state
+    }
+
+    pub fn store(&self) -> &Arc<dyn Source> {
+        &self.store
+    }
+
+    /// Switches to a store that shows the same rows through the layers.
+    pub fn set_store(&mut self, store: Arc<dyn Source>) -> Option<Finder> {
+        let old = std::mem::replace(&mut self.finder, store.finder());
+        self.store = store;
+        self.share_budget();
+        old
     }
 
     fn layers(&self) -> impl Iterator<Item = &Layer> {
@@ -83,9 +111,11 @@ impl State {
             Some(Content::Bytes(value)) => Ok(Some(Cow::Borrowed(value))),
             Some(_) => Ok(None),
             None => {
-                let value = self.uncached(row)?;
-                self.request_caching(row.clone(), value.clone().into());
-                Ok(value.map(Cow::Owned))
+                let found = self.find(row)?;
+                if self.is_worth_caching(&found) {
+                    self.request_caching(row.clone(), found.value.clone().into());
+                }
+                Ok(found.value.map(Cow::Owned))
             }
         }
     }
@@ -98,12 +128,29 @@ impl State {
         }
     }
 
-    #[cold]
+    #[inline]
+    pub fn cached_key(&self, key: &[u8]) -> Option<&Content> {
+        self.cache.get(row::KEY, key)
+    }
+
+    #[inline(never)]
     fn fetch_entry(&self, key: &[u8]) -> Result<Option<Entry>> {
         let row = row::key(key);
-        let entry = self.uncached(&row)?.map(|value| codec::decode::<Entry>(&value)).transpose()?;
-        self.request_caching(row, entry.as_ref().map_or(Content::Absent, Content::of_key));
+        let found = self.find(&row)?;
+        let entry = found.value.as_deref().map(codec::decode::<Entry>).transpose()?;
+        if self.is_worth_caching(&found) {
+            self.request_caching(row, entry.as_ref().map_or(Content::Absent, Content::of_key));
+        }
         Ok(entry)
+    }
+
+    /// A long row always is, since a change to a cached one is logged as a patch.
+    fn is_worth_caching(&self, Found { value, is_kept }: &Found) -> bool {
+        // A count that another reader's overwrites does no harm.
+        let misses = self.misses.load(Relaxed).wrapping_add(1);
+        self.misses.store(misses, Relaxed);
+        let is_long = value.as_ref().is_some_and(|value| value.len() >= WORTH_COMPARING);
+        !is_kept || is_long || misses.is_multiple_of(MISSES_TO_CACHE)
     }
 
     fn request_caching(&self, row: Bytes, content: Content) {
@@ -115,9 +162,16 @@ impl State {
     }
 
     pub fn uncached(&self, row: &[u8]) -> Result<Option<Bytes>> {
-        match self.layers().find_map(|layer| layer.get(row)) {
-            Some(value) => Ok(value.cloned()),
-            None => self.store.get(row),
+        self.find(&row.into()).map(|found| found.value)
+    }
+
+    fn find(&self, row: &Bytes) -> Result<Found> {
+        if let Some(value) = self.layers().find_map(|layer| layer.get(row)) {
+            return Ok(Found { value: value.cloned(), is_kept: true });
+        }
+        match self.finder.as_ref().and_then(|finder| finder.find(row)) {
+            Some(found) => Ok(found),
+            None => Ok(Found { value: self.store.get(row)?, is_kept: false }),
         }
     }
 
@@ -125,30 +179,32 @@ impl State {
         Rows::new(self.layers(), &*self.store, range, reverse)
     }
 
-    /// Sets or deletes a row. Returns what [`Self::restore_row`] needs to undo that, and the old
-    /// content if it was cached.
+    /// Sets or deletes a row. Returns what undoes that, and the old content if it was cached.
     ///
-    /// Only a key comes into the cache by being written: most elements are not read again soon.
+    /// No row comes into the cache by being written: most are not read again soon.
     #[inline]
     pub fn set_row(
         &mut self,
-        row: &Bytes,
+        row: Bytes,
         value: Option<Bytes>,
-        content: Content,
-    ) -> (Option<Option<Bytes>>, Option<Content>) {
+        content: impl FnOnce() -> Content,
+    ) -> (Before, Option<Content>) {
         self.admit_rows();
-        let old = match content {
-            Content::Absent if row[0] != row::KEY => self.cache.remove(row),
-            content => self.cache.replace(row, content, row[0] == row::KEY),
+        let old = match value {
+            Some(_) => self.cache.replace(&row, content),
+            None => self.cache.remove(&row),
         };
-        (self.active.replace(row.clone(), Some(value)), old)
+        (self.active.set(row, value), old)
     }
 
-    /// Puts a row of the active layer, or its absence, in place without caching it.
-    pub fn restore_row(&mut self, row: Bytes, change: Option<Option<Bytes>>) {
+    /// Sets or deletes a row for good, while nothing is cached.
+    pub fn replay_row(&mut self, row: &[u8], value: Option<&[u8]>) {
+        self.active.set(row.into(), value.map(Bytes::from));
+    }
+
+    pub fn restore_row(&mut self, before: Before) {
         self.admit_rows();
-        self.cache.remove(&row);
-        self.active.replace(row, change);
+        self.cache.remove(&self.active.undo(before));
     }
 
     pub fn replace_layer(&mut self, layer: Layer) -> Layer {
@@ -223,9 +279,25 @@ impl State {
     pub fn tidy(&mut self) {
         *self.untidy.get_mut() = false;
         self.sets.tidy(self.set_budget());
-        // The last eighth is for redb, the buffers, and what the allocator wastes.
-        self.cache.limit = self.budget / 8 * 7 - self.sets.bytes().min(self.set_budget());
+        self.share_budget();
         self.admit_rows();
+    }
+
+    /// What sorted sets leave is for the store's pages, up to five eighths, and for the cache.
+    fn share_budget(&mut self) {
+        // The last eighth is for redb, the buffers, and what the allocator wastes.
+        let left = self.budget / 8 * 7 - self.sets.bytes().min(self.set_budget());
+        if let Some(finder) = &mut self.finder {
+            finder.limit = left / 8 * 5;
+            if finder.bytes() > finder.limit {
+                finder.clear();
+            }
+        }
+        self.cache.limit = left - self.page_bytes();
+    }
+
+    fn page_bytes(&self) -> usize {
+        self.finder.as_ref().map_or(0, Finder::bytes)
     }
 
     /// Forgets all that can be read again.
@@ -233,11 +305,13 @@ impl State {
         self.tidy();
         self.sets.evict(0, 0);
         self.cache.clear();
+        self.finder.as_mut().map(Finder::clear);
     }
 
     pub fn memory(&self) -> usize {
         self.sets.bytes()
             + self.cache.bytes()
+            + self.page_bytes()
             + self.layers().map(|layer| layer.bytes).sum::<usize>()
     }
 
@@ -267,19 +341,27 @@ impl State {
     }
 
     /// Takes all changes for writing to the store. They stay readable until [`Self::thaw`].
-    pub fn freeze(&mut self) -> Batch {
+    pub fn freeze(&mut self) -> Frozen {
         assert!(!self.is_frozen(), "one batch at a time");
         let layer = self.frozen.insert(Arc::new(std::mem::take(&mut self.active))).clone();
-        let (replayed, chunks) = (self.sets.replayed.clone(), self.sets.freeze());
-        Batch { layer, replayed, chunks, counters: self.counters }
+        let (replayed, counters) = (self.sets.replayed.clone(), self.counters);
+        let batch = Batch { layer, replayed, chunks: Default::default(), counters };
+        Frozen { batch, sets: self.sets.freeze() }
     }
 
-    /// Switches to `store`, which holds the last batch. Returns that batch's layer, which takes a
-    /// while to free.
-    pub fn thaw(&mut self, store: Arc<dyn Source>) -> Option<Arc<Layer>> {
-        self.store = store;
+    /// The slow half of freezing, which readers need not wait for.
+    pub fn copy_chunks(&self, Frozen { mut batch, sets }: Frozen) -> Batch {
+        for (id, changes) in sets {
+            batch.chunks.add(id, self.sets.get(id).columns(), &changes);
+        }
+        batch
+    }
+
+    /// Switches to `store`, which holds the last batch.
+    pub fn thaw(&mut self, store: Arc<dyn Source>) -> Retired {
+        let finder = self.set_store(store);
         self.sets.thaw();
         self.tidy();
-        self.frozen.take()
+        (self.frozen.take(), finder)
     }
 }

@@ -14,9 +14,9 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::stored_set::{self, Replayed};
+use crate::algo::columns::Changed;
 use crate::algo::sorted_set::SortedSet;
 use crate::error::{Error, Result};
-use crate::format::chunk::Rewrite;
 use crate::format::row::Id;
 use crate::storage::store::Source;
 
@@ -222,21 +222,20 @@ impl Sets {
         self.bytes > budget && self.dirty.len() > 8 * ALWAYS_KEPT
     }
 
-    /// Copies the changed chunks for a checkpoint. Their sets stay hot until [`Self::thaw`].
-    pub(super) fn freeze(&mut self) -> Rewrite {
-        let mut rewrite = Rewrite::default();
+    /// Tells a checkpoint which chunks have changed. Their sets stay hot until [`Self::thaw`].
+    pub(super) fn freeze(&mut self) -> Vec<(Id, Vec<(u32, Changed)>)> {
+        let mut changes = Vec::new();
         self.in_flight = std::mem::take(&mut self.dirty);
         self.in_flight.sort_unstable();
         for &id in &self.in_flight {
             let Some(hot) = self.hot.get_mut(&id).filter(|hot| hot.dirty) else { continue };
-            let changes = hot.set.take_changes();
-            rewrite.add(id, hot.set.columns(), &changes);
+            changes.push((id, hot.set.take_changes()));
             (hot.dirty, hot.in_flight) = (false, true);
             self.bytes -= hot.bytes;
             hot.bytes = hot.set.heap_size();
             self.bytes += hot.bytes;
         }
-        rewrite
+        changes
     }
 
     /// The store now holds what was frozen, and all of `replayed`.

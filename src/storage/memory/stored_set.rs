@@ -22,6 +22,7 @@ pub(crate) struct Replayed {
 }
 
 impl Replayed {
+    #[inline]
     pub fn add(&mut self, edit: &Edit) {
         codec::append(edit, &mut self.edits);
         self.growth += match edit {
@@ -30,10 +31,15 @@ impl Replayed {
             Edit::Remove { .. } => -1,
         };
     }
+}
 
-    pub fn edits(&self) -> impl Iterator<Item = Result<Edit<'_>>> {
-        codec::run(&self.edits)
+#[inline]
+fn each_edit(replayed: Option<&Replayed>, mut each: impl FnMut(Edit) -> Result<()>) -> Result<()> {
+    let mut edits = replayed.map_or(&[][..], |replayed| &replayed.edits);
+    while !edits.is_empty() {
+        each(Edit::take(&mut edits)?)?;
     }
+    Ok(())
 }
 
 fn incomplete() -> Error {
@@ -80,9 +86,7 @@ pub(crate) fn read(store: &dyn Source, id: Id, replayed: Option<&Replayed>) -> R
     }
 
     columns.take_changes();
-    for edit in replayed.into_iter().flat_map(Replayed::edits) {
-        chunk::apply(edit?, &mut columns)?;
-    }
+    each_edit(replayed, |edit| chunk::apply(edit, &mut columns))?;
     Ok(columns)
 }
 
@@ -116,8 +120,8 @@ pub(super) fn remains(
         [Part::Names, Part::Scores].map(|part| !is_lost(&row::elements(id, part, seen..u32::MAX)));
     let mut len = stored_len(store, id, replayed).ok().or(has_end.contains(&true).then_some(seen));
 
-    for edit in replayed.into_iter().flat_map(Replayed::edits) {
-        match (edit?, &mut len) {
+    each_edit(replayed, |edit| {
+        match (edit, &mut len) {
             (Edit::Score { slot, score }, _) => {
                 slots.entry(slot).or_default().1 = Some(score + 0.0)
             }
@@ -137,7 +141,8 @@ pub(super) fn remains(
                 slots.pop_last();
             }
         }
-    }
+        Ok(())
+    })?;
     let is_whole =
         |(name, score): (Option<Bytes>, Option<f64>)| name.zip(score.filter(|n| !n.is_nan()));
     let members: Vec<_> = slots.into_values().filter_map(is_whole).collect();

@@ -1,6 +1,7 @@
 //! The store: an ordered table of rows in redb, as of the last checkpoint.
 
 mod backend;
+mod finder;
 mod guard;
 mod page;
 mod remains;
@@ -21,6 +22,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::header::STORE_START;
 use crate::format::row::Meta;
 use backend::{Access, Backend, SIGNAL_LOCKS};
+pub(crate) use finder::{Finder, Found};
 use guard::{Contained, contained, ours};
 pub(crate) use page::HEADER_LEN;
 pub(crate) use remains::Remains;
@@ -28,7 +30,7 @@ use source::Snapshot;
 pub(crate) use source::{Source, nothing};
 pub(crate) use update::Update;
 
-/// Enough for branch pages. Rows are cached above, and sorted sets are in memory anyway.
+/// Enough for the branch pages of scans and checkpoints. Single rows come through a [`Finder`].
 const CACHE: usize = 2 << 20;
 
 fn builder(mode: ConcurrencyMode, verify: bool) -> Builder {
@@ -39,11 +41,11 @@ fn builder(mode: ConcurrencyMode, verify: bool) -> Builder {
 
 /// Reads a store of `len` bytes that nobody is writing, repairing it in memory if it needs that.
 pub(crate) fn inspect(disk: Arc<dyn Disk>, len: u64, verify: bool) -> Result<Arc<dyn Source>> {
-    let backend = Backend::new(disk, len, Access::Shadow);
+    let backend = Backend::new(disk.clone(), len, Access::Shadow);
     let builder = builder(ConcurrencyMode::ExclusiveWriter, verify);
     let database = contained(|| builder.create_with_backend(backend).map_err(ours))?;
     let database = Arc::new(Contained::new(database));
-    Ok(Arc::new(Snapshot::take(&**database, database.clone())?))
+    Ok(Arc::new(Snapshot::take(&**database, &disk, database.clone())?))
 }
 
 /// Keeps any writer from reusing a page until `disk` is dropped, and returns the store's header as
@@ -62,20 +64,19 @@ pub(crate) fn pin(disk: &dyn Disk) -> Result<[u8; HEADER_LEN]> {
 }
 
 /// A store that another handle is writing.
-pub(crate) struct Follower(Arc<ReadOnlyDatabase>);
+pub(crate) struct Follower(Arc<ReadOnlyDatabase>, Arc<dyn Disk>);
 
 impl Follower {
     /// Fails as busy while the writer is still recovering, or if it has gone.
     pub fn open(disk: Arc<dyn Disk>, verify: bool) -> Result<Self> {
-        let backend = Backend::new(disk, 0, Access::Follow);
+        let backend = Backend::new(disk.clone(), 0, Access::Follow);
         let builder = builder(ConcurrencyMode::SingleWriter, verify);
-        contained(|| {
-            Ok(Self(Arc::new(builder.open_read_only_with_backend(backend).map_err(ours)?)))
-        })
+        let database = contained(|| builder.open_read_only_with_backend(backend).map_err(ours))?;
+        Ok(Self(Arc::new(database), disk))
     }
 
     pub fn snapshot(&self) -> Result<Arc<dyn Source>> {
-        Ok(Arc::new(Snapshot::take(&*self.0, self.0.clone())?))
+        Ok(Arc::new(Snapshot::take(&*self.0, &self.1, self.0.clone())?))
     }
 }
 
@@ -102,7 +103,8 @@ impl Store {
     }
 
     pub fn snapshot(&self) -> Result<Arc<dyn Source>> {
-        self.with(|database| Ok(Arc::new(Snapshot::take(database, ())?) as _))
+        let disk = &self.log.volume.disk;
+        self.with(|database| Ok(Arc::new(Snapshot::take(database, disk, ())?) as _))
     }
 
     /// No other update may be open.

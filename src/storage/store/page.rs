@@ -3,6 +3,8 @@
 //! A link to a page holds that page's checksum, so whatever is reached from an intact commit slot
 //! through [`Link::open`] is as it was written.
 
+use std::ops::Range;
+
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::format::header::PAGE;
@@ -42,27 +44,47 @@ pub(super) enum Page<'a> {
     },
 }
 
-fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
-    let digits = bytes.get(at..)?.first_chunk::<N>()?;
-    Some(digits.iter().rev().fold(0, |number, &digit| number << 8 | u64::from(digit)))
+/// Where the search for a key goes from one page.
+pub(super) enum Step<'a> {
+    Down(usize),
+    End(Option<&'a [u8]>),
 }
 
-/// Cuts `count` items off `page` at `start`, which moves on. Unless they have a fixed `width`,
-/// their ends are listed at `ends`.
-fn items<'a>(
+#[inline]
+fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
+    let mut digits = [0; 8];
+    digits[..N].copy_from_slice(bytes.get(at..)?.first_chunk::<N>()?);
+    Some(u64::from_le_bytes(digits))
+}
+
+/// The keys or the values of a page. Unless they have a fixed `width`, their ends are listed at `ends`.
+#[derive(Clone, Copy)]
+struct Items<'a> {
     page: &'a [u8],
-    start: &mut usize,
     count: usize,
-    (width, ends): (Option<u16>, usize),
-) -> Option<Vec<&'a [u8]>> {
-    let item = |index| {
-        let end = match width {
-            Some(width) => *start + usize::from(width),
-            None => number::<4>(page, ends + 4 * index)? as usize,
-        };
-        page.get(std::mem::replace(start, end)..end)
-    };
-    (0..count).map(item).collect()
+    start: usize,
+    width: Option<u16>,
+    ends: usize,
+}
+
+impl<'a> Items<'a> {
+    #[inline]
+    fn start_of(self, index: usize) -> Option<usize> {
+        match (index, self.width) {
+            (0, _) => Some(self.start),
+            (_, Some(width)) => self.start.checked_add(index * usize::from(width)),
+            (_, None) => number::<4>(self.page, self.ends + 4 * (index - 1)).map(|at| at as usize),
+        }
+    }
+
+    #[inline]
+    fn get(self, index: usize) -> Option<&'a [u8]> {
+        self.page.get(self.start_of(index)?..self.start_of(index + 1)?)
+    }
+
+    fn all(self) -> Option<Vec<&'a [u8]>> {
+        (0..self.count).map(|index| self.get(index)).collect()
+    }
 }
 
 impl Link {
@@ -84,39 +106,90 @@ impl Link {
 
     /// `None` if `bytes` are not the page that was linked to.
     pub fn open(self, bytes: &[u8]) -> Option<Page<'_>> {
-        self.parse(bytes).filter(|(_, checksum)| *checksum == self.checksum).map(|(page, _)| page)
+        self.is_to(bytes).then(|| self.parse(bytes))?
+    }
+
+    pub fn is_to(self, bytes: &[u8]) -> bool {
+        self.checksum_of(bytes) == Some(self.checksum)
     }
 
     /// A link that takes the smallest page at `offset`, whose contents are `bytes`, on trust.
     pub fn guess(offset: u64, bytes: &[u8]) -> Option<Self> {
         let link = Self { number: offset / PAGE - 1, checksum: 0, shape: Shape::default() };
-        link.parse(bytes).map(|(_, checksum)| Self { checksum, ..link })
+        link.parse(bytes).and(link.checksum_of(bytes)).map(|checksum| Self { checksum, ..link })
     }
 
-    fn parse(self, bytes: &[u8]) -> Option<(Page<'_>, u64)> {
-        let count = number::<2>(bytes, 2)? as usize;
+    /// The keys, and the values if it is a leaf.
+    #[inline]
+    fn items(self, page: &[u8]) -> Option<(Items<'_>, Option<Items<'_>>)> {
+        let count = number::<2>(page, 2)? as usize;
         let listed = |width: Option<u16>| if width.is_some() { 0 } else { 4 * count };
-        let Shape { key, value, .. } = self.shape;
-        let mut end;
-        let page = match bytes[0] {
+        let Shape { key: width, value, .. } = self.shape;
+        match page[0] {
             1 => {
-                end = 4 + listed(key) + listed(value);
-                let keys = items(bytes, &mut end, count, (key, 4))?;
-                Page::Leaf {
+                let ends = 4 + listed(width);
+                let keys = Items { page, count, start: ends + listed(value), width, ends: 4 };
+                Some((
                     keys,
-                    values: items(bytes, &mut end, count, (value, 4 + listed(key)))?,
-                }
+                    Some(Items { start: keys.start_of(count)?, width: value, ends, ..keys }),
+                ))
             }
             2 => {
-                let (numbers, ends) = (8 + 16 * (count + 1), 8 + 24 * (count + 1));
-                let child = |at| Self::at(bytes, numbers + 8 * at, 8 + 16 * at, self.shape);
-                end = ends + listed(key);
-                let keys = items(bytes, &mut end, count, (key, ends))?;
-                Page::Branch { children: (0..=count).map(child).collect::<Option<_>>()?, keys }
+                let ends = 8 + 24 * (count + 1);
+                Some((Items { page, count, start: ends + listed(width), width, ends }, None))
             }
-            _ => return None,
-        };
-        Some((page, xxh3_128(bytes.get(..end)?) as u64))
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn child(self, keys: Items, index: usize) -> Option<Self> {
+        Self::at(keys.page, 8 + 16 * (keys.count + 1) + 8 * index, 8 + 16 * index, self.shape)
+    }
+
+    fn checksum_of(self, page: &[u8]) -> Option<u64> {
+        let (keys, values) = self.items(page)?;
+        Some(xxh3_128(page.get(..values.unwrap_or(keys).start_of(keys.count)?)?) as u64)
+    }
+
+    fn parse(self, page: &[u8]) -> Option<Page<'_>> {
+        Some(match self.items(page)? {
+            (keys, Some(values)) => Page::Leaf { keys: keys.all()?, values: values.all()? },
+            (keys, None) => {
+                let children = (0..=keys.count).map(|index| self.child(keys, index));
+                Page::Branch { children: children.collect::<Option<_>>()?, keys: keys.all()? }
+            }
+        })
+    }
+
+    /// The child at `index` of `page`, which this is to.
+    pub fn down(self, page: &[u8], index: usize) -> Option<Self> {
+        self.child(self.items(page)?.0, index)
+    }
+
+    /// How many children `page` has, and the part of it that [`Self::seek`] searches.
+    pub fn outline(self, page: &[u8]) -> Option<(usize, Range<usize>)> {
+        let (keys, values) = self.items(page)?;
+        let children = if values.is_none() { keys.count + 1 } else { 0 };
+        Some((children, keys.ends..keys.start_of(keys.count)?))
+    }
+
+    /// Looks for `key` in `page`, which may be any of this link's tree.
+    #[inline]
+    pub fn seek<'a>(self, page: &'a [u8], key: &[u8]) -> Option<Step<'a>> {
+        let (keys, values) = self.items(page)?;
+        let (mut low, mut high) = (0, keys.count);
+        while low < high {
+            let middle = (low + high) / 2;
+            if keys.get(middle)? < key { low = middle + 1 } else { high = middle }
+        }
+        Some(match values {
+            None => Step::Down(low),
+            Some(values) if low < keys.count && keys.get(low)? == key => {
+                Step::End(Some(values.get(low)?))
+            }
+            Some(_) => Step::End(None),
+        })
     }
 
     /// The pages that `page`, which this opened, links to.

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
 
+use super::finder::{Finder, Root};
 use super::guard::{contained, ours};
 use crate::error::{Error, Result};
 use crate::format::codec;
 use crate::format::row::{self, Meta};
+use crate::storage::disk::Disk;
 use crate::types::Bytes;
 
 pub(super) type Raw = &'static [u8];
@@ -22,6 +24,11 @@ pub(crate) trait Source: Send + Sync {
 
     /// `each` must not use this source.
     fn scan(&self, rows: &Range<Bytes>, reverse: bool, each: Visitor) -> Result<()>;
+
+    /// A faster way to [`Self::get`], if there is one.
+    fn finder(&self) -> Option<Finder> {
+        None
+    }
 
     fn meta(&self) -> Result<Meta> {
         self.meta_at(row::META[0])
@@ -54,16 +61,27 @@ pub(crate) fn nothing() -> Arc<dyn Source> {
 /// The rows as of one commit. redb reuses none of its pages while it lives.
 pub(super) struct Snapshot<Owner> {
     table: ReadOnlyTable<Raw, Raw>,
+    root: Option<Root>,
     /// Dropped after the table.
     _owner: Owner,
 }
 
 impl<Owner> Snapshot<Owner> {
     /// `owner` is whatever keeps `database` open.
-    pub fn take(database: &impl ReadableDatabase, owner: Owner) -> Result<Self> {
+    pub fn take(
+        database: &impl ReadableDatabase,
+        disk: &Arc<dyn Disk>,
+        owner: Owner,
+    ) -> Result<Self> {
         let table =
             contained(|| database.begin_read().map_err(ours)?.open_table(ROWS).map_err(ours))?;
-        Ok(Self { table, _owner: owner })
+        // The latest commit may be another by now. No two checkpoints have the same record.
+        let has_same_rows = |root: &Root| {
+            let theirs = Finder::new(root.clone()).find(row::META[0]).and_then(|found| found.value);
+            theirs.is_some() && contained(|| get(&table, row::META[0])).ok() == Some(theirs)
+        };
+        let root = Root::current(disk).filter(has_same_rows);
+        Ok(Self { table, root, _owner: owner })
     }
 }
 
@@ -74,6 +92,10 @@ impl<Owner: Send + Sync> Source for Snapshot<Owner> {
 
     fn scan(&self, rows: &Range<Bytes>, reverse: bool, each: Visitor) -> Result<()> {
         contained(|| scan(&self.table, rows, reverse, each))
+    }
+
+    fn finder(&self) -> Option<Finder> {
+        self.root.clone().map(Finder::new)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Writing rows to the store: one redb transaction.
 
-use std::collections::BTreeMap;
 use std::ops::{Bound, ControlFlow, Range};
 
 use parking_lot::Mutex;
@@ -32,9 +31,9 @@ impl Edits<'_> {
         self.table.insert(row, &*self.stored).map(|old| old.is_none()).map_err(ours)
     }
 
-    /// Puts rows, and deletes those with no value. New ones that are neighbours go through a cursor,
-    /// which finds their place once.
-    pub fn apply(&mut self, changes: &BTreeMap<Bytes, Option<Bytes>>) -> Result<()> {
+    /// Puts rows, which are in order, and deletes those with no value. New ones that are neighbours go
+    /// through a cursor, which finds their place once.
+    pub fn apply(&mut self, changes: &[&(Bytes, Option<Bytes>)]) -> Result<()> {
         let (mut changes, mut streak, mut needed) = (changes.iter().peekable(), 0, STREAK);
         while let Some((row, value)) = changes.next() {
             let is_new = match value {
@@ -49,7 +48,7 @@ impl Edits<'_> {
             let mut run = 0;
             while let Some((row, Some(value))) = changes.peek() {
                 row::seal(row, value, &mut self.stored);
-                match cursor.insert_before(&***row, &*self.stored) {
+                match cursor.insert_before(&**row, &*self.stored) {
                     Err(CursorError::UnorderedKey) => break,
                     inserted => inserted.map_err(ours)?,
                 }

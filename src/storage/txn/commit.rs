@@ -12,6 +12,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockWriteGuard};
 
 use super::Txn;
+use super::courtesy::{Courtesy, GivingWay};
 use super::journal::{Journal, Mark, Spill};
 use super::news::News;
 use crate::error::Result;
@@ -19,7 +20,7 @@ use crate::format::effect::Effect;
 use crate::format::record::{self, HEAD_LEN};
 use crate::storage::checkpoint::Checkpoints;
 use crate::storage::config::Config;
-use crate::storage::memory::State;
+use crate::storage::memory::{Frozen, State};
 use crate::storage::recovery;
 use crate::storage::store::Source;
 use crate::storage::view::{Context, Moment};
@@ -32,6 +33,7 @@ const SWEEP_BEFORE_CHECKPOINT: usize = 1000;
 pub(crate) struct Shared {
     /// An error once the database is closed, or if its state could not be restored.
     pub state: RwLock<Result<State>>,
+    pub courtesy: Courtesy,
     pub journal: Mutex<Journal>,
     pub context: Context,
     pub news: News,
@@ -42,8 +44,15 @@ impl Shared {
     /// Writes all changes to the store now. The caller holds the journal's lock.
     pub fn checkpoint(&self, checkpoints: &Checkpoints) -> Result<()> {
         self.finish_checkpoint(checkpoints)?;
-        checkpoints.start(self.state.write().as_mut().map_err(|error| error.clone())?);
+        let frozen = self.state.write().as_mut().map_err(|error| error.clone())?.freeze();
+        self.start_checkpoint(frozen, checkpoints);
         self.finish_checkpoint(checkpoints)
+    }
+
+    /// The caller has held the journal's lock since it froze the state.
+    fn start_checkpoint(&self, frozen: Frozen, checkpoints: &Checkpoints) {
+        let state = self.state.read();
+        checkpoints.start(state.as_ref().expect("it was just frozen").copy_chunks(frozen));
     }
 
     /// Completes the checkpoint under way, if any. The caller holds the journal's lock.
@@ -51,8 +60,8 @@ impl Shared {
         checkpoints.finish();
         let mut guard = self.state.write();
         let state = guard.as_mut().map_err(|error| error.clone())?;
-        let (old_layer, is_frozen) = (checkpoints.install(state), state.is_frozen());
-        drop((guard, old_layer));
+        let (retired, is_frozen) = (checkpoints.install(state), state.is_frozen());
+        drop((guard, retired));
         if is_frozen { checkpoints.log.volume.check() } else { Ok(()) }
     }
 
@@ -67,6 +76,7 @@ impl Shared {
 /// A transaction under way. Dropping it rolls it back.
 pub(crate) struct Writing<'a> {
     state: RwLockWriteGuard<'a, Result<State>>,
+    _giving_way: GivingWay<'a>,
     journal: MutexGuard<'a, Journal>,
     shared: &'a Shared,
     checkpoints: &'a Checkpoints,
@@ -97,7 +107,8 @@ impl<'a> Writing<'a> {
         journal.taken.count = 0;
         journal.is_heard = shared.news.has_listeners();
         let (start, moment) = (Some(journal.mark(state)), shared.context.moment());
-        Ok(Self { state: guard, journal, shared, checkpoints, moment, start })
+        let _giving_way = GivingWay(&shared.courtesy);
+        Ok(Self { state: guard, _giving_way, journal, shared, checkpoints, moment, start })
     }
 
     #[inline]
@@ -148,11 +159,12 @@ impl<'a> Writing<'a> {
         if txn.state.is_untidy() {
             txn.state.tidy();
         }
+        let mut frozen = None;
         if has_spilled || fits {
-            checkpoints.install(txn.state);
-            if checkpoints.is_due(txn.state) {
-                checkpoints.start(txn.state);
+            if let Some(retired) = checkpoints.install(txn.state) {
+                checkpoints.discard(retired);
             }
+            frozen = checkpoints.is_due(txn.state).then(|| txn.state.freeze());
             self.start = None;
         } else {
             self.start = None;
@@ -161,6 +173,10 @@ impl<'a> Writing<'a> {
         if !self.journal.events.is_empty() {
             let events = std::mem::take(&mut self.journal.events);
             self.shared.news.post(events, self.journal.taken, log.head());
+        }
+        if let Some(frozen) = frozen {
+            let start = || self.shared.start_checkpoint(frozen, checkpoints);
+            RwLockWriteGuard::unlocked(&mut self.state, start);
         }
         Ok(log.head())
     }
@@ -172,7 +188,7 @@ impl<'a> Writing<'a> {
         checkpoints.note_cramped();
         let result = RwLockWriteGuard::unlocked(&mut self.state, || shared.checkpoint(checkpoints));
         if let (Err(_), Ok(state)) = (&result, &*self.state) {
-            *self.state = shared.reload(state.store.clone(), checkpoints);
+            *self.state = shared.reload(state.store().clone(), checkpoints);
         }
         result
     }
@@ -203,12 +219,14 @@ impl Txn<'_> {
             self.checkpoints.install(self.state);
             volume.check()?;
             let update = Arc::new(self.checkpoints.store.begin()?);
-            self.journal.spill = Some(Spill { update, rows: 0, before: self.state.store.clone() });
+            self.journal.spill =
+                Some(Spill { update, rows: 0, before: self.state.store().clone() });
         }
         self.journal.settle(self.state);
         let spill = self.journal.spill.as_mut().expect("just made");
-        spill.rows +=
-            self.state.freeze().write(&spill.update).map_err(|error| volume.fail(error))?;
+        let frozen = self.state.freeze();
+        let written = self.state.copy_chunks(frozen).write(&spill.update);
+        spill.rows += written.map_err(|error| volume.fail(error))?;
         self.state.thaw(spill.update.clone());
         volume.check()
     }
@@ -220,7 +238,7 @@ impl Txn<'_> {
             (self.checkpoints, self.journal.spill.as_ref().expect("spilled"));
         let log = &checkpoints.log;
         let store = checkpoints.commit(&spill.update, spill.rows, self.state.counters, log.head());
-        self.state.store = store.map_err(|error| log.volume.fail(error))?;
+        self.state.set_store(store.map_err(|error| log.volume.fail(error))?);
         self.journal.spill = None;
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::format::codec;
 use crate::format::effect::Effect;
 use crate::format::record::HEAD_LEN;
 use crate::format::row::{Counters, Id};
-use crate::storage::memory::{Layer, State};
+use crate::storage::memory::{Before, Layer, State};
 use crate::storage::store::{Source, Update};
 use crate::types::{Bytes, Event};
 
@@ -40,9 +40,9 @@ pub(super) struct Spill {
 }
 
 pub(super) enum Undo {
-    Row(Bytes, Option<Option<Bytes>>),
+    Row(Before),
     /// The layer before a clear, and the first id given out after it.
-    Clear(Layer, Id),
+    Clear(Box<Layer>, Id),
     CreateSet(Id),
     /// The set stays in memory until the commit, so there is nothing to undo.
     DropSet(Id),
@@ -96,8 +96,8 @@ impl Journal {
         state.counters = mark.counters;
         for step in self.undo.drain(mark.undo..).rev() {
             match step {
-                Undo::Row(row, change) => state.restore_row(row, change),
-                Undo::Clear(layer, _) => _ = state.replace_layer(layer),
+                Undo::Row(before) => state.restore_row(before),
+                Undo::Clear(layer, _) => _ = state.replace_layer(*layer),
                 Undo::CreateSet(id) => state.sets.remove(id),
                 Undo::DropSet(_) => {}
                 Undo::Push(id) => {

@@ -27,7 +27,7 @@ impl Txn<'_> {
         let (row, value) = (row::key(key), codec::encode(entry));
         let old = old.filter(|_| value.len() >= WORTH_COMPARING).map(|old| codec::encode(&old));
         self.journal.log(&Effect::write(&row, old.as_deref(), &value));
-        self.set_row(row, Some(value.into()), Content::of_key(entry));
+        self.set_row(row, Some(value), || Content::of_key(entry));
         self.touch(key);
         Ok(())
     }

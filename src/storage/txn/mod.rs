@@ -2,6 +2,7 @@
 //! can be undone.
 
 mod commit;
+mod courtesy;
 mod journal;
 mod keys;
 mod news;
@@ -122,21 +123,26 @@ impl Txn<'_> {
 
     /// Writes an element row. Keys are written with [`Self::put_entry`].
     pub fn put_row(&mut self, row: Bytes, value: Bytes) {
-        let old = self.set_row(row.clone(), Some(value.clone()), Content::Bytes(value.clone()));
+        let old = self.set_row(row.clone(), Some(value.clone()), || Content::Bytes(value.clone()));
         let old = if let Some(Content::Bytes(old)) = &old { Some(&**old) } else { None };
         self.journal.log(&Effect::write(&row, old, &value));
     }
 
     pub fn delete_row(&mut self, row: Bytes) {
         self.journal.log(&Effect::Delete { row: &row });
-        self.set_row(row, None, Content::Absent);
+        self.set_row(row, None, || Content::Absent);
     }
 
     /// Returns the old content, if it was cached.
     #[inline]
-    fn set_row(&mut self, row: Bytes, value: Option<Bytes>, content: Content) -> Option<Content> {
-        let (change, old) = self.state.set_row(&row, value, content);
-        self.journal.undo.push(Undo::Row(row, change));
+    fn set_row(
+        &mut self,
+        row: Bytes,
+        value: Option<Bytes>,
+        content: impl FnOnce() -> Content,
+    ) -> Option<Content> {
+        let (before, old) = self.state.set_row(row, value, content);
+        self.journal.undo.push(Undo::Row(before));
         old
     }
 
@@ -144,7 +150,7 @@ impl Txn<'_> {
     pub fn clear(&mut self) {
         self.journal.log(&Effect::Clear);
         self.note(|| Event::Cleared);
-        let layer = self.state.replace_layer(Layer { cleared: true, ..Layer::default() });
+        let layer = Box::new(self.state.replace_layer(Layer::cleared()));
         self.journal.undo.push(Undo::Clear(layer, Id(self.state.counters.next_id)));
         self.state.counters.keys = 0;
     }

@@ -1,0 +1,140 @@
+//! Finding single rows of a snapshot in its pages, without redb.
+//!
+//! redb's cache has one fixed size, and the chunks of sorted sets would flush it. This keeps the
+//! pages that lookups read, as far as the budget allows, and takes no lock. Each is checked against
+//! its parent's checksum. Whatever it cannot vouch for it leaves to redb, which names the cause.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use super::page::{HEADER_LEN, Header, Link, Step};
+use crate::format::header::STORE_START;
+use crate::format::row;
+use crate::storage::disk::Disk;
+use crate::types::Bytes;
+
+const LARGEST_PAGE: u64 = 1 << 20;
+const DEEPEST: usize = 64;
+
+/// Where the rows of one commit start.
+#[derive(Clone)]
+pub(super) struct Root {
+    disk: Arc<dyn Disk>,
+    link: Link,
+}
+
+impl Root {
+    /// Of the latest commit.
+    pub fn current(disk: &Arc<dyn Disk>) -> Option<Self> {
+        let mut header = [0; HEADER_LEN];
+        disk.read(STORE_START, &mut header).ok()?;
+        let directory = Header(&header).current_commit()?.user?;
+        let page = read(&**disk, directory)?;
+        let [link] = directory.onward(directory.open(&page)?)[..] else { return None };
+        Some(Self { disk: disk.clone(), link })
+    }
+}
+
+fn read(disk: &dyn Disk, link: Link) -> Option<Box<[u8]>> {
+    let mut page = vec![0; Some(link.len()).filter(|&len| len <= LARGEST_PAGE)? as usize];
+    disk.read(STORE_START + link.offset(), &mut page).ok()?;
+    link.is_to(&page).then(|| page.into())
+}
+
+pub(crate) struct Finder {
+    root: Root,
+    top: OnceLock<Node>,
+    bytes: AtomicUsize,
+    /// On `bytes`. The last eighth is for branches, as each spares many lookups a read.
+    pub limit: usize,
+}
+
+struct Node {
+    page: Box<[u8]>,
+    /// The part of it that a search reads.
+    keys: Range<u32>,
+    children: Box<[OnceLock<Node>]>,
+}
+
+impl Node {
+    /// Has the processor fetch all the keys at once, where a search would wait for one after another.
+    #[inline]
+    fn warmed(&self) -> &[u8] {
+        let keys = self.page.get(self.keys.start as usize..self.keys.end as usize);
+        let lines = keys.unwrap_or_default().iter().step_by(64).take(48);
+        std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
+        &self.page
+    }
+}
+
+enum Visit<'a> {
+    Kept(&'a Node),
+    /// There is no room for it.
+    Passing(Box<[u8]>),
+}
+
+pub(crate) struct Found {
+    pub value: Option<Bytes>,
+    /// Whether finding it again would take no read.
+    pub is_kept: bool,
+}
+
+impl Finder {
+    pub(super) fn new(root: Root) -> Self {
+        Self { root, top: OnceLock::new(), bytes: 0.into(), limit: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    pub fn clear(&mut self) {
+        (self.top, self.bytes) = Default::default();
+    }
+
+    pub fn find(&self, row: &[u8]) -> Option<Found> {
+        let tree = self.root.link;
+        let mut visit = self.visit(Some(&self.top), || Some(tree))?;
+        for _ in 0..DEEPEST {
+            let (page, children) = match &visit {
+                Visit::Kept(node) => (node.warmed(), &*node.children),
+                Visit::Passing(page) => (&**page, &[][..]),
+            };
+            match tree.seek(page, row)? {
+                Step::Down(at) => visit = self.visit(children.get(at), || tree.down(page, at))?,
+                Step::End(stored) => {
+                    let value = stored.map(|stored| row::unseal(row, stored)).transpose().ok()?;
+                    let is_kept = matches!(visit, Visit::Kept(_));
+                    return Some(Found { value: value.map(Bytes::from), is_kept });
+                }
+            }
+        }
+        None
+    }
+
+    /// The page that is kept at `place`, or else the one at `link`.
+    #[inline]
+    fn visit<'a>(
+        &self,
+        place: Option<&'a OnceLock<Node>>,
+        link: impl FnOnce() -> Option<Link>,
+    ) -> Option<Visit<'a>> {
+        if let Some(node) = place.and_then(OnceLock::get) {
+            return Some(Visit::Kept(node));
+        }
+        let page = read(&*self.root.disk, link()?)?;
+        let (children, keys) = self.root.link.outline(&page)?;
+        let size = page.len() + children * size_of::<OnceLock<Node>>();
+        let limit = if children > 0 { self.limit } else { self.limit / 8 * 7 };
+        let Some(place) = place.filter(|_| self.bytes() + size <= limit) else {
+            return Some(Visit::Passing(page));
+        };
+        Some(Visit::Kept(place.get_or_init(|| {
+            self.bytes.fetch_add(size, Relaxed);
+            let children = std::iter::repeat_with(OnceLock::new).take(children).collect();
+            Node { page, keys: keys.start as u32..keys.end as u32, children }
+        })))
+    }
+}
