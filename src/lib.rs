@@ -16,11 +16,22 @@
 //!
 //! Commands have Redis's names, in lower case. Those that read are methods of [`Reader`], and
 //! those that write of [`Writer`]; a [`Db`] has both. Arguments run key, member, value. Keys and
-//! members are any bytes, and come back as [`Bytes`]. What is missing is `None` or empty.
-//! [`execute`](Writer::execute) takes a command as text, and replies as Redis would.
+//! members are any bytes, and come back as [`Bytes`], which displays and [parses](Bytes::parse).
+//! To store a number, give its text. [`execute`](Writer::execute) takes a command as text, and
+//! replies as Redis would.
 //!
-//! A [`Leaderboard`] is a finished one, with ties, periods and standings, and [`patterns`] has a
-//! lock, rate limiters, a job queue and a history. Both are made of ordinary keys.
+//! | a name such as | is the form that |
+//! |---|---|
+//! | [`sadd_many`](Writer::sadd_many), [`lpop_many`](Writer::lpop_many) | takes or gives several, where the plain one takes or gives one |
+//! | [`set_with`](Writer::set_with), [`zrange_with`](Reader::zrange_with) | takes Redis's options |
+//! | [`scan_iter`](Reader::scan_iter) | is an iterator |
+//!
+//! Unless a method says otherwise, a missing key counts as empty, so that a read gives `None`, zero
+//! or nothing, and a write makes the key. A key of another type is a
+//! [`WrongType`](ErrorKind::WrongType) error.
+//!
+//! [`Leaderboard`] adds exact ties, periods and standings, and [`patterns`] has a lock, rate
+//! limiters, a job queue and a history. Both are made of ordinary keys.
 //!
 //! # Transactions and threads
 //!
@@ -52,13 +63,16 @@
 //! There is one [`Error`], whose [`kind`](Error::kind) is for programs and whose message names the
 //! cause. After a failed write or sync, a handle goes on reading, and refuses writes until the file
 //! is reopened.
-
-// What only the server uses is not marked one by one.
-#![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
+//!
+//! # Stability
+//!
+//! A program written against a release keeps working in every later one, and a file written by a
+//! release opens in every later one. The wording of messages and of `Debug` output may change.
 
 mod algo;
 mod api;
 mod command;
+#[cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
 mod db;
 mod error;
 mod format;
@@ -72,6 +86,7 @@ mod remote;
 pub mod server;
 #[cfg(test)]
 mod simulation;
+#[cfg_attr(not(feature = "server"), allow(dead_code))]
 mod storage;
 #[cfg(test)]
 mod testing;

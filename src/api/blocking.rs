@@ -126,7 +126,8 @@ impl Writer<'_> {
 /// Each returns at once if it can. If not, it waits until a commit gives it a result, or `timeout`
 /// has passed; [`Duration::MAX`] waits for good, and zero not at all. Waiters are served in the
 /// order in which they came, as part of that commit. Closing the database ends the wait with
-/// [`Closed`](crate::ErrorKind::Closed).
+/// [`Closed`](crate::ErrorKind::Closed). A missing key is waited for, except by a consumer group,
+/// and a key of another type is an error.
 impl Db {
     /// Pops from the left of the first of `keys` that has an item, and returns the key and the item.
     ///

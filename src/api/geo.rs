@@ -146,7 +146,8 @@ impl Reader<'_> {
 
 /// # Places
 ///
-/// [`zrem`](Self::zrem) removes one. A point that is out of range is an error.
+/// [`zrem`](Self::zrem) removes one. A point that is out of range is an error. A missing key counts
+/// as an empty set, and a key of another type is an error, unless it is a `destination`.
 impl Writer<'_> {
     /// Puts `member` at `point`, and tells whether the member is new.
     pub fn geoadd(

@@ -67,6 +67,8 @@ impl Reader<'_> {
 }
 
 /// # HyperLogLogs
+///
+/// A missing key counts as empty, and any value but a HyperLogLog is an error.
 impl Writer<'_> {
     /// Adds `element`, and tells whether the count may have changed.
     ///

@@ -13,6 +13,7 @@ pub(crate) enum Answer {
     /// Among other answers, or from a script.
     Error(Bytes),
     /// 1 or 0 in RESP2.
+    #[cfg(feature = "server")]
     Boolean(bool),
     Integer(i64),
     Double(f64),
@@ -31,10 +32,13 @@ pub(crate) enum Answer {
     /// An array of pairs in RESP3, and flat in RESP2.
     Pairs(Vec<(Answer, Answer)>),
     /// Digits, from a script.
+    #[cfg(feature = "server")]
     BigNumber(Bytes),
     /// Out of band in RESP3, and an array in RESP2.
+    #[cfg(feature = "server")]
     Push(Vec<Answer>),
     /// Replies one after the other, or none.
+    #[cfg(feature = "server")]
     Several(Vec<Answer>),
 }
 
@@ -48,6 +52,7 @@ impl Answer {
     }
 
     /// `text` starts with the error's code.
+    #[cfg(feature = "server")]
     pub fn error(text: impl Into<Bytes>) -> Self {
         Self::Error(text.into())
     }
@@ -127,10 +132,15 @@ impl<A: Into<Answer>, B: Into<Answer>> From<(A, B)> for Answer {
 impl Answer {
     pub fn in_resp2(self) -> Self {
         match self {
+            #[cfg(feature = "server")]
             Self::Boolean(yes) => Self::Integer(yes.into()),
             Self::Double(number) => format_float(number).into(),
-            Self::Text(text) | Self::BigNumber(text) | Self::Decimal(text) => Self::Bulk(text),
-            Self::Set(items) | Self::Push(items) => Self::Array(items),
+            Self::Text(text) | Self::Decimal(text) => Self::Bulk(text),
+            #[cfg(feature = "server")]
+            Self::BigNumber(text) => Self::Bulk(text),
+            Self::Set(items) => Self::Array(items),
+            #[cfg(feature = "server")]
+            Self::Push(items) => Self::Array(items),
             Self::Keyed(pairs) => Self::array(pairs),
             Self::Map(pairs) | Self::Pairs(pairs) => {
                 Self::Array(pairs.into_iter().flat_map(|(a, b)| [a, b]).collect())
@@ -139,6 +149,7 @@ impl Answer {
         }
     }
 
+    #[cfg(feature = "server")]
     pub fn in_resp3(self) -> Self {
         match self {
             Self::NilArray => Self::Nil,
@@ -157,9 +168,9 @@ impl From<Answer> for Reply {
             Answer::Error(error) => Self::Error(error),
             Answer::Integer(number) => Self::Integer(number),
             Answer::Bulk(bytes) => Self::Bulk(bytes),
-            Answer::Array(items) | Answer::Several(items) => {
-                Self::Array(items.into_iter().map(Self::from).collect())
-            }
+            Answer::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
+            #[cfg(feature = "server")]
+            Answer::Several(items) => Answer::Array(items).into(),
             other => other.in_resp2().into(),
         }
     }

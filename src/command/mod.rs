@@ -22,8 +22,10 @@ mod string;
 mod table;
 mod time;
 
+#[cfg(feature = "server")]
 pub(crate) use answer::Answer;
 pub use line::split_command;
 pub use reply::Reply;
 pub use spec::Command;
+#[cfg(feature = "server")]
 pub(crate) use table::{GROUPS, REDIS_VERSION, by_name, unknown};

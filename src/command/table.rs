@@ -14,6 +14,7 @@ use crate::db::Writer;
 use crate::error::{Error, Result};
 
 /// The Redis whose replies these commands give.
+#[cfg(feature = "server")]
 pub(crate) const REDIS_VERSION: &str = "8.8.0";
 
 /// Redis's groups, with their titles.

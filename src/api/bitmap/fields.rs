@@ -63,6 +63,8 @@ impl BitField {
 }
 
 /// # Bitfields
+///
+/// A missing key reads as zeros, and a key of another type is an error.
 impl Reader<'_> {
     /// The number in each of `fields`.
     pub fn bitfield_ro(
@@ -83,6 +85,8 @@ impl Reader<'_> {
 }
 
 /// # Bitfields
+///
+/// A missing key counts as zeros, and a key of another type is an error.
 impl Writer<'_> {
     /// Takes `steps` in order, and returns the result of each.
     ///

@@ -136,7 +136,8 @@ impl Reader<'_> {
 
 /// # Bitmaps
 ///
-/// A string grows as far as is written to, and runs of zeros take no space.
+/// A string grows as far as is written to, and runs of zeros take no space. A missing key counts as
+/// zeros, and a key of another type is an error, unless it is replaced whole.
 impl Writer<'_> {
     /// Sets the bit at `offset`, which must be below 2³², and returns the old one.
     ///

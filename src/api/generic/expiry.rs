@@ -58,8 +58,18 @@ impl Reader<'_> {
 /// # Deadlines
 ///
 /// A key is gone once the clock has passed its deadline, whether or not the database was open then.
+/// These work on every type. A missing key stays so, and the result is false.
 impl Writer<'_> {
     /// Gives `key` a deadline, and tells whether the key exists. A time that has passed removes it.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// let hour = std::time::Duration::from_secs(3600);
+    /// db.set("session", "ada")?;
+    /// assert!(db.expire("session", hour)?);
+    /// assert!(db.ttl("session")?.is_some_and(|left| left <= hour));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
     pub fn expire(&self, key: impl AsRef<[u8]>, expiry: impl Into<Expiry>) -> Result<bool> {
         self.expire_with(key, expiry, ExpireIf::Always)
     }

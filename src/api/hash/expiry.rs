@@ -33,6 +33,8 @@ pub(super) fn put(
 }
 
 /// # Deadlines of hash fields
+///
+/// A missing key has no fields, and a key of another type is an error.
 impl Reader<'_> {
     /// How long each of `fields` has left. `None` for one that is missing or has no deadline.
     pub fn httl(
@@ -73,7 +75,8 @@ impl Reader<'_> {
 
 /// # Deadlines of hash fields
 ///
-/// A hash is gone once all of its fields are. A deadline after the year 4199 counts as then.
+/// A hash is gone once all of its fields are. A deadline after the year 4199 counts as then. A
+/// missing key has no fields, and a key of another type is an error.
 impl Writer<'_> {
     /// Gives each of `fields` a deadline. A time that has passed removes them.
     ///

@@ -131,7 +131,8 @@ impl Reader<'_> {
 
 /// # Lists: the middle
 ///
-/// A key of another type is an error. A list that loses its last item is removed.
+/// A key of another type is an error. A list that loses its last item is removed. A missing key
+/// counts as an empty list, unless a method says otherwise.
 impl Writer<'_> {
     /// Replaces the item at `index`. A missing key is an error, as is an index out of range.
     pub fn lset(&self, key: impl AsRef<[u8]>, index: i64, item: impl AsRef<[u8]>) -> Result<()> {

@@ -62,6 +62,7 @@ impl Reader<'_> {
 /// # Sorted sets: storing combinations
 ///
 /// Each replaces whatever `destination` held, deadline too, and returns the number of members.
+/// Among `keys`, a missing one counts as empty, and one that is no set or sorted set is an error.
 impl Writer<'_> {
     /// Stores what [`zunion`](Reader::zunion) gives.
     ///

@@ -116,6 +116,8 @@ impl Reader<'_> {
 }
 
 /// # Sorted sets: removing members
+///
+/// A missing key counts as an empty set, and a key of another type is an error.
 impl Writer<'_> {
     /// Removes `member`, and tells whether it was there. A set that loses its last one is removed.
     pub fn zrem(&self, key: impl AsRef<[u8]>, member: impl AsRef<[u8]>) -> Result<bool> {

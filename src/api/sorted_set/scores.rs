@@ -76,6 +76,14 @@ fn valid(score: f64) -> Result<f64> {
 /// is NaN. A score of -0 is stored as 0.
 impl Writer<'_> {
     /// Sets the score of `member`, and tells whether the member is new.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// assert!(db.zadd("board", "ada", 12.0)?);
+    /// assert!(!db.zadd("board", "ada", 15.0)?);
+    /// assert_eq!(db.zscore("board", "ada")?, Some(15.0));
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
     pub fn zadd(
         &self,
         key: impl AsRef<[u8]>,
@@ -129,6 +137,13 @@ impl Writer<'_> {
     }
 
     /// Adds `by` to the score of `member`, which starts at zero, and returns the new score.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// db.zincrby("board", "ada", 12.0)?;
+    /// assert_eq!(db.zincrby("board", "ada", -2.5)?, 9.5);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
     pub fn zincrby(&self, key: impl AsRef<[u8]>, member: impl AsRef<[u8]>, by: f64) -> Result<f64> {
         Ok(self.zincrby_with(key, member, by, ZAddMode::Always)?.unwrap_or(by))
     }

@@ -49,7 +49,7 @@ impl Claim<'_> {
 /// # Consumer groups: taking over and handing back
 ///
 /// A missing key or group is an [error](crate::ErrorKind::NotFound). A pending entry that turns out
-/// to be deleted is no longer pending after a claim.
+/// to be deleted is no longer pending after a claim. A key of another type is an error.
 impl Writer<'_> {
     fn claim(
         &self,

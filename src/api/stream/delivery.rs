@@ -129,6 +129,8 @@ impl Reader<'_> {
 }
 
 /// # Consumer groups: reading
+///
+/// A key of another type is an error.
 impl Writer<'_> {
     /// Reads several streams as `consumer` of `group`, and returns those that have something new,
     /// and all whose pending entries were asked for. A missing key or group is an error.

@@ -38,7 +38,7 @@ fn start_at(group: &mut stream::Group, stream: &Stream, start: GroupStart) {
 
 /// # Consumer groups
 ///
-/// A missing key or group is an [error](ErrorKind::NotFound), as is a key of another type.
+/// A missing key or group is an [error](ErrorKind::NotFound), and a key of another type is one too.
 impl Reader<'_> {
     /// The groups of a stream, by name.
     pub fn xinfo_groups(&self, key: impl AsRef<[u8]>) -> Result<Vec<GroupInfo>> {

@@ -112,7 +112,8 @@ fn trim(txn: &mut Txn, stream: Stream, trim: Trim) -> Result<(Stream, u64)> {
 
 /// # Streams
 ///
-/// A key of another type is an error. A stream stays when it loses its last entry.
+/// A key of another type is an error. A stream stays when it loses its last entry. A missing key
+/// has no entries, unless a method says otherwise.
 impl Writer<'_> {
     /// Adds an entry of at least one field, and returns its id. A missing stream is made.
     pub fn xadd(

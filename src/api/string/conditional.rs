@@ -25,6 +25,9 @@ fn holds(condition: &Condition, view: View, key: &[u8]) -> Result<bool> {
 }
 
 /// # Strings, with conditions and deadlines
+///
+/// A missing key has no old string. A key of another type is an error if its value is compared or
+/// returned, and otherwise is replaced or removed like any other.
 impl Writer<'_> {
     /// Like [`set`](Self::set), with a condition or a deadline. Tells whether it wrote.
     ///

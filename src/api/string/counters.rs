@@ -113,6 +113,13 @@ fn read<N: Number>(txn: &Txn, key: &[u8]) -> Result<(N, Option<i64>)> {
 /// type.
 impl Writer<'_> {
     /// Adds one, and returns the sum.
+    ///
+    /// ```
+    /// # let db = rungdb::Db::in_memory()?;
+    /// assert_eq!(db.incr("visits")?, 1);
+    /// assert_eq!(db.get("visits")?.unwrap().parse::<u32>()?, 1);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
     pub fn incr(&self, key: impl AsRef<[u8]>) -> Result<i64> {
         self.incrby(key, 1)
     }
