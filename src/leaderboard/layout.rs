@@ -11,11 +11,10 @@ use crate::db::Reader;
 use crate::error::{Error, Result};
 use crate::types::{Bytes, system_time, unix_millis};
 
+/// What every key of every board starts with, so that a program can tell them from its own.
+pub const KEY_PREFIX: &str = "{lb:";
 /// Matches the keys that hold settings.
 pub(super) const ALL_SETTINGS: &str = "{lb:*}:settings";
-/// Matches the keys of all boards.
-#[cfg(feature = "redis")]
-pub(crate) const ALL_KEYS: &str = "{lb:*";
 /// What would end the hash tag, or have a meaning in a glob; and the escape itself.
 const ESCAPED: &[u8] = b"{}*?[]\\%";
 
@@ -24,13 +23,14 @@ fn prefix(name: &[u8]) -> Vec<u8> {
         true => format!("%{byte:02X}").into_bytes(),
         false => vec![*byte],
     };
-    [b"{lb:".to_vec(), name.iter().flat_map(escape).collect(), b"}:".to_vec()].concat()
+    [KEY_PREFIX.into(), name.iter().flat_map(escape).collect(), b"}:".to_vec()].concat()
 }
 
 /// What the keys of a board start with, if it is one of them.
 pub(crate) fn board_prefix(key: &[u8]) -> Option<&[u8]> {
     let tag = key.split_inclusive(|&byte| byte == b'}').next()?;
-    key.get(..=tag.len()).filter(|start| start.starts_with(b"{lb:") && start.ends_with(b"}:"))
+    key.get(..=tag.len())
+        .filter(|start| start.starts_with(KEY_PREFIX.as_bytes()) && start.ends_with(b"}:"))
 }
 
 fn join(parts: &[&[u8]]) -> Bytes {
@@ -43,8 +43,10 @@ pub(super) fn settings_key(name: &[u8]) -> Bytes {
 
 /// The reverse of [`settings_key`].
 pub(super) fn name_in(key: &[u8]) -> Option<Bytes> {
-    let mut pieces =
-        key.strip_prefix(b"{lb:")?.strip_suffix(b"}:settings")?.split(|&byte| byte == b'%');
+    let mut pieces = key
+        .strip_prefix(KEY_PREFIX.as_bytes())?
+        .strip_suffix(b"}:settings")?
+        .split(|&byte| byte == b'%');
     let mut name = pieces.next()?.to_vec();
     for piece in pieces {
         let (digits, rest) = piece.split_at_checked(2)?;

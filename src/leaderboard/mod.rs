@@ -36,8 +36,7 @@ mod table;
 mod window;
 
 pub use board::{Leaderboard, SubmitOptions};
-#[cfg(feature = "redis")]
-pub(crate) use layout::ALL_KEYS;
+pub use layout::KEY_PREFIX;
 pub(crate) use layout::board_prefix;
 pub use period::Period;
 pub use ranking::Ranking;

@@ -47,3 +47,22 @@ differences in 10 of 11 keys
     let line = r#"{"a":2.0,"b":1.5,"key":"same:z","name":{"base64":"/w=="},"part":"member"}"#;
     assert_eq!(here.run("diff a.db b.db same:z --json").1.trim(), line);
 }
+
+#[test]
+fn a_closed_pipe_hides_no_difference_and_no_damage() {
+    let here = Folder::new();
+    here.fill("a.db", "SET k 1");
+    here.fill("b.db", "SET k 2");
+    let mut damaged = std::fs::read(here.path("a.db")).unwrap();
+    damaged.truncate(damaged.len() / 2);
+    std::fs::write(here.path("damaged.db"), damaged).unwrap();
+    assert!(here.run("check damaged.db").1.contains("damaged: "));
+    for (call, code) in [("diff a.db b.db", 1), ("diff a.db a.db", 0), ("check damaged.db", 1)] {
+        let (_, closed) = std::io::pipe().unwrap();
+        assert_eq!(
+            here.command(call).stdout(closed).status().unwrap().code(),
+            Some(code),
+            "{call}"
+        );
+    }
+}

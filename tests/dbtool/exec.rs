@@ -85,6 +85,11 @@ fn a_script_has_transactions_never_blocks_and_may_be_in_utf_16() {
     assert!(replies[7].starts_with("error:\"EXECABORT") && replies[8..] == ["null", "\"é\""]);
     assert!(code == 1 && messages.contains("line 7: ERR wrong number"), "{messages}");
     assert!(here.feed("exec a.db", "MULTI\nDEL k").2.contains("were not run"));
+    let out = here.feed("exec a.db", "MULTI\nDEL k\nEXEC now\nEXISTS k").1;
+    assert!(
+        out.ends_with("of: wrong number of arguments for 'exec' command\n(integer) 1\n"),
+        "{out}"
+    );
 }
 
 #[test]

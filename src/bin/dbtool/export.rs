@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rungdb::interchange::{Copied, Format, Transfer};
+use rungdb::leaderboard::KEY_PREFIX;
 use rungdb::{Db, KeyType, Leaderboard};
 
 use crate::ranking::{Choice, Ranking};
@@ -200,7 +201,9 @@ impl Export {
         let mut names = Leaderboard::names(db)?;
         for key in db.scan_iter(self.pattern.as_encoded_bytes()) {
             let key = key?;
-            if !key.starts_with(b"{lb:") && db.key_type(&key)? == Some(KeyType::SortedSet) {
+            if !key.starts_with(KEY_PREFIX.as_bytes())
+                && db.key_type(&key)? == Some(KeyType::SortedSet)
+            {
                 names.push(key);
             }
             if let [a, b, ..] = &names[..] {

@@ -168,7 +168,6 @@ impl Ends {
                 format_args!("{} {}", HumanCount(*same), if *same == 1 { "was" } else { "were" }),
             )),
         });
-        // A closed pipe must not turn differences into success.
-        if differing.is_empty() { printed.map(|()| true) } else { Ok(false) }
+        show::verdict(printed, differing.is_empty())
     }
 }

@@ -88,7 +88,14 @@ impl Session {
         match (&*name, &mut self.queue) {
             (b"MULTI" | b"EXEC" | b"DISCARD", _) if words.len() > 1 => {
                 let name = words[0].to_string().to_lowercase();
-                Ok(self.refuse(format!("ERR wrong number of arguments for '{name}' command")))
+                let cause = format!("wrong number of arguments for '{name}' command");
+                if name == "exec" {
+                    self.queue = None;
+                    return Ok(error(format!(
+                        "EXECABORT Transaction discarded because of: {cause}"
+                    )));
+                }
+                Ok(self.refuse(format!("ERR {cause}")))
             }
             (b"MULTI", Some(_)) => Ok(error("ERR MULTI calls can not be nested")),
             (b"EXEC" | b"DISCARD", None) => {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::anyhow;
+use rungdb::leaderboard::KEY_PREFIX;
 use rungdb::{Bytes, Command, Db, Leaderboard};
 
 use crate::show;
@@ -54,7 +55,11 @@ pub fn no_key(db: &Db, file: &Path, key: &[u8]) -> anyhow::Error {
 pub fn no_match(pattern: &[u8]) -> String {
     let is_literal = !pattern.iter().any(|byte| b"*?[".contains(byte));
     let hint = if is_literal { "; end it with * for the keys that start so" } else { "" };
-    let boards = if pattern == b"*" { "" } else { "; a leaderboard's keys start with {lb:" };
+    let boards = if pattern == b"*" {
+        ""
+    } else {
+        &format!("; a leaderboard's keys start with {KEY_PREFIX}")
+    };
     format!("no key matches {}{hint}{boards}", show::quoted(pattern))
 }
 

@@ -57,8 +57,8 @@ fn print_report(flags: Flags, report: &Report, summary: &str) -> Result<bool> {
     });
     let lines = report.problems.iter().map(|problem| show::text(problem.to_string()) + "\n");
     let json = json!({ "keys": report.keys, "problems": Vec::from_iter(problems) });
-    print(flags, json, lines.collect::<String>() + &show::text(summary))?;
-    Ok(report.problems.is_empty())
+    let printed = print(flags, json, lines.collect::<String>() + &show::text(summary));
+    show::verdict(printed, report.problems.is_empty())
 }
 
 fn tally(report: &Report) -> (String, String) {

@@ -10,7 +10,7 @@ use super::super::transfer::Transfer;
 use super::side::{Meter, Missed, Side};
 use crate::algo::glob;
 use crate::error::{Error, ErrorKind, Result};
-use crate::leaderboard::{ALL_KEYS, board_prefix};
+use crate::leaderboard::{KEY_PREFIX, board_prefix};
 use crate::types::Bytes;
 
 /// Keys to a round trip, or to a transaction.
@@ -142,10 +142,12 @@ impl<'a, 'b> Run<'a, 'b> {
             keys.iter().filter_map(|key| board_prefix(key)).map(Bytes::from),
         );
         if !boards.is_empty() {
-            keys.extend(self.target.keys(ALL_KEYS.as_bytes())?.into_iter().filter(|key| {
-                board_prefix(key).is_some_and(|it| boards.contains(it))
-                    && glob::matches(&self.transfer.pattern, key)
-            }));
+            keys.extend(self.target.keys(format!("{KEY_PREFIX}*").as_bytes())?.into_iter().filter(
+                |key| {
+                    board_prefix(key).is_some_and(|it| boards.contains(it))
+                        && glob::matches(&self.transfer.pattern, key)
+                },
+            ));
         }
         keys.sort();
         keys.dedup();

@@ -74,19 +74,23 @@ impl Diff {
         let (mut compared, mut differing) = (0, 0);
         for pair in merged(keys, Bytes::clone) {
             let [a, b] = pair?;
-            differing += u64::from(self.compare(&dbs, &a.or(b).unwrap_or_default(), flags)?);
+            differing += match self.compare(&dbs, &a.or(b).unwrap_or_default(), flags) {
+                // Only a difference is printed there.
+                Err(error) if show::is_closed_pipe(&error) => return Ok(false),
+                differs => u64::from(differs?),
+            };
             compared += 1;
         }
         let compared = show::count(compared, "key");
-        match differing {
-            _ if flags.json => {}
-            0 => show::print(format_args!("no difference in {compared}"))?,
+        let printed = match differing {
+            _ if flags.json => Ok(()),
+            0 => show::print(format_args!("no difference in {compared}")),
             _ => show::print(format_args!(
                 "differences in {} of {compared}",
                 indicatif::HumanCount(differing)
-            ))?,
-        }
-        Ok(differing == 0)
+            )),
+        };
+        show::verdict(printed, differing == 0)
     }
 
     /// Prints how a key differs, and tells whether it does.

@@ -82,6 +82,14 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
+/// `is_well`, once it has been `printed`. A closed pipe must not turn bad news into success.
+pub fn verdict(printed: anyhow::Result<()>, is_well: bool) -> anyhow::Result<bool> {
+    match printed {
+        Err(error) if !is_closed_pipe(&error) => Err(error),
+        _ => Ok(is_well),
+    }
+}
+
 /// A message on stderr.
 pub fn note(message: impl Display) {
     let message = crate::arguments::without_passwords(message.to_string());
