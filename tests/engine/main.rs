@@ -9,6 +9,7 @@ mod leaderboard;
 mod lifecycle;
 mod opening;
 mod patterns;
+mod released;
 #[cfg(feature = "redis")]
 #[path = "../servers/mod.rs"]
 mod servers;

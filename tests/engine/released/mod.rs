@@ -1,0 +1,85 @@
+//! The files in `tests/released`, which every later version must open. They are never made again,
+//! and what is expected of them never changes.
+
+mod contents;
+mod writing;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rungdb::{Db, Indexing, Leaderboard};
+
+use crate::{Clock, HOUR, scratch};
+
+/// The clock stood here while the files were written.
+const WRITTEN: &str = "2026-01-05T12:00Z";
+/// The files have every key twice. In the crashed one, the first were made in the store and the
+/// second in the log, and the edits to both are in the log.
+const PREFIXES: [&str; 2] = ["old", "new"];
+
+fn released(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").join(name)
+}
+
+/// Reads a file with `bytes`, and then goes on in it.
+fn is_whole(bytes: &[u8], has_log: bool) {
+    let ((_folder, path), clock) = (scratch(), Clock::at(WRITTEN));
+    fs::write(&path, bytes).unwrap();
+    clock.advance(Duration::from_secs(10));
+    let assert_whole = |db: &Db| {
+        contents::assert_all(db);
+        assert_eq!(db.check().unwrap().problems, []);
+    };
+
+    let db = clock.options().read_only(true).indexing(Indexing::FirstUse).open(&path).unwrap();
+    assert_eq!(db.info().unwrap().log_used_bytes > 20_000, has_log);
+    assert_whole(&db);
+    db.close().unwrap();
+    assert!(fs::read(&path).unwrap() == bytes, "reading changed the file");
+
+    // The second time it is as this version has closed it.
+    for _ in 0..2 {
+        let db = clock.options().open(&path).unwrap();
+        assert_whole(&db);
+        db.close().unwrap();
+    }
+
+    let db = clock.options().open(&path).unwrap();
+    for prefix in PREFIXES {
+        contents::assert_replies(&db, prefix, contents::LATER_WRITES);
+        let board = Leaderboard::find(&db, prefix).unwrap().unwrap();
+        let cy = board.submit("cy", 5).unwrap();
+        assert_eq!((cy.old_rank, cy.rank, cy.score, cy.is_new_best), (Some(2), Some(1), 9.0, true));
+        assert_eq!(board.top(3).unwrap()[2].member, "cy", "the last to reach 9");
+    }
+    clock.advance(2 * HOUR);
+    for prefix in PREFIXES {
+        contents::assert_replies(&db, prefix, contents::AFTER_THE_DEADLINES);
+    }
+    assert_eq!(db.check().unwrap().problems, []);
+}
+
+#[test]
+fn a_closed_file_of_version_1_is_whole() {
+    is_whole(&fs::read(released("1-closed.db")).unwrap(), false);
+}
+
+#[test]
+fn a_crashed_file_of_version_1_is_whole() {
+    is_whole(&fs::read(released("1-crashed.db")).unwrap(), true);
+}
+
+/// With `RUNGDB_RECORD=1` it keeps them, if their format has none yet.
+#[test]
+fn the_same_files_are_whole_when_written_now() {
+    let (version, closed, crashed) = writing::files();
+    for (name, bytes, has_log) in [("closed", closed, false), ("crashed", crashed, true)] {
+        is_whole(&bytes, has_log);
+        let path = released(&format!("{version}-{name}.db"));
+        if std::env::var_os("RUNGDB_RECORD").is_some() && !path.exists() {
+            fs::write(&path, bytes).unwrap();
+        }
+        assert!(path.exists(), "format {version} has no files: run this with RUNGDB_RECORD=1");
+    }
+}
