@@ -19,6 +19,8 @@ mod shell;
 mod show;
 mod spreadsheet;
 mod suggest;
+#[cfg(test)]
+mod surface;
 mod unfit;
 mod upkeep;
 

@@ -1,0 +1,52 @@
+//! Holds the subcommands and flags to `tests/dbtool/calls.txt`. `RUNGDB_RECORD=1` rewrites it.
+
+use std::{env, fs};
+
+use clap::{Arg, CommandFactory};
+
+const LISTING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/dbtool/calls.txt");
+
+/// All that a script can depend on: its names or its place, its values, and its default.
+fn describe(argument: &Arg) -> String {
+    let mut words = Vec::from_iter(argument.get_index().map(|place| format!("#{place}")));
+    words.extend(argument.get_short().map(|name| format!("-{name}")));
+    let names =
+        argument.get_long().into_iter().chain(argument.get_all_aliases().unwrap_or_default());
+    words.extend(names.map(|name| format!("--{name}")));
+    if argument.get_action().takes_values() {
+        let choices = argument.get_possible_values();
+        let choices = Vec::from_iter(choices.iter().flat_map(|it| it.get_name_and_aliases()));
+        words.push(match argument.get_value_names() {
+            Some([name, ..]) if choices.is_empty() => name.to_string(),
+            _ => choices.join("|"),
+        });
+        let defaults = argument.get_default_values().iter();
+        words.extend(defaults.map(|value| format!("(default {})", value.display())));
+    }
+    words.extend(matches!(argument.get_action(), clap::ArgAction::Append).then(|| "...".into()));
+    words.extend(argument.is_required_set().then(|| "(required)".into()));
+    words.join(" ")
+}
+
+#[test]
+fn the_subcommands_and_flags_are_the_listed_ones() {
+    let mut dbtool = crate::Call::command();
+    dbtool.build();
+    let mut listing = String::new();
+    for call in [&dbtool].into_iter().chain(dbtool.get_subcommands()) {
+        let is_own = |argument: &&Arg| {
+            call.get_name() == "dbtool"
+                || dbtool.get_arguments().all(|it| it.get_id() != argument.get_id())
+        };
+        for argument in call.get_arguments().filter(is_own) {
+            listing += &format!("{} {}\n", call.get_name(), describe(argument));
+        }
+    }
+    if env::var_os("RUNGDB_RECORD").is_some() {
+        fs::write(LISTING, &listing).unwrap();
+    }
+    assert!(
+        fs::read_to_string(LISTING).unwrap() == listing,
+        "run this test with RUNGDB_RECORD=1; a line that goes or changes may break a script"
+    );
+}
