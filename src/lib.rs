@@ -58,6 +58,9 @@
 //! One handle at a time can write a file. Any number of [read-only](Options::read_only) ones can
 //! look at it meanwhile, from any process. [`Upkeep`] checks, backs up and recovers files.
 //!
+//! A mobile app [suspends](Db::suspend) its database when it goes to the background, and
+//! [releases memory](Db::release_memory) when the system asks.
+//!
 //! # Errors
 //!
 //! There is one [`Error`], whose [`kind`](Error::kind) is for programs and whose message names the

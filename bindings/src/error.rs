@@ -1,0 +1,80 @@
+//! The exceptions.
+
+use std::fmt;
+
+use rungdb::ErrorKind;
+
+pub type Result<T, E = DbError> = std::result::Result<T, E>;
+
+/// Any failure. Its message names the cause. No case will be added: a new kind comes as `Other`.
+#[derive(Debug, uniffi::Error)]
+#[uniffi(flat_error)]
+pub enum DbError {
+    /// The key holds another type than the command works on.
+    WrongType(String),
+    /// An argument, or the stored value, is not one that the call can work with.
+    InvalidInput(String),
+    /// A key, member or value is over its size limit.
+    TooLarge(String),
+    /// The file, or a key or consumer group that the command requires, does not exist.
+    NotFound(String),
+    /// The file or consumer group to be made exists already.
+    AlreadyExists(String),
+    /// Another handle, in this process or another, has the file.
+    Busy(String),
+    /// A write was tried through a read-only handle.
+    ReadOnly(String),
+    /// The database has been closed.
+    Closed(String),
+    /// The database is suspended.
+    Suspended(String),
+    /// The file is not a rungdb database.
+    NotADatabase(String),
+    /// The file was written in a format newer than this version reads.
+    NewerFormat(String),
+    /// The file is damaged.
+    Corrupt(String),
+    /// The disk, or the user's quota, is full.
+    DiskFull(String),
+    /// Any other failure of the operating system.
+    Io(String),
+    /// None of the above.
+    Other(String),
+}
+
+/// Lists once the cases that are named after an [`ErrorKind`].
+macro_rules! kinds {
+    ($($kind:ident)*) => {
+        impl From<rungdb::Error> for DbError {
+            fn from(error: rungdb::Error) -> Self {
+                match error.kind() {
+                    $(ErrorKind::$kind => Self::$kind(error.to_string()),)*
+                    _ => Self::Other(error.to_string()),
+                }
+            }
+        }
+
+        impl fmt::Display for DbError {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let ($(Self::$kind(message))|* | Self::Other(message)) = self;
+                f.write_str(message)
+            }
+        }
+    };
+}
+kinds! {
+    WrongType InvalidInput TooLarge NotFound AlreadyExists Busy ReadOnly Closed Suspended
+    NotADatabase NewerFormat Corrupt DiskFull Io
+}
+
+/// For a choice that the library has gained, and the bindings have not.
+pub fn unknown(choice: impl fmt::Debug) -> DbError {
+    DbError::Other(format!("the bindings have no name for {choice:?}"))
+}
+
+/// Refuses a negative number.
+pub fn unsigned<T: TryFrom<i64>>(name: &str, number: impl Into<i64>) -> Result<T> {
+    let number = number.into();
+    let fault = if number < 0 { "negative" } else { "too large" };
+    T::try_from(number).map_err(|_| DbError::InvalidInput(format!("{name} is {fault}: {number}")))
+}
