@@ -43,7 +43,7 @@ fn main() -> Result<()> {
     db.transaction(|tx| {
         tx.copy("likes:1", "hat")?;
         for prize in ["first", "second", "third"] {
-            for winner in tx.spop("hat", 1)? {
+            if let Some(winner) = tx.spop("hat")? {
                 println!("{prize} prize: {winner}");
                 tx.hset("winners", winner, prize)?;
             }

@@ -161,8 +161,13 @@ impl Writer<'_> {
         self.change(|txn| Table::edit(txn, key, Kind::Set, |set, txn| remove(set, txn, &members)))
     }
 
+    /// Removes and returns a member drawn at random, or `None` if the key is missing.
+    pub fn spop(&self, key: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
+        Ok(self.spop_many(key, 1)?.pop())
+    }
+
     /// Removes and returns up to `count` members, drawn as [`srandmember`](Reader::srandmember) does.
-    pub fn spop(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<Bytes>> {
+    pub fn spop_many(&self, key: impl AsRef<[u8]>, count: u64) -> Result<Vec<Bytes>> {
         let key = key.as_ref();
         self.together(|db| {
             let drawn = db.srandmember(key, count.try_into().unwrap_or(i64::MAX))?;

@@ -56,7 +56,7 @@ pub(super) const COMMANDS: &[Command] = &[
     .typed("smove", "O(1)"),
     Command::write("spop", -2, spop)
         .about("key [count]", "Remove and return members drawn at random")
-        .typed("spop", EACH),
+        .typed("spop spop_many", EACH),
     Command::read("srandmember", -2, srandmember)
         .about("key [count]", "Members drawn at random")
         .typed("srandmember", EACH),
@@ -90,8 +90,8 @@ fn sintercard(db: &Reader, args: &mut Args) -> Result<Answer> {
 fn spop(db: &Writer, args: &mut Args) -> Result<Answer> {
     require(args.len() <= 2, "syntax error")?;
     Ok(match (args.word()?, args.pop_count()?) {
-        (key, Some(count)) => Answer::set(db.spop(key, count)?),
-        (key, None) => db.spop(key, 1)?.pop().into(),
+        (key, Some(count)) => Answer::set(db.spop_many(key, count)?),
+        (key, None) => db.spop(key)?.into(),
     })
 }
 

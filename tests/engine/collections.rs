@@ -39,7 +39,7 @@ fn draws_are_uniform_in_small_and_large_collections_that_have_had_removals() {
         assert_uniform(
             len,
             draws.clone().map(|_| {
-                let winners = db.spop("set", 3).unwrap();
+                let winners = db.spop_many("set", 3).unwrap();
                 assert_eq!(db.sadd_many("set", &winners).unwrap(), 3);
                 winners[2].clone()
             }),

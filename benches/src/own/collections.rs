@@ -58,7 +58,7 @@ const COLLECTIONS: &[Collection] = &[
         len: |db| db.scard(KEY),
         steps: &[
             ("SRANDMEMBER", |db, _, _| used(db.srandmember(KEY, 1))),
-            ("SPOP, SADD", |db, _, _| used(db.sadd_many(KEY, db.spop(KEY, 1)?))),
+            ("SPOP, SADD", |db, _, _| used(db.sadd_many(KEY, db.spop(KEY)?))),
         ],
     },
     Collection {
