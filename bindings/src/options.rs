@@ -3,7 +3,7 @@
 use crate::error::{Result, unsigned};
 use crate::time::Length;
 
-/// What an acknowledged write survives.
+/// What an acknowledged write survives. It may gain cases.
 #[derive(uniffi::Enum)]
 pub enum Durability {
     /// A killed process, and power loss. Each commit waits for the disk.
@@ -12,7 +12,8 @@ pub enum Durability {
     Periodic,
 }
 
-/// When the in-memory indexes of sorted sets are built. Opening never waits for them.
+/// When the in-memory indexes of sorted sets are built. Opening never waits for them. It may gain
+/// cases.
 #[derive(uniffi::Enum)]
 pub enum Indexing {
     /// In the background as far as the memory budget goes, and on first use for the rest.

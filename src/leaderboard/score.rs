@@ -12,8 +12,8 @@ mod sealed {
     }
 }
 
-/// A number that can be submitted: any integer or float from -2^53 to 2^53. One beyond is refused,
-/// and not rounded. No other crate can implement it.
+/// A number that can be submitted: an integer or float of up to 64 bits, from -2^53 to 2^53. One
+/// beyond is refused, and not rounded. No other crate can implement it.
 pub trait Score: sealed::Sealed {}
 
 macro_rules! scores {

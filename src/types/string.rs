@@ -57,7 +57,7 @@ impl Default for SetOptions {
 }
 
 /// The bounds and deadline of a counter, for [`increx`](crate::Writer::increx).
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct IncrOptions<N> {
     pub(crate) min: Option<N>,

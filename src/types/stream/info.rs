@@ -67,7 +67,8 @@ pub struct GroupInfo {
     pub last_delivered: StreamId,
     /// How many of the entries ever added it has passed, if that is known.
     pub entries_read: Option<u64>,
-    /// How many entries it has still to deliver, if that is known.
+    /// How many entries it has still to deliver, if that is known. As in Redis, it is negative if
+    /// the group was [said](crate::GroupStart::entries_read) to have read more than were added.
     pub lag: Option<i64>,
 }
 
