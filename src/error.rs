@@ -20,7 +20,7 @@ pub enum ErrorKind {
     TooLarge,
     /// The file, or a key or consumer group that the command requires, does not exist.
     NotFound,
-    /// The file or consumer group to be made exists already.
+    /// The file, key or consumer group to be made exists already.
     AlreadyExists,
     /// Another handle, in this process or another, is in the way.
     Busy,
@@ -36,6 +36,8 @@ pub enum ErrorKind {
     NotADatabase,
     /// The file was written in a format newer than this version reads.
     NewerFormat,
+    /// The data to be imported, pulled or restored is of a type that rungdb lacks.
+    Unsupported,
     /// The file is damaged.
     Corrupt,
     /// The disk, or the user's quota, is full.
@@ -178,7 +180,8 @@ impl Error {
     }
 
     fn is_command_error(&self) -> bool {
-        matches!(self.kind(), ErrorKind::WrongType | ErrorKind::InvalidInput | ErrorKind::TooLarge)
+        use ErrorKind::{InvalidInput, TooLarge, Unsupported, WrongType};
+        matches!(self.kind(), WrongType | InvalidInput | TooLarge | Unsupported)
     }
 
     /// Rewords the error as Redis's error reply: a code, then the cause, naming no key.

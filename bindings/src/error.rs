@@ -18,7 +18,7 @@ pub enum DbError {
     TooLarge(String),
     /// The file, or a key or consumer group that the command requires, does not exist.
     NotFound(String),
-    /// The file or consumer group to be made exists already.
+    /// The file, key or consumer group to be made exists already.
     AlreadyExists(String),
     /// Another handle, in this process or another, has the file.
     Busy(String),

@@ -73,7 +73,7 @@ impl<'a> Transfer<'a> {
     }
 
     /// Whether an import of RDB or a pull [leaves out](Copied::skipped) what rungdb lacks, such as
-    /// arrays and the data of modules. Otherwise that is an error.
+    /// arrays and the data of modules. Otherwise that is an [error](crate::ErrorKind::Unsupported).
     pub fn skip_unsupported(self, skip: bool) -> Self {
         Self { skips_unsupported: skip, ..self }
     }

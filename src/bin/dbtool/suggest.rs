@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::anyhow;
 use rungdb::leaderboard::KEY_PREFIX;
-use rungdb::{Bytes, Command, Db, Leaderboard};
+use rungdb::{Bytes, Command, Db, ErrorKind, Leaderboard};
 
 use crate::show;
 
@@ -63,12 +63,13 @@ pub fn no_match(pattern: &[u8]) -> String {
     format!("no key matches {}{hint}{boards}", show::quoted(pattern))
 }
 
-/// Adds the flag that would let an import or a pull go ahead.
+/// Adds the flag that would let an import or a pull go ahead. Where one kind of error has several
+/// causes, the library's wording tells them apart, and `tests/dbtool` holds it to that.
 pub fn import_flag(error: rungdb::Error) -> anyhow::Error {
-    match error.to_string() {
-        cause if cause.ends_with("; choose one") => anyhow!("{cause} with --db"),
-        cause if cause.ends_with("skips nothing unasked") => {
-            anyhow!("{cause}; give --skip-unsupported")
+    match error.kind() {
+        ErrorKind::Unsupported => anyhow!("{error}; give --skip-unsupported"),
+        ErrorKind::InvalidInput if error.to_string().ends_with("; choose one") => {
+            anyhow!("{error} with --db")
         }
         _ => overwriting(error),
     }
@@ -76,6 +77,6 @@ pub fn import_flag(error: rungdb::Error) -> anyhow::Error {
 
 pub fn overwriting(error: rungdb::Error) -> anyhow::Error {
     let is_unasked =
-        error.kind() == rungdb::ErrorKind::AlreadyExists && error.to_string().ends_with("unasked");
+        error.kind() == ErrorKind::AlreadyExists && error.to_string().ends_with("unasked");
     if is_unasked { anyhow!("{error}; give --overwrite") } else { error.into() }
 }

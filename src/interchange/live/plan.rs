@@ -126,7 +126,7 @@ impl<'a, 'b> Run<'a, 'b> {
                     let cause = format!(
                         "its type {name:?} is one that rungdb lacks, and it skips nothing unasked"
                     );
-                    return Err(Error::invalid(cause).at_key(&key));
+                    return Err(Error::new(ErrorKind::Unsupported, cause).at_key(&key));
                 }
                 *skipped.entry(keys_of_type(name)).or_default() += 1;
                 unsupported.insert(key);

@@ -40,8 +40,9 @@ impl Reader<'_> {
 /// # Values in Redis's format
 impl Writer<'_> {
     /// Makes `key` from a `payload` of [`dump`](Reader::dump), or of `DUMP` on Redis or Valkey. It
-    /// is an [error](ErrorKind::AlreadyExists) if `key` exists, as is a payload that is damaged or
-    /// of a type that rungdb lacks. A time that has passed makes no key.
+    /// is an error if `key` [exists](ErrorKind::AlreadyExists), or if the payload is
+    /// [damaged](ErrorKind::InvalidInput) or of a type that rungdb [lacks](ErrorKind::Unsupported).
+    /// A time that has passed makes no key.
     pub fn restore(
         &self,
         key: impl AsRef<[u8]>,
@@ -89,7 +90,10 @@ fn restore(db: &Writer, key: &[u8], payload: &[u8], expiry: Expiry) -> Result<()
     db.del(key)?;
     match fill(db, key, &mut Input::new(&mut body), version) {
         Ok(Filled::Whole) => {}
-        Ok(Filled::Foreign(name)) => return Err(refuse(&format!("rungdb has no type {name}"))),
+        Ok(Filled::Foreign(name)) => {
+            let cause = format!("rungdb has no type {name}");
+            return Err(Error::new(ErrorKind::Unsupported, cause).at_key(key));
+        }
         Err(error) if !is_fault_of_payload(&error) => return Err(error),
         _ => return Err(refuse("Bad data format")),
     }

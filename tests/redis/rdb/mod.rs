@@ -118,8 +118,10 @@ fn a_sparse_bitmap_stays_small() {
 #[test]
 fn what_we_lack_is_named_and_skipped_only_on_request() {
     let (db, file) = (empty(), saved("unsupported"));
+    let error = Transfer::new().import(&db, Format::Rdb, &*file).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
     assert_eq!(
-        Transfer::new().import(&db, Format::Rdb, &*file).unwrap_err().to_string(),
+        error.to_string(),
         "rungdb has no place for its function libraries (1), keys of type array (1, such as \
          \"array\"), keys of type vectorset (1, such as \"vectors\"), and skips nothing unasked"
     );

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::algo::glob;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::interchange::copied::keys_of_database;
 use crate::types::Bytes;
 
@@ -93,7 +93,7 @@ impl<'a> Account<'a> {
                 None => format!("{what} ({count})"),
             }));
             let cause = format!("rungdb has no place for its {all}, and skips nothing unasked");
-            return Err(Error::invalid(cause));
+            return Err(Error::new(ErrorKind::Unsupported, cause));
         }
         for (number, keys) in std::mem::take(&mut self.databases) {
             if chosen.is_some_and(|chosen| chosen != number) {
