@@ -12,6 +12,7 @@ pub(crate) mod integrity;
 mod iter;
 mod list;
 mod pick;
+pub(crate) mod piece;
 pub(crate) mod portable;
 mod set;
 mod sorted_set;

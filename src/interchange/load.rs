@@ -5,7 +5,7 @@ use hashbrown::HashSet;
 use super::copied::Copied;
 use super::sink::Sink;
 use crate::algo::glob;
-use crate::api::portable::{Heading, Piece};
+use crate::api::piece::{Heading, Piece};
 use crate::db::Writer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::leaderboard::board_prefix;

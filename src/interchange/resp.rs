@@ -9,7 +9,7 @@ use std::ops::Bound;
 
 use super::sink::{Sink, write_failed};
 use crate::algo::number::format_float;
-use crate::api::portable::{Heading, Held, Piece};
+use crate::api::piece::{Heading, Held, Piece};
 use crate::db::Reader;
 use crate::error::Result;
 use crate::types::{Bytes, KeyType, StreamId, XPendingOptions};

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::api::portable::{Heading, Piece};
+use crate::api::piece::{Heading, Piece};
 use crate::error::{Error, Result};
 
 pub(super) trait Sink {

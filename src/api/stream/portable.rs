@@ -2,7 +2,7 @@
 
 use super::group::Group;
 use super::store::Stream;
-use crate::api::portable::{Held, Piece, Taker, batched, entry_size};
+use crate::api::piece::{Held, Piece, Taker, batched, entry_size};
 use crate::db::Writer;
 use crate::error::{Error, Result};
 use crate::format::row::Id;

@@ -9,7 +9,7 @@ use rungdb::{Bytes, Reply, split_command};
 
 use crate::decode::decoded;
 use crate::session::{self, Session};
-use crate::{Flags, arguments, show};
+use crate::{Flags, secrets, show};
 
 /// Room for the longest string with every byte escaped, and its key.
 const LONGEST_LINE: u64 = 2100 << 20;
@@ -59,7 +59,7 @@ impl Exec {
             return script(session, flags, |_, _| Ok(None));
         }
         // The reply to an unknown command would repeat it, password and all.
-        ensure!(!arguments::is_url(&self.words[0].to_string_lossy()), "a URL is no command");
+        ensure!(!secrets::is_url(&self.words[0].to_string_lossy()), "a URL is no command");
         let reply = session.execute(&words)?;
         session.require_file()?;
         print(&words, &reply, flags)?;

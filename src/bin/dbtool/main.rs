@@ -13,6 +13,7 @@ mod live;
 mod look;
 mod open;
 mod ranking;
+mod secrets;
 mod serve;
 mod session;
 mod shell;

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::api::portable::{Heading, Held, Piece};
+use crate::api::piece::{Heading, Held, Piece};
 use crate::error::{Error, Result};
 use crate::types::{Bytes, KeyType, StreamEntry, StreamId};
 

@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::sink::{Sink, read_failed, write_failed};
-use crate::api::portable::{Heading, Piece};
+use crate::api::piece::{Heading, Piece};
 use crate::error::{Error, ErrorKind, Result};
 use line::Line;
 

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use super::super::sink::Sink;
-use crate::api::portable::{Heading, Held, Piece};
+use crate::api::piece::{Heading, Held, Piece};
 use crate::error::Result;
 use crate::types::{Bytes, KeyType};
 

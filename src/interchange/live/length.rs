@@ -1,6 +1,6 @@
 //! How long a value is, to tell whether all of it has passed to or from a server.
 
-use crate::api::portable::Piece;
+use crate::api::piece::Piece;
 use crate::types::KeyType;
 
 /// The command that asks a server for it.

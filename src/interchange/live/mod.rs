@@ -6,6 +6,7 @@
 mod digest;
 mod fetch;
 mod length;
+mod partial;
 mod plan;
 mod push;
 mod rest;

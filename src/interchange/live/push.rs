@@ -5,29 +5,20 @@ use hashbrown::HashMap;
 use super::super::resp::Output;
 use super::super::sink::Sink;
 use super::length;
+use super::partial::partial;
 use super::plan::{Job, Sender, are_kin};
-use crate::api::portable::{Heading, Piece};
+use crate::api::piece::{Heading, Piece};
 use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
-use crate::remote::{Redis, Request, Script, tag_beside};
+use crate::remote::{Redis, Request, Script};
 use crate::types::{Bytes, KeyType};
 
-const PARTIAL: &str = "rungdb-partial:{";
 /// Bytes of commands to a round trip.
 const PIPELINE: usize = 1 << 20;
 /// What expires within so many milliseconds may be gone by the time that its key is named.
 const SOON: i64 = 10_000;
 
 static PUBLISH: Script = Script::new(include_str!("publish.lua"));
-
-/// It is the same in every run, so that the next clears away what a broken one left.
-fn partial(key: &[u8]) -> Bytes {
-    [format!("{PARTIAL}{}}}:", tag_beside(key)).as_bytes(), key].concat().into()
-}
-
-pub(super) fn is_partial(key: &[u8]) -> bool {
-    key.starts_with(PARTIAL.as_bytes())
-}
 
 /// Returns how many keys arrived.
 pub(super) fn deliver(db: &Db, redis: &Redis, jobs: &[Job], send: Sender) -> Result<u64> {

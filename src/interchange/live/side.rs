@@ -4,8 +4,10 @@ use hashbrown::HashMap;
 
 use super::super::sink::Sink;
 use super::digest::{Digest, Digests};
-use super::{fetch, push};
-use crate::api::portable::{self, Heading, Piece};
+use super::fetch::{self, Missed};
+use super::partial::is_partial;
+use crate::api::piece::{Heading, Piece};
+use crate::api::portable;
 use crate::db::Db;
 use crate::error::Result;
 use crate::remote::Redis;
@@ -16,16 +18,6 @@ use crate::upkeep::Progress;
 pub(super) enum Side<'a> {
     File(&'a Db),
     Redis(&'a Redis),
-}
-
-/// The keys that a read did not hand over, or not whole.
-#[derive(Default)]
-pub(super) struct Missed {
-    pub absent: Vec<Bytes>,
-    /// They went, or changed their length, while they were read. The sink has had a part.
-    pub torn: Vec<Bytes>,
-    /// With the names of their types.
-    pub unsupported: Vec<(Bytes, Bytes)>,
 }
 
 impl Side<'_> {
@@ -40,7 +32,7 @@ impl Side<'_> {
         match self {
             Self::File(db) => db.scan_iter(pattern).collect(),
             Self::Redis(redis) => {
-                Ok(redis.keys(pattern)?.into_iter().filter(|key| !push::is_partial(key)).collect())
+                Ok(redis.keys(pattern)?.into_iter().filter(|key| !is_partial(key)).collect())
             }
         }
     }

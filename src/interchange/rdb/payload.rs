@@ -3,7 +3,8 @@
 use super::codes::{CHECKSUM, NEWEST, VALKEY};
 use super::read::{self, Input};
 use super::write::{Encoder, Put, kind_of, version_of};
-use crate::api::portable::{self, Piece};
+use crate::api::piece::Piece;
+use crate::api::portable;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Bytes, Expiry, KeyType};

@@ -92,7 +92,7 @@ pub fn verdict(printed: anyhow::Result<()>, is_well: bool) -> anyhow::Result<boo
 
 /// A message on stderr.
 pub fn note(message: impl Display) {
-    let message = crate::arguments::without_passwords(message.to_string());
+    let message = crate::secrets::without_passwords(message.to_string());
     _ = writeln!(io::stderr(), "dbtool: {}", text(message));
 }
 

@@ -7,12 +7,21 @@ mod value;
 use std::collections::VecDeque;
 
 use super::super::sink::Sink;
-use super::side::Missed;
-use crate::api::portable::Heading;
+use crate::api::piece::Heading;
 use crate::error::Result;
 use crate::remote::{Redis, Request};
 use crate::types::{Bytes, KeyType};
 use value::Reading;
+
+/// The keys that a read did not hand over, or not whole.
+#[derive(Default)]
+pub(super) struct Missed {
+    pub absent: Vec<Bytes>,
+    /// They went, or changed their length, while they were read. The sink has had a part.
+    pub torn: Vec<Bytes>,
+    /// With the names of their types.
+    pub unsupported: Vec<(Bytes, Bytes)>,
+}
 
 /// The keys that can be read, and the others.
 pub(super) fn look_up(redis: &Redis, keys: &[Bytes]) -> Result<(Vec<Heading>, Missed)> {

@@ -1,7 +1,7 @@
 //! A stream: its entries, then its counts, groups and consumers, then what each group has pending.
 
 use super::value::{self, Reading};
-use crate::api::portable::{Held, Piece, entry_size};
+use crate::api::piece::{Held, Piece, entry_size};
 use crate::error::Result;
 use crate::remote::{Answer, Request, Words};
 use crate::types::{Bytes, StreamEntry, StreamId};

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::super::length;
 use super::stream;
-use crate::api::portable::{Heading, Piece};
+use crate::api::piece::{Heading, Piece};
 use crate::error::Result;
 use crate::remote::{Answer, Request, Words};
 use crate::types::{Bytes, KeyType};

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 
 use super::codes::{NEWEST, OLDEST_READ, VALKEY, op};
-use crate::api::portable::Heading;
+use crate::api::piece::Heading;
 use crate::error::{Error, ErrorKind, Result};
 use crate::interchange::copied::{LIBRARIES, keys_of_type};
 use crate::interchange::sink::Sink;

@@ -1,7 +1,7 @@
 //! A stream as pieces. The pending entries of one group are held, since their consumers come later.
 
 use super::input::Input;
-use crate::api::portable::{Held, Piece, Taker, batched, entry_size};
+use crate::api::piece::{Held, Piece, Taker, batched, entry_size};
 use crate::api::{MOST_TOKENS, TOKEN_SECONDS};
 use crate::error::Result;
 use crate::format::stream::Head;

@@ -2,7 +2,7 @@
 
 use super::input::Input;
 use super::stream::{self, Producers};
-use crate::api::portable::{MOST_BYTES, Piece, Taker, batched};
+use crate::api::piece::{MOST_BYTES, Piece, Taker, batched};
 use crate::error::Result;
 use crate::interchange::rdb::codes::kind::*;
 use crate::interchange::rdb::codes::{VALKEY, malformed};

@@ -7,7 +7,7 @@ mod value;
 use std::io::Write;
 
 use super::codes::{OLDEST_WRITTEN, op};
-use crate::api::portable::{Heading, Piece};
+use crate::api::piece::{Heading, Piece};
 use crate::db::Reader;
 use crate::error::{Error, Result};
 use crate::format::row::Entry;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::put::Put;
-use crate::api::portable::{Held, Piece, entry_size, stream};
+use crate::api::piece::{Held, Piece, entry_size};
+use crate::api::portable::stream;
 use crate::api::{MOST_TOKENS, TOKEN_SECONDS};
 use crate::error::Result;
 use crate::format::row::Id;

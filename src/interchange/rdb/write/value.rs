@@ -2,7 +2,8 @@
 
 use super::put::Put;
 use super::stream::{self, StreamEncoder};
-use crate::api::portable::{self, Piece};
+use crate::api::piece::Piece;
+use crate::api::portable;
 use crate::error::Result;
 use crate::format::row::Value;
 use crate::interchange::rdb::codes::OLDEST_WRITTEN;
