@@ -13,6 +13,7 @@ mod released;
 #[cfg(feature = "redis")]
 #[path = "../servers/mod.rs"]
 mod servers;
+mod shorthands;
 mod transactions;
 mod upkeep;
 
