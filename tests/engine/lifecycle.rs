@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rungdb::{Db, ErrorKind, Event, Upkeep};
 
@@ -114,6 +114,25 @@ fn suspending_among_threads_keeps_exactly_the_acknowledged_writes() {
     assert_eq!(Upkeep::new().check(&path).unwrap().problems, []);
     db.resume().unwrap();
     assert_eq!(db.zscore("board", "ada").unwrap(), Some(acknowledged.into()));
+}
+
+#[test]
+fn threads_that_keep_retrying_do_not_hold_up_suspending_or_resuming() {
+    let (db, is_over, start) = (Db::in_memory().unwrap(), AtomicBool::new(false), Instant::now());
+    let is_late = || start.elapsed() > Duration::from_secs(30);
+    let outcome = std::thread::scope(|scope| {
+        for _ in 0..32 {
+            scope.spawn(|| {
+                while !is_over.load(SeqCst) && !is_late() {
+                    _ = db.incr("count");
+                }
+            });
+        }
+        let outcome = (0..3).try_for_each(|_| db.suspend().and(db.resume()));
+        is_over.store(true, SeqCst);
+        outcome
+    });
+    assert!(outcome.is_ok() && !is_late());
 }
 
 #[test]

@@ -82,7 +82,12 @@ impl Engine {
     /// The role, which is not `Detached`; or else why there is no file.
     #[inline]
     fn attached(&self) -> Result<RwLockReadGuard<'_, Role>> {
-        let role = self.role();
+        // While the role waits to change, the state is an error. Callers who keep retrying would
+        // otherwise hold the role between them for ever.
+        let role = match self.role.try_read() {
+            Some(role) => role,
+            None => self.read(|_| Ok(())).map(|()| self.role())?,
+        };
         let Role::Detached = *role else { return Ok(role) };
         // The state cannot come back while the role is held.
         Err(self.read(|_| Ok(())).err().unwrap_or_else(Error::closed))
