@@ -30,3 +30,24 @@ fn a_periodic_write_is_synced_unasked_and_then_the_disk_is_left_alone() {
         ));
     }
 }
+
+#[test]
+fn a_periodic_write_is_synced_while_suspending_waits_for_a_transaction() {
+    let flush_interval = Duration::from_secs(3600);
+    let config = Config { threads: true, flush_interval, ..small(Durability::Periodic) };
+    let life = Life::new(File::default(), &Expected::nothing(), &config, Trouble::default());
+    let db = life.open().unwrap();
+    db.incr("count").unwrap();
+    let before = life.calls();
+    let has_synced = |_| {
+        sleep(Duration::from_millis(20));
+        matches!(life.disk.machine.lock().calls[before..], [Call::Sync(_)])
+    };
+    let is_synced = std::thread::scope(|scope| {
+        db.transaction(|_| {
+            scope.spawn(|| db.suspend().unwrap());
+            Ok((0..500).any(has_synced))
+        })
+    });
+    assert!(is_synced.unwrap());
+}

@@ -111,7 +111,9 @@ impl Engine {
             // The other half of the interval is left for the disk.
             wake.wait_while_for(&mut stop, |stop| !*stop, self.shared.config.flush_interval / 2);
             if *stop {
-                return Ok(());
+                drop(stop);
+                // Closing may have long to wait for a transaction.
+                return log.sync_to(log.head());
             }
             flush_requested.store(false, Relaxed);
             drop(stop);
