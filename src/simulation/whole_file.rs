@@ -52,3 +52,16 @@ fn checks_and_backups_are_whole_beside_writes() {
     });
     assert_eq!(looks.unwrap(), vec![(vec![], 500); 10]);
 }
+
+#[test]
+fn a_copy_that_outlives_its_reader_keeps_writers_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("game.db");
+    open(&path, false).unwrap().set("k", "v").unwrap();
+    let reader = open(&path, true).unwrap();
+    let copy = reader.engine().snapshot(std::time::UNIX_EPOCH).unwrap();
+    reader.close().unwrap();
+    assert_eq!(open(&path, false).unwrap_err().kind(), ErrorKind::Busy);
+    drop(copy);
+    open(&path, false).unwrap();
+}

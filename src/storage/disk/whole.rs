@@ -12,9 +12,23 @@ use super::{Disk, FileDisk, Mapped};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(super) struct WholeFile {
-    disk: Arc<FileDisk>,
-    /// One that was reopened relies on the lock of the first.
-    has_lock: bool,
+    /// One that was reopened shares the lock of the first, and keeps it if that one is dropped.
+    disk: Arc<Locked>,
+    is_first: bool,
+}
+
+struct Locked(FileDisk);
+
+impl Locked {
+    fn unlock(&self) -> io::Result<()> {
+        Ok(flock(self.0.file(), FlockOperation::Unlock)?)
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        _ = self.unlock();
+    }
 }
 
 impl WholeFile {
@@ -24,7 +38,7 @@ impl WholeFile {
             false => (FlockOperation::NonBlockingLockShared, "the database is open for writing"),
         };
         match flock(disk.file(), operation) {
-            Ok(()) => Ok(Self { disk: Arc::new(disk), has_lock: true }),
+            Ok(()) => Ok(Self { disk: Arc::new(Locked(disk)), is_first: true }),
             Err(rustix::io::Errno::WOULDBLOCK) => {
                 Err(Error::new(ErrorKind::Busy, format!("{cause}, in this process or another")))
             }
@@ -35,35 +49,35 @@ impl WholeFile {
 
 impl Disk for WholeFile {
     fn len(&self) -> io::Result<u64> {
-        self.disk.len()
+        self.disk.0.len()
     }
 
     fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
-        self.disk.read(offset, out)
+        self.disk.0.read(offset, out)
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {
-        self.disk.write(offset, data)
+        self.disk.0.write(offset, data)
     }
 
     fn set_len(&self, len: u64) -> io::Result<()> {
-        self.disk.set_len(len)
+        self.disk.0.set_len(len)
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.disk.sync()
+        self.disk.0.sync()
     }
 
     fn sync_name(&self) -> io::Result<()> {
-        self.disk.sync_name()
+        self.disk.0.sync_name()
     }
 
     fn map(&self, offset: u64, len: usize) -> io::Result<Mapped> {
-        self.disk.map(offset, len)
+        self.disk.0.map(offset, len)
     }
 
     fn reopen(&self) -> io::Result<Arc<dyn Disk>> {
-        Ok(Arc::new(Self { disk: self.disk.clone(), has_lock: false }))
+        Ok(Arc::new(Self { disk: self.disk.clone(), is_first: false }))
     }
 
     fn is_blind(&self) -> bool {
@@ -71,12 +85,6 @@ impl Disk for WholeFile {
     }
 
     fn unlock_all(&self) -> io::Result<()> {
-        if self.has_lock { Ok(flock(self.disk.file(), FlockOperation::Unlock)?) } else { Ok(()) }
-    }
-}
-
-impl Drop for WholeFile {
-    fn drop(&mut self) {
-        _ = self.unlock_all();
+        if self.is_first { self.disk.unlock() } else { Ok(()) }
     }
 }
