@@ -13,6 +13,7 @@ use crate::storage::config::Config;
 use crate::storage::recovery::Version;
 use crate::storage::txn::Writing;
 use crate::storage::volume::lock_failed;
+use crate::types::Event;
 
 pub(super) enum Life {
     Open(Home),
@@ -58,6 +59,8 @@ impl Engine {
         *self.shared.state.write() = Ok(state);
         self.start_threads().inspect_err(|_| _ = self.leave(Error::suspended()))?;
         *life = Life::Open(home);
+        // Even with nothing new, a server has to look again for keys that expire.
+        self.shared.news.tell(&Event::Missed, None);
         Ok(is_new)
     }
 

@@ -1,6 +1,9 @@
 //! A server beside the app that has the database.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, UNIX_EPOCH};
 
 use rungdb::server::Server;
 use rungdb::{Db, Event};
@@ -92,4 +95,39 @@ fn closing_the_database_ends_the_server_and_stopping_it_leaves_the_database_open
     server.stop().unwrap();
     db.set("k", "v").unwrap();
     assert!(!socket.exists());
+}
+
+#[test]
+fn clients_are_told_that_the_database_is_suspended_and_served_once_it_resumes() {
+    let ours = Ours::new();
+    let [mut client, mut waiter] = [(); 2].map(|()| ours.connect());
+    client.say("SET k v");
+    waiter.tell("BLPOP jobs 0");
+    client.await_info("blocked_clients:1");
+    ours.db.suspend().unwrap();
+    for reply in [waiter.hear(), client.say("GET k"), client.say("SET k lost")] {
+        assert!(reply.starts_with("(error) ERR") && reply.contains("is suspended"), "{reply}");
+    }
+    ours.db.resume().unwrap();
+    assert_eq!(client.say("GET k"), r#""v""#);
+    waiter.tell("BLPOP jobs 0");
+    client.say("RPUSH jobs resize");
+    assert_eq!(waiter.hear(), r#"1) "jobs" 2) "resize""#);
+}
+
+#[test]
+fn a_key_that_expired_while_suspended_is_announced_on_resuming() {
+    let now = Arc::new(AtomicU64::new(0));
+    let seconds = now.clone();
+    let clock = move || UNIX_EPOCH + Duration::from_secs(seconds.load(SeqCst));
+    let ours = Ours::start(&Db::options().clock(clock).in_memory().unwrap(), Server::options());
+    let [mut client, mut listener] = [(); 2].map(|()| ours.connect());
+    client.say("CONFIG SET notify-keyspace-events Ex");
+    listener.say("SUBSCRIBE __keyevent@0__:expired");
+    client.say("SET k v EX 1000");
+    ours.db.suspend().unwrap();
+    assert_eq!(client.say("PING"), "PONG");
+    now.store(2000, SeqCst);
+    ours.db.resume().unwrap();
+    assert_eq!(listener.hear(), r#"1) "message" 2) "__keyevent@0__:expired" 3) "k""#);
 }
