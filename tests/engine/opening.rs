@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
-use rungdb::{Db, ErrorKind};
+use rungdb::{Db, ErrorKind, Upkeep};
 
 use crate::{periodic, read_only, scratch};
 
@@ -116,4 +116,29 @@ fn names_up_to_the_limit_are_kept_and_longer_ones_refused() {
     db.close().unwrap();
     let db = Db::open(&path).unwrap();
     assert_eq!((db.dbsize().unwrap(), db.zrevrank(&longest, &longest).unwrap()), (1, Some(2)));
+}
+
+#[test]
+fn a_bad_page_of_an_unverified_file_stops_checkpoints_and_loses_no_later_write() {
+    let (_folder, path) = scratch();
+    let (db, value) = (periodic().open(&path).unwrap(), |n| format!("value {n:04} ").repeat(10));
+    (0..2000).try_for_each(|n| db.set(format!("{n:04}"), value(n))).and(db.close()).unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    while let Some(at) = bytes.windows(10).position(|it| it == b"value 1000") {
+        bytes[at] ^= 1;
+    }
+    fs::write(&path, bytes).unwrap();
+
+    let db = periodic().verify_up_to(0).open(&path).unwrap();
+    db.set("before", "v").unwrap();
+    assert_eq!(db.get("1000").unwrap_err().kind(), ErrorKind::Corrupt);
+    assert_eq!(db.get("0500").unwrap().unwrap(), value(500));
+    db.set("after", "v").unwrap();
+    assert_eq!(db.release_memory().unwrap_err().kind(), ErrorKind::Corrupt);
+    assert_eq!(db.set("too late", "v").unwrap_err().kind(), ErrorKind::Corrupt);
+    assert_eq!(db.close().unwrap_err().kind(), ErrorKind::Corrupt);
+
+    let saved = path.with_extension("saved");
+    assert_ne!(Upkeep::new().recover(&path, &saved).unwrap().problems, []);
+    assert_eq!(Db::open(&saved).unwrap().get("after").unwrap().unwrap(), "v");
 }
