@@ -9,6 +9,7 @@ pub(crate) mod effect;
 #[cfg(test)]
 mod golden;
 pub(crate) mod header;
+mod id;
 pub(crate) mod record;
 pub(crate) mod row;
 pub(crate) mod stream;

@@ -15,6 +15,7 @@ use std::ops::{Range, RangeInclusive};
 use serde::{Deserialize, Serialize};
 
 use super::codec;
+pub(crate) use super::id::Id;
 use super::table::{Body, NEVER, Table};
 use crate::error::{Error, Result};
 use crate::types::{Bytes, KeyType};
@@ -28,10 +29,6 @@ pub(crate) const SET_LEN: u8 = b'z';
 
 /// Bytes in each row of a long string. One fills a 4 KiB page of the store.
 pub(crate) const PIECE: usize = 4000;
-
-/// Names a collection. Never reused, so the elements of a dropped one cannot come back.
-#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Id(pub u64);
 
 /// What the key directory knows of a key.
 #[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::codec;
-use super::row::Id;
+use super::id::Id;
 use crate::error::Result;
 use crate::types::Bytes;
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::open::{Home, load};
+use super::open::{Life, load};
 use super::{Engine, Role};
 use crate::error::{Error, Result};
 use crate::storage::checkpoint::Checkpoints;
@@ -14,13 +14,6 @@ use crate::storage::recovery::Version;
 use crate::storage::txn::Writing;
 use crate::storage::volume::lock_failed;
 use crate::types::Event;
-
-pub(super) enum Life {
-    Open(Home),
-    /// With what the file held, if that is known.
-    Suspended(Home, Option<Version>),
-    Closed,
-}
 
 impl Engine {
     /// Leaves the file complete and without its log, or else as a crash would. Closing again does

@@ -20,7 +20,7 @@ use super::view::View;
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Durability, Event};
 use background::Background;
-use life::Life;
+use open::Life;
 
 pub(crate) struct Engine {
     shared: Shared,

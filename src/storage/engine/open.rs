@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::life::Life;
 use super::{Engine, Role};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::header::Found;
@@ -15,12 +14,19 @@ use crate::storage::config::Config;
 use crate::storage::disk::{Disk, Lock, MemoryDisk, WRITER_LOCK};
 use crate::storage::log::Log;
 use crate::storage::memory::State;
-use crate::storage::recovery::{self, Recovered};
+use crate::storage::recovery::{self, Recovered, Version};
 use crate::storage::store::Store;
 use crate::storage::txn::Shared;
 use crate::storage::view::Context;
 use crate::storage::volume::{Volume, lock_failed, read_header};
 use crate::types::Durability;
+
+pub(super) enum Life {
+    Open(Home),
+    /// With what the file held, if that is known.
+    Suspended(Home, Option<Version>),
+    Closed,
+}
 
 /// Where to find the database again.
 #[derive(Clone)]
