@@ -44,6 +44,8 @@ pub(super) enum Page<'a> {
     },
 }
 
+type Pair<'a> = (&'a [u8], &'a [u8]);
+
 /// Where the search for a key goes from one page.
 pub(super) enum Step<'a> {
     Down(usize),
@@ -82,6 +84,16 @@ impl<'a> Items<'a> {
         self.page.get(self.start_of(index)?..self.start_of(index + 1)?)
     }
 
+    #[inline]
+    fn count_below(self, key: &[u8]) -> Option<usize> {
+        let (mut low, mut high) = (0, self.count);
+        while low < high {
+            let middle = (low + high) / 2;
+            if self.get(middle)? < key { low = middle + 1 } else { high = middle }
+        }
+        Some(low)
+    }
+
     fn all(self) -> Option<Vec<&'a [u8]>> {
         (0..self.count).map(|index| self.get(index)).collect()
     }
@@ -107,6 +119,15 @@ impl Link {
     /// `None` if `bytes` are not the page that was linked to.
     pub fn open(self, bytes: &[u8]) -> Option<Page<'_>> {
         self.is_to(bytes).then(|| self.parse(bytes))?
+    }
+
+    /// The keys in `wanted` with their values. `None` if `page` is not the leaf that was linked to.
+    pub fn pairs<'a>(self, page: &'a [u8], wanted: Range<&[u8]>) -> Option<Vec<Pair<'a>>> {
+        let (keys, values) = self.items(page).filter(|_| self.is_to(page))?;
+        let indexes = keys.count_below(wanted.start)?..keys.count_below(wanted.end)?;
+        let pairs = indexes.map(|index| keys.get(index).zip(values?.get(index)));
+        // A forged page may be out of order.
+        pairs.filter(|pair| pair.is_none_or(|(key, _)| wanted.contains(&key))).collect()
     }
 
     pub fn is_to(self, bytes: &[u8]) -> bool {
@@ -178,11 +199,7 @@ impl Link {
     #[inline]
     pub fn seek<'a>(self, page: &'a [u8], key: &[u8]) -> Option<Step<'a>> {
         let (keys, values) = self.items(page)?;
-        let (mut low, mut high) = (0, keys.count);
-        while low < high {
-            let middle = (low + high) / 2;
-            if keys.get(middle)? < key { low = middle + 1 } else { high = middle }
-        }
+        let low = keys.count_below(key)?;
         Some(match values {
             None => Step::Down(low),
             Some(values) if low < keys.count && keys.get(low)? == key => {

@@ -180,11 +180,10 @@ impl Source for Remains {
         while let Some(leaf) = if reverse { leaves.next_back() } else { leaves.next() } {
             let link = self.leaves[leaf].1;
             let bytes = self.read(link.offset(), link.len());
-            let Some(Page::Leaf { keys, values }) = link.open(&bytes) else {
+            let Some(pairs) = link.pairs(&bytes, &rows.start..&rows.end) else {
                 return Err(Error::corrupt("a page reads differently each time"));
             };
-            let is_wanted = |(row, _): &(&[u8], _)| **row >= *rows.start && **row < *rows.end;
-            let mut pairs = keys.into_iter().zip(values).filter(is_wanted);
+            let mut pairs = pairs.into_iter();
             while let Some((row, stored)) = if reverse { pairs.next_back() } else { pairs.next() } {
                 if each(row, row::unseal(row, stored)?)?.is_break() {
                     return Ok(());
