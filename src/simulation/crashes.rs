@@ -1,7 +1,7 @@
 //! A crash at every call to the disk; then recovery, more writes, and another crash.
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::catch_unwind;
 
 use fastrand::Rng;
 
@@ -101,9 +101,9 @@ impl Explorer {
     }
 
     /// A whole workload from the file's creation to its close, crashed at every call.
-    fn explore(&mut self) {
+    fn explore(&mut self, steps: usize) {
         let start = Wreck { file: File::default(), expected: Expected::nothing() };
-        let (life, _) = self.live(&start, STEPS);
+        let (life, _) = self.live(&start, steps);
         self.crash(&life, start.file, |_| true, Self::recover);
     }
 
@@ -124,7 +124,7 @@ fn every_crash_leaves_a_sound_prefix_with_all_that_was_promised() {
     for seed in (0..).map(|round| first.wrapping_add(round)) {
         println!("RUNGDB_SEED={seed} after {crashes} crashes");
         let mut explorer = Explorer::new(seed, None);
-        explorer.explore();
+        explorer.explore(STEPS);
         crashes += explorer.crashes;
         if crashes >= wanted {
             return println!("{crashes} crashes survived");
@@ -148,9 +148,11 @@ fn the_simulation_catches_the_removal_of_each_sync() {
     assert_eq!(sites.len(), 8, "{sites:#?}");
     let remove = |site| {
         let is_caught = |&seed: &u64| {
-            catch_unwind(AssertUnwindSafe(|| Explorer::new(seed, Some(site)).explore())).is_err()
+            // Short lives are cheap, and enough for the syncs that create a file.
+            let steps = if seed % 16 == 15 { STEPS } else { 2 };
+            catch_unwind(|| Explorer::new(seed, Some(site)).explore(steps)).is_err()
         };
-        let seed = (0..20).find(is_caught).unwrap_or_else(|| panic!("{site} can go unnoticed"));
+        let seed = (0..320).find(is_caught).unwrap_or_else(|| panic!("{site} can go unnoticed"));
         println!("without the sync at {site}: caught by seed {seed}");
     };
     std::thread::scope(|scope| {
