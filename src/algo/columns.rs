@@ -4,6 +4,7 @@
 //! slots downwards meets every member that stays. Slots are stored in chunks, and the chunks that
 //! have changed are tracked here.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::slab::{self, Slab};
@@ -18,7 +19,7 @@ const IN_ARENA: u8 = u8::MAX;
 #[derive(Clone, Copy)]
 struct Member {
     score: f64,
-    /// A short name and then its length; or else an offset (u64), a length (u32) and `IN_ARENA`.
+    /// A short name, zeros and its length; or else an offset (u64), a length (u32) and `IN_ARENA`.
     name: [u8; SHORT + 1],
 }
 
@@ -98,6 +99,17 @@ impl Columns {
         }
     }
 
+    /// How the names in two slots compare.
+    #[inline]
+    pub fn compare_names(&self, slot: u32, other: u32) -> Ordering {
+        let (name, others) = (self.members[slot as usize].name, self.members[other as usize].name);
+        if name[SHORT] == IN_ARENA || others[SHORT] == IN_ARENA {
+            return self.name(slot).cmp(self.name(other));
+        }
+        // No call and no branch, so the processor can fetch the next names meanwhile.
+        u128::from_be_bytes(name).cmp(&u128::from_be_bytes(others))
+    }
+
     pub fn heap_size(&self) -> usize {
         slab::heap_size(&self.members) + self.arena.len()
     }
@@ -168,5 +180,23 @@ impl Columns {
             }
         }
         (self.arena, self.waste) = (arena, 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_compare_as_their_bytes_do() {
+        let mut columns = Columns::default();
+        for len in [0, 1, 2, SHORT - 1, SHORT, SHORT + 1] {
+            for (byte, last) in [(0, 0), (0, 1), (1, 0), (255, 0), (255, 255)] {
+                columns.push(&[vec![byte; len], vec![last]].concat()[1..], 0.0);
+            }
+        }
+        for (a, b) in (0..columns.len()).flat_map(|a| (0..columns.len()).map(move |b| (a, b))) {
+            assert_eq!(columns.compare_names(a, b), columns.name(a).cmp(columns.name(b)));
+        }
     }
 }

@@ -190,7 +190,7 @@ fn hash(hasher: &RandomState, name: &[u8]) -> u64 {
 
 #[inline]
 fn place(columns: &Columns, slot: u32) -> Place<impl Fn(u32) -> Ordering> {
-    let tie = move |other| columns.name(other).cmp(columns.name(slot));
+    let tie = move |other| columns.compare_names(other, slot);
     Place { score: columns.score(slot), tie }
 }
 
@@ -221,7 +221,7 @@ fn build_order(columns: &Columns) -> RankTree {
     entries.extend((0..columns.len()).map(key));
     entries.sort_unstable_by_key(|entry| entry.0);
     for ties in entries.chunk_by_mut(|a, b| a.0 == b.0) {
-        ties.sort_unstable_by_key(|entry| columns.name(entry.1));
+        ties.sort_unstable_by(|a, b| columns.compare_names(a.1, b.1));
     }
     let entry = |(key, slot)| (f64::from_bits(flip(key) as u64), slot);
     RankTree::from_sorted(entries.into_iter().map(entry))

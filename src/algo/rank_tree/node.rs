@@ -46,7 +46,11 @@ impl Run {
             return below;
         }
         let ties = self.scores[below..self.len].partition_point(|&score| score == place.score);
-        below + self.slots[below..below + ties].partition_point(|&slot| (place.tie)(slot).is_le())
+        let tied = &self.slots[below..below + ties];
+        let is_before = |&slot: &u32| usize::from((place.tie)(slot).is_le());
+        let block: usize = tied.chunks(BLOCK).skip(1).map(|block| is_before(&block[0])).sum();
+        let rest = tied[block * BLOCK..].iter().take(BLOCK);
+        below + block * BLOCK + rest.map(is_before).sum::<usize>()
     }
 
     pub fn count_while(&self, before: impl Fn(f64, u32) -> bool) -> usize {
