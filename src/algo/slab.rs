@@ -1,7 +1,8 @@
 //! Vectors for the large arrays of a sorted set, which are read at random.
 //!
 //! On Linux a large one is mapped by itself, on huge pages if the system allows. With small pages
-//! nearly every read would miss the TLB as well as the cache.
+//! nearly every read would miss the TLB as well as the cache. Middling ones are mapped too, as the
+//! allocator would keep those that a growing set leaves behind.
 
 pub(super) type Slab<T> = allocator_api2::vec::Vec<T, Pages>;
 
@@ -28,14 +29,17 @@ mod huge {
     use allocator_api2::alloc::{AllocError, Allocator, Global};
 
     const HUGE_PAGE: usize = 2 << 20;
+    const MAPPED_FROM: usize = 512 << 10;
+    const HUGE_FROM: usize = 2 * HUGE_PAGE;
 
     #[derive(Clone, Copy)]
     pub(in crate::algo) struct Pages;
 
     /// The length of the mapping, if `layout` gets one. Linux aligns one of whole huge pages.
     fn mapped_len(layout: Layout) -> Option<usize> {
-        let is_large = layout.size() >= 2 * HUGE_PAGE && layout.align() <= 4096;
-        is_large.then(|| layout.size().next_multiple_of(HUGE_PAGE))
+        let (size, is_aligned) = (layout.size(), layout.align() <= 4096);
+        let unit = if size >= HUGE_FROM { HUGE_PAGE } else { 1 };
+        (size >= MAPPED_FROM && is_aligned).then(|| size.next_multiple_of(unit))
     }
 
     // SAFETY: a block is either `Global`'s or a private mapping that lives until `deallocate`. The
@@ -51,8 +55,10 @@ mod huge {
             if start == libc::MAP_FAILED {
                 return Err(AllocError);
             }
-            // SAFETY: advice on the mapping just made. If it is refused, the pages are small.
-            unsafe { libc::madvise(start, len, libc::MADV_HUGEPAGE) };
+            if len >= HUGE_FROM {
+                // SAFETY: advice on the mapping just made. If it is refused, the pages are small.
+                unsafe { libc::madvise(start, len, libc::MADV_HUGEPAGE) };
+            }
             NonNull::new(ptr::slice_from_raw_parts_mut(start.cast(), layout.size()))
                 .ok_or(AllocError)
         }

@@ -76,6 +76,8 @@ impl From<Option<Bytes>> for Content {
     }
 }
 
+/// It fills one cache line.
+#[repr(align(64))]
 struct Cached {
     row: Bytes,
     value: Content,
