@@ -81,6 +81,14 @@ impl SortedSet {
         self.order.rank(&place(&self.columns, slot), slot)
     }
 
+    /// The score of the member with `rank` members before it. It reads no name.
+    #[inline]
+    pub fn score_at(&self, rank: usize) -> Option<f64> {
+        let mut found = None;
+        self.order.visit(rank..rank.saturating_add(1), false, |score, _| found = Some(score));
+        found
+    }
+
     /// The number of leading members whose score passes `before`, which must hold for a prefix.
     pub fn count_by_score(&self, before: impl Fn(f64) -> bool) -> usize {
         self.order.count_while(|score, _| before(score))
@@ -246,9 +254,11 @@ mod tests {
         let mut found = Vec::new();
         set.visit(0..set.len(), false, |name, score| found.push((name.to_vec(), score)));
         assert_eq!(found, expected);
-        for (rank, (name, _)) in expected.iter().enumerate() {
+        for (rank, (name, score)) in expected.iter().enumerate() {
             assert_eq!(set.slot(name).map(|slot| set.rank(slot)), Some(rank));
+            assert_eq!(set.score_at(rank), Some(*score));
         }
+        assert_eq!(set.score_at(set.len()), None);
     }
 
     #[test]

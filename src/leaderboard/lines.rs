@@ -57,8 +57,7 @@ impl Lines for InFile<'_, '_> {
     }
 
     fn cost(&self, position: u64) -> Result<Option<f64>> {
-        let mut found = self.1.zrange(&self.0.keys.order, position as i64, position as i64)?;
-        Ok(found.pop().map(|(_, cost)| cost))
+        self.1.zscore_at(&self.0.keys.order, position)
     }
 
     fn rank(&self, cost: f64, position: u64) -> Result<u64> {

@@ -73,6 +73,11 @@ impl Reader<'_> {
         self.rank_and_score(key.as_ref(), member.as_ref(), true)
     }
 
+    /// The score that `zrange` gives for `rank`, without the cache misses of the name.
+    pub(crate) fn zscore_at(&self, key: &[u8], rank: u64) -> Result<Option<f64>> {
+        self.in_set(key, |set| set.score_at(rank.try_into().ok()?))
+    }
+
     fn rank_and_score(
         &self,
         key: &[u8],
