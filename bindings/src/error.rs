@@ -32,6 +32,8 @@ pub enum DbError {
     NotADatabase(String),
     /// The file was written in a format newer than this version reads.
     NewerFormat(String),
+    /// The data to be restored is of a type that rungdb lacks.
+    Unsupported(String),
     /// The file is damaged.
     Corrupt(String),
     /// The disk, or the user's quota, is full.
@@ -64,7 +66,7 @@ macro_rules! kinds {
 }
 kinds! {
     WrongType InvalidInput TooLarge NotFound AlreadyExists Busy ReadOnly Closed Suspended
-    NotADatabase NewerFormat Corrupt DiskFull Io
+    NotADatabase NewerFormat Unsupported Corrupt DiskFull Io
 }
 
 /// For a choice that the library has gained, and the bindings have not.

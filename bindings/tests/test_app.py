@@ -147,6 +147,8 @@ class Errors(OnAFile):
         with self.assertRaisesRegex(DbError.InvalidInput, "unknown command 'NOPE'"):
             self.db.execute(["NOPE"])
         self.assertRaises(DbError.TooLarge, self.db.execute, ["SET", "k" * (2 << 20), "v"])
+        of_a_module = "\x07\0\0\x0e" + "\0" * 9
+        self.assertRaises(DbError.Unsupported, self.db.execute, ["RESTORE", "m", "0", of_a_module])
         other = self.folder / "other"
         with self.assertRaisesRegex(DbError.NotFound, "other"):
             Db.open(str(other), Options(create=False))
