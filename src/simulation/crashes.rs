@@ -146,13 +146,15 @@ fn the_simulation_catches_the_removal_of_each_sync() {
         sites.append(&mut explorer.syncs);
     }
     assert_eq!(sites.len(), 8, "{sites:#?}");
+    // Short lives are cheap, and enough for the syncs that create a file.
+    let explore = |seed, without| {
+        Explorer::new(seed, without).explore(if seed % 16 == 15 { STEPS } else { 2 })
+    };
     let remove = |site| {
-        let is_caught = |&seed: &u64| {
-            // Short lives are cheap, and enough for the syncs that create a file.
-            let steps = if seed % 16 == 15 { STEPS } else { 2 };
-            catch_unwind(|| Explorer::new(seed, Some(site)).explore(steps)).is_err()
-        };
+        let is_caught = |&seed: &u64| catch_unwind(|| explore(seed, Some(site))).is_err();
         let seed = (0..320).find(is_caught).unwrap_or_else(|| panic!("{site} can go unnoticed"));
+        // With the sync it passes, so the removal is what was caught.
+        explore(seed, None);
         println!("without the sync at {site}: caught by seed {seed}");
     };
     std::thread::scope(|scope| {
