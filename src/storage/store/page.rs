@@ -124,8 +124,9 @@ impl Link {
     /// The keys in `wanted` with their values. `None` if `page` is not the leaf that was linked to.
     pub fn pairs<'a>(self, page: &'a [u8], wanted: Range<&[u8]>) -> Option<Vec<Pair<'a>>> {
         let (keys, values) = self.items(page).filter(|_| self.is_to(page))?;
+        let values = values?;
         let indexes = keys.count_below(wanted.start)?..keys.count_below(wanted.end)?;
-        let pairs = indexes.map(|index| keys.get(index).zip(values?.get(index)));
+        let pairs = indexes.map(|index| keys.get(index).zip(values.get(index)));
         // A forged page may be out of order.
         pairs.filter(|pair| pair.is_none_or(|(key, _)| wanted.contains(&key))).collect()
     }
