@@ -85,6 +85,8 @@ struct Cached {
     used: AtomicBool,
 }
 
+const _: () = assert!(size_of::<Cached>() == 64);
+
 impl Cached {
     fn size(&self) -> usize {
         let value = match &self.value {
