@@ -1,23 +1,36 @@
 //! A real disk that fills up.
 
-use std::path::PathBuf;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use rungdb::{Db, Durability, ErrorKind};
 
 use crate::read_only;
 
+/// Far more than the database is allowed before the disk is full. How much of that is data depends
+/// on when checkpoints run, and the one after reopening may copy every page.
+const DISK: u64 = 32 << 20;
+
+/// Makes `ballast` take all free space but `room` bytes.
+fn fill(ballast: &Path, room: u64) {
+    let mut file = fs::File::create(ballast).unwrap();
+    let filled = io::copy(&mut io::repeat(1).take(DISK + 1), &mut file);
+    assert_eq!(filled.unwrap_err().kind(), io::ErrorKind::StorageFull);
+    file.set_len(file.metadata().unwrap().len() - room).unwrap();
+}
+
 #[test]
-#[ignore = "needs RUNGDB_SMALL_DISK: an empty folder on a file system of 8 MiB"]
+#[ignore = "needs RUNGDB_SMALL_DISK: an empty folder on a file system of 32 MiB"]
 fn a_full_disk_loses_nothing_and_is_written_again_once_there_is_room() {
     let folder = PathBuf::from(env::var_os("RUNGDB_SMALL_DISK").expect("RUNGDB_SMALL_DISK"));
     let (path, ballast) = (folder.join("full.db"), folder.join("ballast"));
-    for (durability, ballast_kib) in [(Durability::Sync, 7000), (Durability::Periodic, 5000)] {
-        fs::write(&ballast, vec![1; ballast_kib << 10]).unwrap();
+    for (durability, room) in [(Durability::Sync, 1200 << 10), (Durability::Periodic, 3200 << 10)] {
+        fill(&ballast, room);
         let db = Db::options().durability(durability).memory_budget(1 << 20).open(&path).unwrap();
         let write = |db: &Db, number: u32| db.set(number.to_string(), format!("{number:0500}"));
         let failure = (0..20_000).find_map(|number| Some((number, write(&db, number).err()?)));
-        let (written, error) = failure.expect("the file system is too large");
+        let (written, error) = failure.expect("the disk fills up");
         assert_eq!(error.kind(), ErrorKind::DiskFull);
         assert!(error.to_string().contains("full.db: cannot "), "{error}");
 
@@ -29,7 +42,7 @@ fn a_full_disk_loses_nothing_and_is_written_again_once_there_is_room() {
         assert_eq!(write(&db, written).unwrap_err().kind(), ErrorKind::DiskFull);
         holds_all(&read_only().open(&path).unwrap());
         assert_eq!(db.close().unwrap_err().kind(), ErrorKind::DiskFull);
-        assert!(fs::write(folder.join("rest"), vec![1; 8 << 20]).is_err());
+        fill(&folder.join("rest"), 0);
         holds_all(&read_only().open(&path).unwrap());
 
         fs::remove_file(&ballast).and(fs::remove_file(folder.join("rest"))).unwrap();
@@ -44,9 +57,10 @@ fn a_full_disk_loses_nothing_and_is_written_again_once_there_is_room() {
 
 /// It is no test of its own, as there is one disk to fill.
 #[cfg(feature = "server")]
-fn a_server_acknowledges_only_what_it_could_write(path: &std::path::Path) {
+fn a_server_acknowledges_only_what_it_could_write(path: &Path) {
     use redis::Commands;
 
+    fill(&path.with_file_name("ballast"), 8 << 20);
     let db = Db::options().memory_budget(1 << 20).open(path).unwrap();
     let server = rungdb::server::Server::options().tcp(([127, 0, 0, 1], 0)).start(&db).unwrap();
     let client = redis::Client::open(format!("redis://{}", server.addresses()[0])).unwrap();
