@@ -1,6 +1,7 @@
 //! Reading keys from Redis as pieces. Many keys share each round trip, and none gets more than one
 //! answer ahead of the sink.
 
+mod reading;
 mod stream;
 mod value;
 
@@ -11,7 +12,7 @@ use crate::api::piece::Heading;
 use crate::error::Result;
 use crate::remote::{Redis, Request};
 use crate::types::{Bytes, KeyType};
-use value::Reading;
+use reading::Reading;
 
 /// The keys that a read did not hand over, or not whole.
 #[derive(Default)]
@@ -51,7 +52,7 @@ pub(super) fn values(
     sink: &mut dyn Sink,
 ) -> Result<Vec<Bytes>> {
     let mut torn = Vec::new();
-    let mut readings = VecDeque::from_iter(headings.iter().map(Reading::new));
+    let mut readings = VecDeque::from_iter(headings.iter().map(Reading::start));
     for heading in headings {
         sink.begin(heading)?;
         loop {

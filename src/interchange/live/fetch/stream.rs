@@ -1,19 +1,12 @@
 //! A stream: its entries, then its counts, groups and consumers, then what each group has pending.
 
-use super::value::{self, Reading};
+use super::reading::{Reading, Step, StreamStep};
 use crate::api::piece::{Held, Piece, entry_size};
 use crate::error::Result;
 use crate::remote::{Answer, Request, Words};
 use crate::types::{Bytes, StreamEntry, StreamId};
 
 const PENDING_PAGE: usize = 1000;
-
-pub(super) enum Step {
-    Entries,
-    About,
-    /// Of the last of these groups.
-    Pending(Vec<Bytes>),
-}
 
 /// Where a range goes on after `id`, if it can.
 fn after(id: StreamId) -> Option<String> {
@@ -23,7 +16,7 @@ fn after(id: StreamId) -> Option<String> {
 impl Reading {
     pub fn ask_entries(&mut self, from: &str) {
         let rest: Words = &[&from, &"+", &"COUNT", &self.count.to_string()];
-        self.ask_on(value::Step::Stream(Step::Entries), "XRANGE", rest);
+        self.ask_on(Step::Stream(StreamStep::Entries), "XRANGE", rest);
     }
 
     /// The clock stands still in a transaction, so that idle times can be made moments again.
@@ -31,18 +24,18 @@ impl Reading {
         let Some(group) = groups.last() else { return };
         let page: Words = &[&"XPENDING", &self.key, group, &from, &"+", &PENDING_PAGE.to_string()];
         let request = Request::new(&self.key, ["MULTI"]).and(["TIME"]).and(page).and(["EXEC"]);
-        self.ask(value::Step::Stream(Step::Pending(groups)), request);
+        self.ask(Step::Stream(StreamStep::Pending(groups)), request);
     }
 
-    pub fn take_stream(&mut self, step: Step, answer: Answer) -> Result<()> {
+    pub fn take_stream(&mut self, step: StreamStep, answer: Answer) -> Result<()> {
         match step {
-            Step::Entries => self.take_entries(answer),
-            Step::About if answer.lacks_key() => {
+            StreamStep::Entries => self.take_entries(answer),
+            StreamStep::About if answer.lacks_key() => {
                 self.is_torn = true;
                 Ok(())
             }
-            Step::About => self.take_about(answer),
-            Step::Pending(groups) => self.take_pending(groups, answer),
+            StreamStep::About => self.take_about(answer),
+            StreamStep::Pending(groups) => self.take_pending(groups, answer),
         }
     }
 
@@ -56,7 +49,7 @@ impl Reading {
             Some(from) => self.ask_entries(&from),
             None => {
                 let words: Words = &[&"XINFO", &"STREAM", &self.key, &"FULL", &"COUNT", &"1"];
-                self.ask(value::Step::Stream(Step::About), Request::new(&self.key, words));
+                self.ask(Step::Stream(StreamStep::About), Request::new(&self.key, words));
             }
         }
         self.pieces.extend((!entries.is_empty()).then_some(Piece::Entries(entries)));

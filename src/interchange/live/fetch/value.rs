@@ -1,90 +1,25 @@
 //! One value, a page at a time. A key that has gone reads as an empty page, just like its end, so
 //! one of several pages is whole only if it still has the length that has come.
 
-use std::ops::RangeInclusive;
-
-use hashbrown::HashSet;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::super::length;
-use super::stream;
+use super::reading::{FIRST_BYTES, PAGE_BYTES, Reading, Step};
 use crate::api::piece::{Heading, Piece};
 use crate::error::Result;
-use crate::remote::{Answer, Request, Words};
+use crate::remote::{Answer, Request};
 use crate::types::{Bytes, KeyType};
 
-/// The first page is small, as those of many keys are held at once. Later ones aim at a size.
-const FIRST_ELEMENTS: usize = 50;
-const FIRST_BYTES: usize = 16 << 10;
-const MOST_ELEMENTS: usize = 5000;
-const PAGE_BYTES: usize = 1 << 20;
-
-/// What the request asks for.
-pub(super) enum Step {
-    /// From an offset.
-    Bytes(usize),
-    Items(usize),
-    Scan,
-    /// Of these fields, after which the scan goes on from a cursor.
-    Deadlines(Vec<(Bytes, Bytes)>, Bytes),
-    Stream(stream::Step),
-    /// Whether all has come: the reply is among these.
-    Check(RangeInclusive<u64>),
-}
-
-pub(super) struct Reading {
-    pub key: Bytes,
-    key_type: KeyType,
-    /// Unless it is done.
-    pub request: Option<Request>,
-    step: Step,
-    /// Those that have come, and not been taken.
-    pub pieces: Vec<Piece>,
-    /// How many elements or bytes to ask for.
-    pub count: usize,
-    /// A scan may return an element twice.
-    seen: HashSet<u128>,
-    pages: usize,
-    /// How many elements or bytes have come.
-    pub len: u64,
-    /// Whether fields expire, so that the length changes by itself.
-    is_timed: bool,
-    pub is_torn: bool,
-}
-
 impl Reading {
-    pub fn new(Heading { key, key_type, .. }: &Heading) -> Self {
-        let (request, step, pieces, seen) = (None, Step::Scan, Vec::new(), HashSet::new());
-        let (key, key_type, count) = (key.clone(), *key_type, FIRST_ELEMENTS);
-        let (pages, len, is_timed, is_torn) = Default::default();
-        let mut reading = Self {
-            key,
-            key_type,
-            request,
-            step,
-            pieces,
-            count,
-            seen,
-            pages,
-            len,
-            is_timed,
-            is_torn,
-        };
-        match key_type {
+    pub fn start(heading: &Heading) -> Self {
+        let mut reading = Self::new(heading);
+        match heading.key_type {
             KeyType::String => reading.ask_bytes(0, FIRST_BYTES),
             KeyType::List => reading.ask_items(0),
             KeyType::Stream => reading.ask_entries("-"),
             _ => reading.ask_scan(&"0".into()),
         }
         reading
-    }
-
-    pub fn ask(&mut self, step: Step, request: Request) {
-        (self.step, self.request) = (step, Some(request));
-    }
-
-    pub fn ask_on(&mut self, step: Step, name: &str, rest: Words) {
-        self.ask(step, Request::on(name, &self.key, rest));
     }
 
     /// One byte more tells whether it goes on.
@@ -111,13 +46,6 @@ impl Reading {
         if *cursor != "0" {
             self.ask_scan(cursor);
         }
-    }
-
-    /// Sizes the next page by the elements of this one, and tells whether that was full.
-    pub fn pace(&mut self, sizes: impl ExactSizeIterator<Item = usize>) -> bool {
-        let (len, bytes) = (sizes.len(), sizes.sum::<usize>());
-        let next = (PAGE_BYTES / (bytes / len.max(1) + 1)).clamp(1, MOST_ELEMENTS);
-        len >= std::mem::replace(&mut self.count, next)
     }
 
     fn unseen<T>(&mut self, mut page: Vec<T>, name: impl Fn(&T) -> &[u8]) -> Option<Vec<T>> {
