@@ -16,7 +16,7 @@ use crate::grammar::Grammar;
 use crate::server::Server;
 use crate::{Clock, Outcome, Words, allowances, setting, split};
 
-const WATCH: &str = r#"WATCH a b c "" "k\xff\x00" p1 p2 p3 text g1 g2"#;
+const KEYS: &str = r#"a b c "" "k\xff\x00" p1 p2 p3 text g1 g2"#;
 
 struct Side {
     actor: Connection,
@@ -46,7 +46,7 @@ impl Side {
 
     fn run(&mut self, words: &Words) -> Seen {
         self.actor.kinds.clear();
-        self.watcher.ask(WATCH).unwrap();
+        self.watcher.ask(&format!("WATCH {KEYS}")).unwrap();
         let (now, mut replies) = self.actor.run_at_once(std::slice::from_ref(words));
         let mut kinds = std::mem::take(&mut self.actor.kinds);
         kinds.sort_unstable();
@@ -126,6 +126,8 @@ fn random_commands_look_the_same_to_every_client() {
         // What SPOP draws would leave the two different.
         for words in commands.filter(|words| words[0] != "SPOP") {
             let is_steady = !ours.db.keys("*").unwrap().iter().any(is_brief);
+            // Until Redis has removed a key that has expired, a store of nothing announces `del`.
+            redis.ask(&format!("EXISTS {KEYS}")).unwrap();
             let theirs = there.run(&words);
             clock.set(theirs.now);
             let seen = here.run(&words);
