@@ -131,7 +131,7 @@ fn recovery_saves_only_what_was_there_and_owns_up_to_every_loss() {
             let file = File::holding(std::fs::read(&output).unwrap());
             let life = Life::new(file, &expected, &small(Durability::Sync), Trouble::default());
             let db = life.open_as(true).unwrap();
-            assert_eq!(db.check().unwrap().problems, []);
+            assert_eq!(db.check().unwrap().problems, [], "{report:?}");
             let mentions = |words| report.problems.iter().any(|p| p.description.contains(words));
             // What is then saved is an earlier state.
             if mentions("writes") || mentions("cut short") {

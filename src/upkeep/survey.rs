@@ -41,6 +41,16 @@ pub(super) fn tolerating<T>(result: Result<T>) -> Result<Result<T>> {
     }
 }
 
+/// A rescue takes many commands. If it fails, this drops the rows that it had copied.
+fn whole(txn: &mut Txn, rescue: impl FnOnce(&mut Txn) -> Result<Rescued>) -> Result<Rescued> {
+    let first = txn.view().counters().next_id;
+    rescue(txn).inspect_err(|_| {
+        for id in first..txn.view().counters().next_id {
+            txn.put_row(row::with_id(row::GARBAGE, Id(id), &[]), Bytes::default());
+        }
+    })
+}
+
 pub(super) struct Survey<'a, 'b> {
     source: &'a Engine,
     damage: &'a Damage,
@@ -109,7 +119,8 @@ impl<'a, 'b> Survey<'a, 'b> {
                 txn.command(|txn| txn.put_entry(key, &entry))?;
             }
             (Err(_), Some(txn)) => {
-                let rescued = integrity::rescue(view, &entry.value, self.damage, txn)?;
+                let rescued =
+                    whole(txn, |txn| integrity::rescue(view, &entry.value, self.damage, txn))?;
                 if let Some(loss) = self.keep(key, entry.deadline, rescued)? {
                     self.report.add(Some(key), loss);
                     return Ok(());
@@ -207,8 +218,9 @@ impl<'a, 'b> Survey<'a, 'b> {
             }
             let mut fate = None;
             if let Some(txn) = &mut self.target {
-                let rescued =
-                    self.source.read(|view| integrity::adopt(view, &row, self.damage, txn));
+                let rescued = self
+                    .source
+                    .read(|view| whole(txn, |txn| integrity::adopt(view, &row, self.damage, txn)));
                 fate = match tolerating(rescued)? {
                     Ok(rescued) => {
                         let rescued = Rescued { is_altered: true, ..rescued };

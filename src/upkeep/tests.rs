@@ -39,3 +39,27 @@ fn the_check_finds_wrong_counts_orphans_and_lists_that_disagree() {
     let found = problems(|txn| txn.put_entry(b"long", &shared).unwrap());
     assert_eq!(found[0], "key \"long\": its elements are not its own");
 }
+
+#[test]
+fn a_rescue_that_fails_halfway_leaves_nothing_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    for has_key in [true, false] {
+        let [input, output] =
+            ["in", "out"].map(|name| folder.path().join(format!("{name}{has_key}")));
+        let db = Db::open(&input).unwrap();
+        db.xadd("stream", [("f", "v")]).and(db.set("k", "v")).unwrap();
+        db.change(|txn| {
+            // It sorts after the entry, and is too short to be one.
+            txn.put_row(row::with_id(row::ELEMENT, Id(0), &[Part::Entries as u8, 255]), "".into());
+            if !has_key {
+                txn.delete_row(row::key(b"stream"));
+            }
+            Ok(())
+        })
+        .and(db.close())
+        .unwrap();
+        assert_ne!(crate::Upkeep::new().recover(&input, &output).unwrap().problems, []);
+        let report = Db::open(&output).unwrap().check().unwrap();
+        assert_eq!(report, crate::Report { keys: 1, problems: Vec::new() });
+    }
+}

@@ -109,6 +109,21 @@ fn endless_churn_on_the_same_keys_keeps_the_file_bounded() {
 }
 
 #[test]
+fn the_only_page_of_rows_is_not_trusted_when_it_is_cut_short() {
+    let (folder, path) = scratch();
+    let (db, out) = (Db::open(&path).unwrap(), folder.path().join("out.db"));
+    db.rpush_many("list", (0..20).map(|n| format!("item {n:02}"))).and(db.close()).unwrap();
+    let bytes = fs::read(&path).unwrap();
+    let cut = bytes.windows(7).position(|bytes| bytes == b"item 15").unwrap();
+    fs::write(&path, &bytes[..cut]).unwrap();
+
+    let report = Upkeep::new().recover(&path, &out).unwrap();
+    let told = Vec::from_iter(report.problems.iter().map(|problem| &problem.description));
+    assert!(told.last().unwrap().starts_with("all keys are lost"), "{told:?}");
+    assert_eq!(Db::open(&out).unwrap().check().unwrap().problems, []);
+}
+
+#[test]
 fn one_bad_page_costs_only_what_was_in_it() {
     let (folder, path) = scratch();
     let (db, out) = (Db::open(&path).unwrap(), folder.path().join("out.db"));

@@ -92,7 +92,12 @@ impl Remains {
                 let pick = |count: usize| count.saturating_sub(1) * end;
                 match link.open(&bytes)? {
                     Page::Branch { children, .. } => link = children[pick(children.len())],
-                    Page::Leaf { values, .. } => {
+                    Page::Leaf { keys, values } => {
+                        // If this is the root, no checksum but those of its rows vouches for it.
+                        let mut pairs = keys.iter().zip(&values);
+                        pairs
+                            .try_for_each(|(row, stored)| row::unseal(row, stored).map(drop))
+                            .ok()?;
                         let value =
                             row::unseal(row::META[end], values.get(pick(values.len()))?).ok()?;
                         return codec::decode::<Meta>(value).ok().map(|meta| meta.checkpoint);
