@@ -4,11 +4,12 @@ use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::nesting;
 use super::owner::Owner;
 use super::{Options, Writer};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::storage::Engine;
 use crate::types::Event;
 
@@ -123,6 +124,21 @@ impl Db {
         let engine = self.engine();
         nesting::check(engine)?;
         call(engine).map_err(|error| engine.name(error))
+    }
+
+    /// Runs `job` on the database as it is now, with a clock that stands at `time`.
+    pub(crate) fn with_snapshot<T>(
+        &self,
+        time: SystemTime,
+        job: impl FnOnce(&Db) -> Result<T>,
+    ) -> Result<T> {
+        let snapshot = Self::new(Arc::new(self.with_engine(|engine| engine.snapshot(time))?));
+        let engine = self.engine();
+        job(&snapshot).map_err(|error| match error.kind() {
+            // The snapshot reads the store, which suspending closes.
+            ErrorKind::Closed if !engine.is_closed() => engine.name(Error::suspended()),
+            _ => error,
+        })
     }
 }
 

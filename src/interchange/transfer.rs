@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::io::{BufWriter, Read, Write};
-use std::sync::Arc;
 
 use super::copied::Copied;
 #[cfg(feature = "json")]
@@ -88,20 +87,28 @@ impl<'a> Transfer<'a> {
     /// Writes `db` as it is at one moment, while writes go on. It holds little in memory, apart
     /// from sorted sets and, for RDB, the pending entries of one consumer group.
     pub fn export(&mut self, db: &Db, format: Format, output: impl Write) -> Result<Copied> {
-        let source = snapshot(db)?;
+        db.with_snapshot(db.time()?, |source| self.export_snapshot(source, format, output))
+    }
+
+    fn export_snapshot(
+        &mut self,
+        source: &Db,
+        format: Format,
+        output: impl Write,
+    ) -> Result<Copied> {
         let output = &mut BufWriter::with_capacity(64 << 10, output);
         let (mut done, total) = (0, (self.pattern == "*").then(|| source.dbsize()).transpose()?);
         let mut rdb_version = None;
         let mut sink: Box<dyn Sink> = match format {
             #[cfg(feature = "json")]
             Format::JsonLines => Box::new(jsonl::Output::new(output)?),
-            Format::Resp => Box::new(resp::Output::new(&source, output)),
+            Format::Resp => Box::new(resp::Output::new(source, output)),
             Format::Rdb => {
                 let keys = source.scan_iter(&self.pattern).zip(0..).map(|(key, done)| {
                     (self.listener)(Progress { step: "surveying keys", done, total });
                     key
                 });
-                let output = rdb::Output::new(&source, keys, output)?;
+                let output = rdb::Output::new(source, keys, output)?;
                 rdb_version = Some(output.version);
                 Box::new(output)
             }
@@ -145,12 +152,6 @@ impl<'a> Transfer<'a> {
             Ok(loader.copied)
         })
     }
-}
-
-/// `db` as it is now, with a clock that stands still.
-pub(super) fn snapshot(db: &Db) -> Result<Db> {
-    let now = db.time()?;
-    Ok(Db::new(Arc::new(db.with_engine(|engine| engine.snapshot(now))?)))
 }
 
 impl Default for Transfer<'_> {

@@ -141,13 +141,16 @@ impl<'a> Upkeep<'a> {
     /// Writes a compact copy of `db`, as it is at one moment, to a new file at `output`. Writes go
     /// on meanwhile. The file appears whole and synced, or not at all.
     pub fn backup(&mut self, db: &Db, output: impl AsRef<Path>) -> Result<()> {
-        let (output, file) =
-            (output.as_ref(), db.with_engine(|engine| Ok(engine.path().to_owned()))?);
-        output::vet(output, self.overwrite, &file)?;
-        let source = db.with_engine(|engine| engine.snapshot(std::time::UNIX_EPOCH))?;
+        let output = output.as_ref();
+        output::vet(output, self.overwrite, db.engine().path())?;
+        db.with_snapshot(std::time::UNIX_EPOCH, |source| self.copy(source.engine(), output))
+    }
+
+    fn copy(&mut self, source: &Engine, output: &Path) -> Result<()> {
+        let file = source.path();
         let (mut done, total) = (0, Some(source.read(|view| Ok(view.counters().keys))?));
-        output::write((output, self.overwrite), &file, &mut self.listener, |txn, listener| {
-            let copied = each_row(&source, row::starting_with(&[row::KEY]), |view, row, entry| {
+        output::write((output, self.overwrite), file, &mut self.listener, |txn, listener| {
+            let copied = each_row(source, row::starting_with(&[row::KEY]), |view, row, entry| {
                 listener(Progress { step: "copying keys", done, total });
                 done += 1;
                 let Entry { deadline, value } = codec::decode(entry)?;

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use rungdb::interchange::{Format, Transfer};
 use rungdb::{Db, ErrorKind, Event, Upkeep};
 
 use super::{HOUR, periodic, read_only, scratch};
@@ -77,6 +78,33 @@ fn resuming_finds_a_restored_backup_and_creates_no_file() {
     std::fs::rename(&copy, &path).unwrap();
     db.resume().unwrap();
     assert_eq!(db.get("k").unwrap().unwrap(), "old");
+}
+
+#[test]
+fn a_backup_or_export_that_is_overtaken_says_by_what() {
+    type Stop = fn(&Db) -> rungdb::Result<()>;
+    let (_folder, path) = scratch();
+    let copy = path.with_extension("copy");
+    // More than the caches hold, so that the jobs must go back to the file.
+    let values = (0..4000).map(|n: u32| (n.to_string(), [1; 2000]));
+    periodic().open(&path).unwrap().mset(values).unwrap();
+    for (stop, expected) in
+        [(Db::suspend as Stop, ErrorKind::Suspended), (Db::close, ErrorKind::Closed)]
+    {
+        for is_backup in [true, false] {
+            let db = Db::open(&path).unwrap();
+            let overtake = |_| std::thread::scope(|scope| _ = scope.spawn(|| stop(&db).unwrap()));
+            let outcome = match is_backup {
+                true => Upkeep::new().on_progress(overtake).backup(&db, &copy),
+                false => Transfer::new()
+                    .on_progress(overtake)
+                    .export(&db, Format::Resp, std::io::sink())
+                    .map(drop),
+            };
+            assert_eq!(kind(outcome), Some(expected));
+            assert_eq!(path.parent().unwrap().read_dir().unwrap().count(), 1);
+        }
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ mod side;
 
 use super::copied::Copied;
 use super::load::Loader;
-use super::transfer::{Transfer, snapshot};
+use super::transfer::Transfer;
 use crate::db::Db;
 use crate::error::Result;
 use crate::remote::Redis;
@@ -39,9 +39,10 @@ impl Transfer<'_> {
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn push(&mut self, db: &Db, redis: &Redis) -> Result<Copied> {
-        let db = snapshot(db)?;
-        let run = Run::new(self, Side::File(&db), Side::Redis(redis));
-        run.copy(|jobs, send| push::deliver(&db, redis, jobs, send))
+        db.with_snapshot(db.time()?, |db| {
+            let run = Run::new(self, Side::File(db), Side::Redis(redis));
+            run.copy(|jobs, send| push::deliver(db, redis, jobs, send))
+        })
     }
 
     /// Copies into `db`, some hundred keys to a transaction. Redis has no snapshots, so nothing

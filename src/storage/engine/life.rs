@@ -24,6 +24,11 @@ impl Engine {
         self.leave(Error::closed()).map(drop)
     }
 
+    /// For good, and not merely suspended.
+    pub fn is_closed(&self) -> bool {
+        matches!(*self.life.lock(), Life::Closed)
+    }
+
     /// Does to the file what closing does.
     pub fn suspend(&self) -> Result<()> {
         let mut life = self.life.lock();
