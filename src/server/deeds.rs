@@ -2,8 +2,8 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::keys;
 use super::notices::Notice;
+use super::{keys, options};
 use crate::algo::number::parse_int;
 use crate::command::Answer;
 use crate::command::args::{Words, is};
@@ -41,7 +41,10 @@ pub(super) fn counts_unchanged(
     Ok(match name {
         "hset" | "hmset" | "hincrby" | "hincrbyfloat" => true,
         "hsetex" => matches!(answer, Answer::Integer(1)),
-        "hgetex" => has(&words[2..], TIMES) && lists(answer, |it| matches!(it, Answer::Bulk(_))),
+        "hgetex" => {
+            has(&options::of(name, words), TIMES)
+                && lists(answer, |it| matches!(it, Answer::Bulk(_)))
+        }
         "hexpire" | "hpexpire" | "hexpireat" | "hpexpireat" => {
             lists(answer, |it| matches!(it, Answer::Integer(1)))
         }
@@ -98,7 +101,11 @@ pub(super) struct Deed<'a> {
 
 impl<'a> Deed<'a> {
     pub fn begin(name: &'static str, words: Words<'a>, db: &Reader) -> Result<Self> {
-        let keys = keys::of(name, words).unwrap_or_default();
+        let keys = match name {
+            // Given two destinations, these do not always write the one that Redis calls their key.
+            "sort" | "georadius" | "georadiusbymember" => words[1..].to_vec(),
+            _ => keys::of(name, words).unwrap_or_default(),
+        };
         let before = keys.into_iter().map(|key| Ok((key, State::of(key, name, db)?)));
         Ok(Self { name, words, before: before.collect::<Result<_>>()?, now: db.now()? })
     }
@@ -137,22 +144,21 @@ impl<'a> Deed<'a> {
     }
 
     /// Whether the time among its options has come already.
-    fn is_due(&self) -> bool {
+    fn is_due(&self, options: Words) -> bool {
         let latest = TIMES.iter().zip([0, 0, self.now / 1000, self.now]);
         let is_due = |pair: Words| {
             latest.clone().any(|(unit, latest)| {
                 is(pair[0], unit) && parse_int(pair[1]).is_some_and(|it| it <= latest)
             })
         };
-        self.words[2..].windows(2).any(is_due)
+        options.windows(2).any(is_due)
     }
 
     /// The events for a key, but for `new` before them and `del` after.
     fn names(&self, key: &[u8], before: State, after: State, answer: &Answer) -> Vec<&'static str> {
         let (name, words, exists) = (self.name, self.words, after.key_type.is_some());
         let is_word = |at: usize| words[at] == key;
-        let (options, last) =
-            (words.get(2..).unwrap_or_default(), &words[words.len().saturating_sub(3)..]);
+        let options = &options::of(name, words)[..];
         let pop = |is_left| if is_left { "lpop" } else { "rpop" };
         let mut names = Vec::new();
         let mut add = |holds: bool, name| names.extend(holds.then_some(name));
@@ -167,10 +173,7 @@ impl<'a> Deed<'a> {
             }
             "set" | "setnx" | "setex" | "psetex" | "getset" | "mset" | "msetnx" => {
                 add(exists, "set");
-                add(
-                    after.has_deadline && (name.ends_with("ex") || has(&options[1..], TIMES)),
-                    "expire",
-                );
+                add(after.has_deadline && (name.ends_with("ex") || has(options, TIMES)), "expire");
             }
             "msetex" => {
                 add(after.has_deadline && has(options, TIMES), "expire");
@@ -188,9 +191,9 @@ impl<'a> Deed<'a> {
             "pfmerge" => add(true, "pfadd"),
             "lpushx" | "rpushx" => add(true, &name[..5]),
             "blpop" | "brpop" | "bzpopmin" | "bzpopmax" => add(true, &name[1..]),
-            "lmpop" | "blmpop" => add(true, pop(has(last, &["left"]))),
+            "lmpop" | "blmpop" => add(true, pop(has(options, &["left"]))),
             "zmpop" | "bzmpop" => {
-                add(true, if has(last, &["min"]) { "zpopmin" } else { "zpopmax" })
+                add(true, if has(options, &["min"]) { "zpopmin" } else { "zpopmax" })
             }
             "lmove" | "blmove" | "rpoplpush" | "brpoplpush" => {
                 let ends = words.get(3..5).map(|ends| [0, 1].map(|at| is(ends[at], "left")));
@@ -216,7 +219,7 @@ impl<'a> Deed<'a> {
             }
             "hgetex" | "hsetex" => {
                 add(name == "hsetex", "hset");
-                add(has(options, TIMES), if self.is_due() { "hdel" } else { "hexpire" });
+                add(has(options, TIMES), if self.is_due(options) { "hdel" } else { "hexpire" });
                 add(name == "hgetex" && !has(options, TIMES), "hpersist");
             }
             "zadd" | "zincrby" | "geoadd" => {

@@ -1,5 +1,6 @@
 //! Which words of a command are keys, as COMMAND tells it.
 
+use super::options;
 use crate::algo::number::parse_int;
 use crate::command::args::{Words, is};
 
@@ -14,7 +15,9 @@ pub(super) enum Movable {
     Counted(usize, usize),
     /// The first half of what follows STREAMS.
     Streams,
-    /// After STORE or STOREDIST, among the options that start at this place.
+    /// After the last STORE that is no pattern.
+    Sorted,
+    /// After the first STORE and the first STOREDIST, among the options that start at this place.
     Stored(usize),
 }
 
@@ -33,7 +36,7 @@ pub(super) fn places(name: &str) -> (Range, Option<Movable>) {
         }
         "msetex" => return (NONE, Some(Movable::Counted(1, 2))),
         "xread" | "xreadgroup" => return (NONE, Some(Movable::Streams)),
-        "sort" => return (FIRST, Some(Movable::Stored(2))),
+        "sort" => return (FIRST, Some(Movable::Sorted)),
         "georadius" => return (FIRST, Some(Movable::Stored(6))),
         "georadiusbymember" => return (FIRST, Some(Movable::Stored(5))),
         "dbsize" | "flushall" | "flushdb" | "keys" | "randomkey" | "scan" | "info" | "time"
@@ -72,9 +75,13 @@ pub(super) fn of<'a>(name: &str, words: Words<'a>) -> Option<Vec<&'a [u8]>> {
             let rest = &options[options.iter().position(|word| is(word, "streams"))? + 1..];
             keys.extend(&rest[..rest.len() / 2]);
         }
+        Some(Movable::Sorted) => {
+            let options = options::of(name, words);
+            keys.extend(options.windows(2).rfind(|pair| is(pair[0], "store")).map(|pair| pair[1]));
+        }
         Some(Movable::Stored(at)) => {
-            let stores = |pair: &&[&[u8]]| is(pair[0], "store") || is(pair[0], "storedist");
-            keys.extend(words[at..].windows(2).rfind(stores).map(|pair| pair[1]));
+            let after = |keyword| words[at..].windows(2).find(|pair| is(pair[0], keyword));
+            keys.extend(["store", "storedist"].into_iter().filter_map(after).map(|pair| pair[1]));
         }
     }
     Some(keys)

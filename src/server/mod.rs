@@ -33,6 +33,7 @@ mod keys;
 mod limits;
 mod lua;
 mod notices;
+mod options;
 mod reactor;
 mod reply;
 mod request;
