@@ -127,6 +127,15 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
+    /// Redis 8.8 misses this one, which is 670 km away.
+    #[test]
+    fn a_circle_that_just_reaches_over_a_pole_has_what_is_in_it() {
+        let area = Area(GeoPoint::new(31.4211, 79.9059), Shape::Circle { radius: 1_126_538.0 });
+        let score = score(GeoPoint::new(-0.1154, 84.312));
+        assert!(area.admit(point(score)).is_some());
+        assert!(area.cover().iter().any(|scores| scores.contains(&score)));
+    }
+
     #[test]
     fn the_cover_has_every_point_of_the_area_also_near_the_poles_and_the_date_line() {
         let (mut rng, mut inside) = (seeded(), 0);

@@ -12,16 +12,29 @@ fn number(word: Option<&Bytes>) -> i64 {
     word.and_then(|word| word.parse().ok()).unwrap_or(0)
 }
 
-/// Near a pole, Redis can leave out places that are in a box. `find` gives a member's latitude.
-fn is_polar_box(words: &[Bytes], find: impl Fn(&Bytes) -> Option<f64>) -> bool {
+/// Redis can leave out places that are in a box near a pole, or in a modest circle that reaches over
+/// one. `find` gives a member's latitude.
+fn is_polar(words: &[Bytes], find: impl Fn(&Bytes) -> Option<f64>) -> bool {
+    let is = |word: &Bytes, keyword| has(std::slice::from_ref(word), keyword);
     let latitude = |at: usize| match &words[at..] {
-        [from, _, latitude, ..] if has(std::slice::from_ref(from), "FROMLONLAT") => {
-            latitude.parse().ok()
-        }
-        [from, member, ..] if has(std::slice::from_ref(from), "FROMMEMBER") => find(member),
+        [from, _, latitude, ..] if is(from, "FROMLONLAT") => latitude.parse().ok(),
+        [from, member, ..] if is(from, "FROMMEMBER") => find(member),
+        [name, _, member, ..] if name.starts_with(b"GEORADIUSBYMEMBER") => find(member),
+        [name, _, _, latitude, ..] if name.starts_with(b"GEORADIUS") => latitude.parse().ok(),
         _ => None,
     };
-    has(words, "BYBOX") && (0..words.len()).filter_map(latitude).any(|at: f64| at.abs() > 80.0)
+    let degrees = |pair: &[Bytes]| {
+        let units = [("km", 1000.0), ("mi", 1609.34), ("ft", 0.3048), ("m", 1.0)];
+        let (_, metres) = units.into_iter().find(|(unit, _)| is(&pair[1], unit))?;
+        Some(pair[0].parse::<f64>().ok()? * metres / 111_200.0)
+    };
+    let limit = match has(words, "BYBOX") {
+        true => 80.0,
+        false => {
+            90.0 - words.windows(2).filter_map(degrees).filter(|&it| it < 45.0).fold(0.0, f64::max)
+        }
+    };
+    (0..words.len()).filter_map(latitude).any(|at: f64| at.abs() > limit)
 }
 
 /// Whether we found what Redis did, unless a count cut it off, and more.
@@ -72,7 +85,7 @@ fn is_unfit(name: &str, words: &[Bytes]) -> bool {
         _ if name.starts_with("GEO") => {
             let keys = 1..2 + usize::from(name == "GEOSEARCHSTORE");
             !is_among(keys, &["g1", "g2", "text"])
-                || stores && (has(words, "COUNT") || is_polar_box(words, |_| Some(90.0)))
+                || stores && (has(words, "COUNT") || is_polar(words, |_| Some(85.06)))
         }
         _ => false,
     }
@@ -147,7 +160,12 @@ fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool
                 || has(words, "ALPHA") && elements.iter().flatten().any(|it| it.contains(&0))
         }
         "GEOPOS" => alike(&doubles),
-        "GEOSEARCH" if is_polar_box(words, latitude) && has_more(words, ours, theirs) => true,
+        name if name.starts_with("GEO")
+            && is_polar(words, latitude)
+            && has_more(words, ours, theirs) =>
+        {
+            true
+        }
         // Which of several at one distance come first is open, as is the order unless it is asked for.
         name if name.starts_with("GEO") && name != "GEODIST" && name != "GEOHASH" => {
             let is_ordered = has(words, "ASC") && has(words, "WITHDIST") && !has(words, "ANY");
