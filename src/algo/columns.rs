@@ -104,10 +104,16 @@ impl Columns {
     pub fn compare_names(&self, slot: u32, other: u32) -> Ordering {
         let (name, others) = (self.members[slot as usize].name, self.members[other as usize].name);
         if name[SHORT] == IN_ARENA || others[SHORT] == IN_ARENA {
-            return self.name(slot).cmp(self.name(other));
+            return self.compare_long_names(slot, other);
         }
         // No call and no branch, so the processor can fetch the next names meanwhile.
         u128::from_be_bytes(name).cmp(&u128::from_be_bytes(others))
+    }
+
+    /// Apart, so that the comparison of short names is small enough to be inlined.
+    #[inline(never)]
+    fn compare_long_names(&self, slot: u32, other: u32) -> Ordering {
+        self.name(slot).cmp(self.name(other))
     }
 
     pub fn heap_size(&self) -> usize {

@@ -45,12 +45,22 @@ impl Run {
         if self.scores.get(below) != Some(&place.score) {
             return below;
         }
-        let ties = self.scores[below..self.len].partition_point(|&score| score == place.score);
-        let tied = &self.slots[below..below + ties];
-        let is_before = |&slot: &u32| usize::from((place.tie)(slot).is_le());
-        let block: usize = tied.chunks(BLOCK).skip(1).map(|block| is_before(&block[0])).sum();
-        let rest = tied[block * BLOCK..].iter().take(BLOCK);
-        below + block * BLOCK + rest.map(is_before).sum::<usize>()
+        below + self.count_ties(below, place)
+    }
+
+    /// The same among the entries from `first` on that have the score of `place`.
+    #[inline(never)]
+    fn count_ties(&self, first: usize, place: &Place<impl Fn(u32) -> Ordering>) -> usize {
+        let ties = self.scores[first..self.len].partition_point(|&score| score == place.score);
+        let tied = &self.slots[first..first + ties];
+        let is_before = |at: usize| tied.get(at).is_some_and(|&slot| (place.tie)(slot).is_le());
+        // Each name is a cache miss. Three at a time overlap, and leave a quarter of the entries.
+        let mut count = 0;
+        for step in [16, 4, 1] {
+            count += step * (1..4).filter(|nth| is_before(count + nth * step - 1)).count();
+        }
+        // Those steps reach all but the last entry of a full node.
+        count + usize::from(count == CAPACITY - 1 && is_before(count))
     }
 
     pub fn count_while(&self, before: impl Fn(f64, u32) -> bool) -> usize {

@@ -20,6 +20,21 @@ fn inspect(tree: &RankTree, node: Node) -> usize {
 }
 
 #[test]
+fn a_node_finds_every_place_among_any_number_of_ties() {
+    for (first, ties) in (0..CAPACITY).flat_map(|n| (1..=CAPACITY - n).map(move |m| (n, m))) {
+        let mut run = Run::EMPTY;
+        for at in 0..CAPACITY {
+            let score = u8::from(at >= first) + u8::from(at >= first + ties);
+            run.insert(at, score.into(), at as u32 + 1);
+        }
+        for slot in 0..=CAPACITY + 1 {
+            let expected = slot.clamp(first, first + ties);
+            assert_eq!(run.count_up_to(&place((1.0, slot as u32))), expected, "{first} {ties}");
+        }
+    }
+}
+
+#[test]
 fn the_tree_agrees_with_a_sorted_vector_as_it_grows_and_shrinks() {
     let mut rng = seeded();
     for distinct_scores in [1, 40, 1 << 30] {
