@@ -77,7 +77,7 @@ impl Reader<'_> {
             let stats = self.engine().stats(view)?;
             let counts = view.load_counts();
             Ok(Info {
-                format_version: stats.format_version.0,
+                format_version: stats.features.version(),
                 file_bytes: stats.file_bytes,
                 store_bytes: stats.store_bytes,
                 log_bytes: stats.wal_bytes,

@@ -3,7 +3,7 @@
 use super::chunk::Rewrite;
 use super::codec;
 use super::effect::{Edit, Effect};
-use super::header::{FileStart, Header, Ring};
+use super::header::{Features, FileStart, Header, Ring};
 use super::history::{self, Action, Fact, digest};
 use super::record::{self, Stamp};
 use super::row::{self, Counters, Id, KeyEntry, Meta, Part, Value};
@@ -20,7 +20,7 @@ fn assert_bytes(bytes: &[u8], expected: &str) {
 fn a_header_slot_has_these_bytes() {
     let ring = Some(Ring { offset: 0x5000, size: 0x2000 });
     let header = Header {
-        version: Default::default(),
+        features: Features::default(),
         generation: 9,
         checkpoint: 3,
         position: 64,
@@ -44,6 +44,11 @@ fn a_header_slot_has_these_bytes() {
     assert_bytes(&slot[72..80], "0200000000000000");
     assert_eq!(Header::find(&slot).unwrap(), FileStart::Header(header, 0));
     assert!(header.has_logged_all_since(2) && !header.has_logged_all_since(1));
+
+    let header = Header { features: Features::SHARED, ..header };
+    let slot = header.encode();
+    assert_bytes(&slot[8..24], "02000000 02000000 07000000 01000000");
+    assert_eq!(Header::find(&slot).unwrap(), FileStart::Header(header, 0));
 }
 
 #[test]

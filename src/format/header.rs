@@ -8,21 +8,31 @@ use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) const MAGIC: &[u8; 8] = b"rungdb\x1a\n";
 
-/// The format version of a file. A file keeps its version until it uses something that only a later
-/// one has, so that earlier releases can go on reading it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct FormatVersion(pub u32);
+/// The latest format version that this release reads.
+const NEWEST_VERSION: u32 = 2;
 
-impl FormatVersion {
-    const FIRST: Self = Self(1);
-    /// The latest that this release reads.
-    const NEWEST: Self = Self(1);
-}
+/// What a file uses beyond format version 1, as a set of flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Features(u32);
 
-/// A new file starts in the first version.
-impl Default for FormatVersion {
-    fn default() -> Self {
-        Self::FIRST
+impl Features {
+    /// Several processes may be writing the file.
+    pub const SHARED: Self = Self(1);
+    const KNOWN: Self = Self(Self::SHARED.0);
+
+    pub fn has(self, feature: Self) -> bool {
+        self.0 & feature.0 == feature.0
+    }
+
+    #[must_use]
+    pub fn with(self, feature: Self, is_used: bool) -> Self {
+        Self(if is_used { self.0 | feature.0 } else { self.0 & !feature.0 })
+    }
+
+    /// The format version of a file. One that uses no feature is in version 1, so that earlier
+    /// releases can go on reading it.
+    pub fn version(self) -> u32 {
+        if self.0 == 0 { 1 } else { 2 }
     }
 }
 
@@ -50,7 +60,7 @@ impl Ring {
 /// The contents of a header slot.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Header {
-    pub version: FormatVersion,
+    pub features: Features,
     /// The number of times that the header has been updated. The slot with the higher generation is
     /// the newer.
     pub generation: u64,
@@ -100,9 +110,8 @@ impl Header {
     pub fn encode(&self) -> [u8; SLOT_LEN] {
         let ring = self.ring.unwrap_or(Ring { offset: 0, size: 0 });
         let mut fields = MAGIC.to_vec();
-        fields.extend(
-            [self.version.0, self.epoch, self.salt, 0].map(u32::to_le_bytes).as_flattened(),
-        );
+        let u32_fields = [self.features.version(), self.epoch, self.salt, self.features.0];
+        fields.extend(u32_fields.map(u32::to_le_bytes).as_flattened());
         let u64_fields = [
             self.generation,
             self.checkpoint,
@@ -129,13 +138,12 @@ impl Header {
         });
         let (intact, damaged): (Vec<_>, Vec<_>) = slots.partition(|(_, slot)| slot.is_intact());
         let version_slots = if intact.is_empty() { &damaged } else { &intact };
-        let FormatVersion(newest) = FormatVersion::NEWEST;
         if let Some(version) = version_slots.iter().map(|(_, slot)| slot.u32(8)).max()
-            && version > newest
+            && version > NEWEST_VERSION
         {
             let cause = format!(
                 "the file is in format version {version}, and this rungdb reads only up to \
-                 version {newest}; use a newer rungdb"
+                 version {NEWEST_VERSION}; use a newer rungdb"
             );
             return Err(Error::new(ErrorKind::NewerFormat, cause));
         }
@@ -179,10 +187,14 @@ impl HeaderSlot<'_> {
         let ring = (size > 0).then_some(Ring { offset, size });
         let epoch = self.u32(12);
         let salt = self.u32(16);
-        let version = FormatVersion(self.u32(8));
-        let is_known = (FormatVersion::FIRST.0..=FormatVersion::NEWEST.0).contains(&version.0);
+        let features = Features(self.u32(20));
+        let is_known = self.u32(8) == features.version();
+        if is_known && !Features::KNOWN.has(features) {
+            let cause = "the file uses a feature that this rungdb lacks; use a newer rungdb";
+            return Err(Error::new(ErrorKind::NewerFormat, cause));
+        }
         let header = Header {
-            version,
+            features,
             generation,
             checkpoint,
             position,

@@ -65,15 +65,22 @@ fn a_file_that_is_not_ours_is_refused_and_left_unchanged() {
 fn a_newer_or_truncated_file_is_refused_and_left_unchanged() {
     let (_folder, path) = scratch();
     Db::open(&path).unwrap().set("k", "v").unwrap();
-    let mut bytes = fs::read(&path).unwrap();
+    let bytes = fs::read(&path).unwrap();
     for len in [8, 128, 5000, bytes.len() - 1] {
         assert_refused(&bytes[..len], ErrorKind::Corrupt, "damaged");
     }
     // One slot is enough: an upgrade may have been cut short.
-    bytes[4096 + 8] = 2;
-    let checksum = crc32fast::hash(&bytes[4096..][..124]);
-    bytes[4096 + 124..][..4].copy_from_slice(&checksum.to_le_bytes());
-    assert_refused(&bytes, ErrorKind::NewerFormat, "format version 2");
+    let changed = |changes: &[(usize, u8)]| {
+        let mut bytes = bytes.clone();
+        changes.iter().for_each(|&(at, byte)| bytes[4096 + at] = byte);
+        let checksum = crc32fast::hash(&bytes[4096..][..124]);
+        bytes[4096 + 124..][..4].copy_from_slice(&checksum.to_le_bytes());
+        bytes
+    };
+    assert_refused(&changed(&[(8, 3)]), ErrorKind::NewerFormat, "format version 3");
+    // The version, a feature's flag and the generation.
+    let unknown_feature = changed(&[(8, 2), (23, 1), (28, 1)]);
+    assert_refused(&unknown_feature, ErrorKind::NewerFormat, "a feature that this rungdb lacks");
 }
 
 #[test]

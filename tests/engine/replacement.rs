@@ -374,7 +374,7 @@ fn a_reader_tells_a_newer_format_from_an_overwritten_file() {
     let reader = crate::read_only().open(&path).unwrap();
     let mut bytes = fs::read(&path).unwrap();
     for version_at in [8, 4096 + 8] {
-        bytes[version_at] = 2;
+        bytes[version_at] = 3;
     }
     fs::write(&path, bytes).unwrap();
     assert_eq!(reader.refresh().unwrap_err().kind(), ErrorKind::NewerFormat);

@@ -4,7 +4,7 @@ use super::Engine;
 use super::follow::Follower;
 use super::role::Role;
 use crate::error::Result;
-use crate::format::header::FormatVersion;
+use crate::format::header::Features;
 use crate::storage::env::disk::WRITER_LOCK;
 use crate::storage::file::{lock_failed, read_failed, read_header};
 use crate::storage::recovery::require_created;
@@ -12,7 +12,7 @@ use crate::storage::view::View;
 
 #[derive(Default)]
 pub(crate) struct EngineStats {
-    pub format_version: FormatVersion,
+    pub features: Features,
     pub file_bytes: u64,
     pub store_bytes: u64,
     pub wal_bytes: u64,
@@ -39,7 +39,7 @@ impl Engine {
             Role::Detached => return Ok(EngineStats::default()),
         };
         Ok(EngineStats {
-            format_version: header.version,
+            features: header.features,
             file_bytes: disk.len().map_err(read_failed)?,
             store_bytes: header.store_len,
             wal_bytes: header.ring.map_or(0, |ring| ring.size),
