@@ -84,6 +84,12 @@ pub(crate) fn within(word: &[u8], range: RangeInclusive<i64>) -> Result<i64> {
     Err(Error::invalid(format!("value is out of range, value must between {min} and {max}")))
 }
 
+/// Parses the number of one of `count` databases.
+pub(crate) fn database_number(word: &[u8], count: usize) -> Result<usize> {
+    let number = usize::try_from(within(word, i32::MIN.into()..=i32::MAX.into())?).ok();
+    number.filter(|&it| it < count).ok_or_else(|| Error::invalid("DB index is out of range"))
+}
+
 /// Whether `word` is `keyword`, in any letter case.
 pub(crate) fn is_keyword(word: &[u8], keyword: &str) -> bool {
     word.eq_ignore_ascii_case(keyword.as_bytes())

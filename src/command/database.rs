@@ -1,7 +1,5 @@
 //! Commands about the database as a whole.
 
-use std::fmt::Write;
-
 use super::answer::Answer;
 use super::args::{Args, is_keyword, syntax_error};
 use super::keys;
@@ -39,43 +37,53 @@ pub(crate) fn section(title: &str, lines: &[(&str, &dyn std::fmt::Display)]) -> 
         .fold(format!("# {title}\r\n"), |text, (name, value)| format!("{text}{name}:{value}\r\n"))
 }
 
-/// The text of INFO's sections about the database. The server adds its own.
-pub(crate) fn info(db: &Reader, wanted: &[&[u8]]) -> Result<String> {
+/// The text of INFO's sections about the database.
+fn info(db: &Reader, wanted: &[&[u8]]) -> Result<String> {
     let mut sections = Vec::new();
     if is_wanted(wanted, "persistence") {
-        let info = db.file_info()?;
-        sections.push(section(
-            "Persistence",
-            &[
-                ("loading", &0),
-                ("format_version", &info.format_version),
-                ("file_bytes", &info.file_bytes),
-                ("store_bytes", &info.store_bytes),
-                ("log_bytes", &info.log_bytes),
-                ("log_used_bytes", &info.log_used_bytes),
-                ("checkpoints", &info.checkpoints),
-                ("has_writer", &u8::from(info.has_writer)),
-                ("loaded_sorted_sets", &info.loaded_sorted_sets),
-                ("sorted_set_loads", &info.sorted_set_loads),
-                ("sorted_set_evictions", &info.sorted_set_evictions),
-                ("bytes_over_budget", &info.bytes_over_budget),
-            ],
-        ));
+        sections.push(persistence_section(db)?);
     }
     if is_wanted(wanted, "keyspace") {
-        let info = db.info()?;
-        let mut text = section("Keyspace", &[]);
-        // Clients read every line of this section as a numbered database.
-        if info.keys > 0 {
-            _ = write!(text, "db0:keys={},expires={}", info.keys, info.expiring_keys);
-            for (name, count) in &info.keys_by_type {
-                _ = write!(text, ",{name}={count}");
-            }
-            _ = write!(text, ",leaderboards={}\r\n", info.leaderboards.len());
-        }
-        sections.push(text);
+        sections.push(section("Keyspace", &[]) + &keyspace_line(db, 0)?);
     }
     Ok(sections.join("\r\n"))
+}
+
+pub(crate) fn persistence_section(db: &Reader) -> Result<String> {
+    let info = db.file_info()?;
+    Ok(section(
+        "Persistence",
+        &[
+            ("loading", &0),
+            ("format_version", &info.format_version),
+            ("file_bytes", &info.file_bytes),
+            ("store_bytes", &info.store_bytes),
+            ("log_bytes", &info.log_bytes),
+            ("log_used_bytes", &info.log_used_bytes),
+            ("checkpoints", &info.checkpoints),
+            ("has_writer", &u8::from(info.has_writer)),
+            ("loaded_sorted_sets", &info.loaded_sorted_sets),
+            ("sorted_set_loads", &info.sorted_set_loads),
+            ("sorted_set_evictions", &info.sorted_set_evictions),
+            ("bytes_over_budget", &info.bytes_over_budget),
+        ],
+    ))
+}
+
+/// The line of INFO's keyspace section for the database with this `number`. An empty one has none.
+pub(crate) fn keyspace_line(db: &Reader, number: usize) -> Result<String> {
+    let info = db.info()?;
+    if info.keys == 0 {
+        return Ok(String::new());
+    }
+    let by_type = info.keys_by_type.iter().map(|(name, count)| format!(",{name}={count}"));
+    Ok(format!(
+        "db{number}:keys={},expires={}{},leaderboards={}\r\n",
+        info.keys,
+        info.expiring_keys,
+        String::from_iter(by_type),
+        info.leaderboards.len()
+    ))
 }
 
 fn memory(db: &Reader, args: &mut Args) -> Result<Answer> {

@@ -34,6 +34,8 @@ mod time;
 
 #[cfg(feature = "server")]
 pub(crate) use answer::Answer;
+#[cfg(feature = "server")]
+pub(crate) use generic::{CopyArgs, parse_flush};
 pub use line::split_command;
 pub use reply::Reply;
 pub use spec::Command;

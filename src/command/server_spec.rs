@@ -1,6 +1,7 @@
 //! The part of a command's entry that only the server reads: key positions, flags and keyspace
 //! events. Without the `server` feature, the methods that set it do nothing and nothing is stored.
 
+use super::args::Args;
 use super::events::{CountsAsWrite, NameEvents};
 #[cfg(feature = "server")]
 use super::events::{EventNames, KeyChange, when};
@@ -15,6 +16,10 @@ use crate::types::Bytes;
 /// server runs the rewritten words at each retry.
 pub(crate) type BeforeBlocking = fn(&Reader, &mut [Bytes], &[Bytes]);
 
+/// Names the consumer group of a blocked read, if what the group's other readers have left is all
+/// that it can get.
+pub(crate) type WaitingGroup = fn(&Reader, &mut Args) -> Option<Bytes>;
+
 #[cfg(feature = "server")]
 #[derive(Debug)]
 pub(crate) struct ServerSpec {
@@ -23,6 +28,7 @@ pub(crate) struct ServerSpec {
     events: EventRule,
     pub counts_as_write: Option<CountsAsWrite>,
     pub before_blocking: Option<BeforeBlocking>,
+    pub waiting_group: Option<WaitingGroup>,
 }
 
 /// How the keyspace events of a changed key are named.
@@ -44,6 +50,7 @@ impl ServerSpec {
             events: EventRule::Always(name),
             counts_as_write: None,
             before_blocking: None,
+            waiting_group: None,
         }
     }
 
@@ -106,4 +113,7 @@ setters! {
 
     /// Sets the function that rewrites the command's words when it blocks.
     fn before_blocking(rewrite: BeforeBlocking) { before_blocking = Some(rewrite) }
+
+    /// Sets the function that names the consumer group for which the command blocks.
+    fn waiting_group(name: WaitingGroup) { waiting_group = Some(name) }
 }

@@ -1,51 +1,75 @@
-//! What the server needs of a database besides its commands: running a batch of requests on one
-//! view or as one transaction, and taking its events.
+//! What the server needs of a database besides its commands: opening others like it, running a
+//! batch of requests on one view or as one transaction, and taking its events.
+
+use std::borrow::Cow;
+use std::path::Path;
 
 use super::access::Access;
-use super::{Db, Writer};
+use super::{Db, Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
-use crate::storage::CommitHook;
-use crate::types::Event;
+use crate::format::row;
+use crate::storage::{CommitHook, Config, Engine};
+use crate::types::{Bytes, Event};
 
 impl Db {
-    /// Runs `body` on one view, beside other readers. It must not write. Returns once all that it saw
-    /// is as durable as the mode promises, or `None` if the database cannot be read now.
-    pub(crate) fn read_batch<T>(&self, body: impl FnOnce(&Writer) -> T) -> Result<Option<T>> {
-        let mut value = None;
-        let outcome = self.with_engine(|engine| {
-            engine.read_durably(|view| {
-                let why = Error::new(ErrorKind::ReadOnly, "this command may not write");
-                value = Some(body(&Writer::refusing(engine, Some(view), why)));
-                Ok(())
-            })
-        });
-        if value.is_some() { outcome.map(|()| value) } else { Ok(None) }
+    /// Opens or creates another database with this one's options, but for its memory budget. Without
+    /// a `path` it is in memory.
+    pub(crate) fn open_alike(&self, path: Option<&Path>, memory_budget: usize) -> Result<Self> {
+        let config = Config { memory_budget, create: true, ..self.engine().config().clone() };
+        match path {
+            Some(path) => Engine::open_file(path, config),
+            None => Engine::in_memory(config),
+        }
+        .map(Self::new)
     }
 
-    /// Runs `body` as one transaction. If none can begin, as on a read-only database, `body` still
-    /// runs: its reads work, and its writes fail with the cause.
-    pub(crate) fn batch(&self, mut body: impl FnMut(&Writer)) -> Result<()> {
+    /// Runs `body` on one view, beside other readers. It must not write. Returns once all that it saw
+    /// is as durable as the mode promises. The inner error says why `body` could not be run.
+    pub(crate) fn read_batch<T>(&self, body: impl FnOnce(&Writer) -> T) -> Result<Result<T>> {
+        let mut has_begun = false;
+        let outcome = self.with_engine(|engine| {
+            engine.read_durably(|view| {
+                has_begun = true;
+                let why = Error::new(ErrorKind::ReadOnly, "this command may not write");
+                Ok(body(&Writer::refusing(engine, Some(view), why)))
+            })
+        });
+        if has_begun { outcome.map(Ok) } else { Ok(outcome) }
+    }
+
+    /// Runs `body` as one transaction. If none can begin, as on a read-only database, it runs as in
+    /// [`Self::refuse_writes`].
+    pub(crate) fn write_batch(&self, mut body: impl FnMut(&Writer)) -> Result<()> {
         let mut has_begun = false;
         let committed = self.transaction(|tx| {
             has_begun = true;
             body(tx);
             Ok(())
         });
-        let why = match committed {
-            Err(why) if !has_begun => why,
-            committed => return committed,
-        };
+        match committed {
+            Err(why) if !has_begun => self.refuse_writes(why, body),
+            committed => committed,
+        }
+    }
+
+    /// Runs `body` so that its reads work, and its writes fail with `why`.
+    pub(crate) fn refuse_writes(&self, why: Error, mut body: impl FnMut(&Writer)) -> Result<()> {
         let looked = self.with_view(|view| {
-            body(&Writer::refusing(self.engine(), Some(view), why.clone()));
+            body(&Writer::refusing(self.engine(), Some(view), why));
             Ok(())
         });
         match looked {
             Err(error) if error.kind() == ErrorKind::Suspended => {
-                body(&Writer::refusing(self.engine(), None, error));
+                self.refuse_all(error, body);
                 Ok(())
             }
             looked => looked,
         }
+    }
+
+    /// Runs `body` so that its reads and writes fail with `why`.
+    pub(crate) fn refuse_all(&self, why: Error, body: impl FnOnce(&Writer)) {
+        body(&Writer::refusing(self.engine(), None, why));
     }
 
     /// Publishes a client's message to the subscriptions and to the commit hooks of other servers,
@@ -60,7 +84,25 @@ impl Db {
     }
 }
 
+impl Reader<'_> {
+    /// The note of what a server has still to do in other files, if there is one.
+    pub(crate) fn transfer_note(&self) -> Result<Option<Bytes>> {
+        self.with_view(|view| Ok(view.row(&row::TRANSFER_NOTE.into())?.map(Cow::into_owned)))
+    }
+}
+
 impl Writer<'_> {
+    /// Stores or deletes the [note](Reader::transfer_note).
+    pub(crate) fn set_transfer_note(&self, note: Option<Bytes>) -> Result<()> {
+        self.with_txn(|txn| {
+            match note {
+                Some(note) => txn.put_row(row::TRANSFER_NOTE.into(), note),
+                None => txn.delete_row(row::TRANSFER_NOTE.into()),
+            }
+            Ok(())
+        })
+    }
+
     /// The events of this transaction since the last call.
     pub(crate) fn take_events(&self, hook: &CommitHook) -> Vec<Event> {
         let Access::Transaction(_, txn) = self.access() else { return Vec::new() };

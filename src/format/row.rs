@@ -8,6 +8,7 @@
 //! 'e' id part ...    an element of a collection
 //! 'g' id             a dropped collection whose elements are still to be reclaimed
 //! 'k' key            the key directory: a KeyEntry
+//! 't'                what a server has still to do in other files
 //! 'x' deadline key   the keys that expire, soonest first
 //! 'z' id             the number of members of a sorted set
 //! '~'                a copy of 'a', at the other end of the table so that it is in another page
@@ -31,6 +32,10 @@ pub(crate) const ELEMENT: u8 = b'e';
 pub(crate) const GARBAGE: u8 = b'g';
 pub(crate) const KEY: u8 = b'k';
 pub(crate) const META: [&[u8]; 2] = [b"a", b"~"];
+/// The name of the row that says what a server has still to do in other files: see
+/// `server::transfer`.
+#[cfg(feature = "server")]
+pub(crate) const TRANSFER_NOTE: &[u8] = b"t";
 pub(crate) const EXPIRY: u8 = b'x';
 pub(crate) const SET_LEN: u8 = b'z';
 

@@ -1,4 +1,4 @@
-//! One batch: the requests that the event loop runs before it sends their replies.
+//! One batch: the requests of one lane that the event loop runs before it sends their replies.
 //!
 //! A batch starts on a view, which takes no write lock. If anything in it needs a transaction, the
 //! view is given up, and the rest of the batch runs as one transaction. The app may commit in
@@ -6,85 +6,100 @@
 
 use std::time::Instant;
 
-use super::call::{ClientCall, Stage};
-use super::clients::{ClientId, ClientStatus};
+use super::blocked::BlockedClient;
+use super::call::{ClientCall, Handled, Stage};
+use super::clients::{ClientId, ClientStatus, Lane};
 use super::commands::TABLE;
 use super::limits::BATCH_TIME;
 use super::request::RequestError;
 use super::state::ServerState;
 use crate::command::Answer;
-use crate::db::{Db, Writer};
+use crate::db::Writer;
 use crate::error::Result;
 use crate::types::Bytes;
 
 /// The most expired keys that a batch removes in order to publish their `expired` events on time.
 const MAX_EXPIRED_PER_BATCH: usize = 1000;
 
-/// Runs one batch. With `must_sweep`, it first removes expired keys. After an error, none of the
-/// batch's replies may be sent.
-pub(super) fn run(db: &Db, state: &mut ServerState, must_sweep: bool) -> Result<()> {
+/// Runs one batch on a database. With `must_sweep`, it first removes expired keys. After an error,
+/// none of the batch's replies may be sent.
+pub(super) fn run(state: &mut ServerState, index: usize, must_sweep: bool) -> Result<()> {
     let start = Instant::now();
-    let read = |db: &Writer| Batch { state, db, stage: Stage::View, start }.run(must_sweep, None);
-    let mut first = match db.read_batch(read)? {
-        Some(Ok(())) => return Ok(()),
-        Some(Err(NeedsTransaction(request))) => request,
-        None => None,
+    let run = |state: &mut ServerState, db: &Writer, stage| {
+        Batch { state, db, stage, lane: Lane::Database(index), start }.run(index, must_sweep)
     };
-    db.batch(|db| {
-        _ = Batch { state, db, stage: Stage::Transaction, start }.run(must_sweep, first.take());
-    })
+    let viewed = match state.databases.find(index) {
+        Ok(db) => db.unwrap_or_else(|| state.databases.blank.clone()),
+        Err(why) => {
+            let blank = state.databases.blank.clone();
+            blank.refuse_all(why, |db| _ = run(state, db, Stage::Transaction));
+            return Ok(());
+        }
+    };
+    if let Ok(Ok(())) = viewed.read_batch(|db| run(state, db, Stage::View))? {
+        return Ok(());
+    }
+    let writable = state.databases.find_or_create(index);
+    let rest = |db: &Writer| _ = run(state, db, Stage::Transaction);
+    match writable {
+        Ok(db) => db.write_batch(rest),
+        Err(why) => viewed.refuse_writes(why, rest),
+    }
 }
 
-/// The rest of a batch needs a transaction, starting with this request if it has one.
-struct NeedsTransaction(Option<(ClientId, Vec<Bytes>)>);
+/// Runs one batch of the requests that commit to several databases.
+pub(super) fn run_across_databases(state: &mut ServerState) {
+    let db = &state.databases.main.clone();
+    let stage = Stage::Transaction;
+    _ = Batch { state, db, stage, lane: Lane::Several, start: Instant::now() }.run_requests();
+}
+
+/// The rest of a batch needs a transaction.
+struct NeedsTransaction;
 
 struct Batch<'a, 'db> {
     state: &'a mut ServerState,
     db: &'a Writer<'db>,
     stage: Stage,
+    lane: Lane,
     start: Instant,
 }
 
 impl<'db> Batch<'_, 'db> {
-    /// Handles the app's changes, then the blocked clients whose time has come, and then requests,
-    /// from `first` on, until none is left or [`BATCH_TIME`] has passed.
-    fn run(
-        &mut self,
-        must_sweep: bool,
-        first: Option<(ClientId, Vec<Bytes>)>,
-    ) -> Result<(), NeedsTransaction> {
+    /// Handles the app's changes to the batch's database, then the blocked clients whose time has
+    /// come, and then requests.
+    fn run(&mut self, index: usize, must_sweep: bool) -> Result<(), NeedsTransaction> {
         let start = self.start;
         if must_sweep && self.stage == Stage::View {
-            return Err(NeedsTransaction(None));
+            return Err(NeedsTransaction);
         }
-        let mut events = self.state.commit_hook.take();
+        self.state.handle_external_events(index);
         if must_sweep && self.db.with_txn(|txn| txn.sweep(MAX_EXPIRED_PER_BATCH)).is_ok() {
-            events.extend(self.db.take_events(&self.state.commit_hook));
+            for event in self.state.databases.take_own_events(index, self.db) {
+                self.state.handle_external_event(index, event);
+            }
         }
-        for event in events {
-            self.state.handle_external_event(event);
-        }
-        if self.stage == Stage::View && self.state.blocked.is_write_due(start) {
-            return Err(NeedsTransaction(None));
+        if self.stage == Stage::View && self.state.blocked[index].is_write_due(start) {
+            return Err(NeedsTransaction);
         }
         self.propagate_changes();
-        while let Some((_, id)) = self.state.blocked.next_wake().filter(|(at, _)| *at <= start) {
-            if self.state.blocked.get(id).and_then(|it| it.limit).is_some_and(|at| at <= start) {
+        while let Some((_, id)) = self.state.blocked[index].next_wake().filter(|it| it.0 <= start) {
+            if self.state.blocked_client(id).and_then(|it| it.limit).is_some_and(|at| at <= start) {
                 self.state.unblock(id, Answer::NilArray);
             } else {
                 self.retry(id);
                 self.propagate_changes();
             }
         }
-        if let Some((id, request)) = first
-            && self.state.clients[id].status == ClientStatus::Open
-        {
-            self.run_request(id, request)?;
-        }
-        while let Some(id) = self.state.clients.next_runnable() {
-            self.state.clients[id].last_active = start;
+        self.run_requests()
+    }
+
+    /// Runs requests until none is left or [`BATCH_TIME`] has passed.
+    fn run_requests(&mut self) -> Result<(), NeedsTransaction> {
+        while let Some(id) = self.state.clients.next_runnable(self.lane) {
+            self.state.clients[id].last_active = self.start;
             while self.run_next_request(id)? {
-                if start.elapsed() > BATCH_TIME {
+                if self.start.elapsed() > BATCH_TIME {
                     self.state.clients.schedule(id);
                     return Ok(());
                 }
@@ -94,25 +109,37 @@ impl<'db> Batch<'_, 'db> {
     }
 
     fn call(&mut self, id: ClientId) -> ClientCall<'_, 'db> {
-        ClientCall { table: &TABLE, state: self.state, db: self.db, stage: self.stage, id }
+        let Self { db, stage, lane, .. } = *self;
+        ClientCall { table: &TABLE, state: self.state, db, stage, lane, id }
     }
 
     fn run_request(&mut self, id: ClientId, request: Vec<Bytes>) -> Result<(), NeedsTransaction> {
-        if !self.call(id).handle_request(&request) {
-            self.state.clients.schedule_first(id);
-            return Err(NeedsTransaction(Some((id, request))));
+        match self.call(id).handle_request(&request) {
+            Handled::Done => self.propagate_changes(),
+            Handled::BelongsIn(lane) => self.state.clients[id].held = Some((request, lane)),
+            Handled::NeedsTransaction => {
+                self.state.clients[id].held = Some((request, self.lane));
+                self.state.clients.schedule_first(id);
+                return Err(NeedsTransaction);
+            }
         }
-        self.propagate_changes();
         Ok(())
     }
 
     /// Runs the client's next request, and tells whether it had one that could run.
     fn run_next_request(&mut self, id: ClientId) -> Result<bool, NeedsTransaction> {
+        let is_blocked = self.state.blocked_client(id).is_some();
         let client = self.state.clients.touch(id);
         if client.status != ClientStatus::Open {
             return Ok(false);
         }
-        let is_blocked = self.state.blocked.get(id).is_some();
+        if client.lane() != self.lane {
+            self.state.clients.schedule(id);
+            return Ok(false);
+        }
+        if let Some((request, _)) = client.held.take() {
+            return self.run_request(id, request).map(|()| true);
+        }
         client.is_paused = client.has_reply_backlog() && !is_blocked;
         let is_idle = client.is_paused || is_blocked;
         let next = if is_idle { Ok(None) } else { client.connection.request(client.limits()) };
@@ -138,19 +165,30 @@ impl<'db> Batch<'_, 'db> {
 
     /// Retries the clients that are blocked on changed keys, and delivers the queued messages.
     fn propagate_changes(&mut self) {
-        while let Some((key, ids)) = self.state.blocked.next_ready() {
-            let mut key_type = self.db.key_type(&key).ok();
-            for id in ids {
-                let Some(blocked) = self.state.blocked.get(id) else { continue };
-                if blocked.condition.key_type.is_none()
-                    || key_type.is_none_or(|it| it == blocked.condition.key_type)
-                {
-                    self.retry(id);
-                    key_type = self.db.key_type(&key).ok();
-                }
-            }
+        if let Lane::Database(index) = self.lane {
+            self.serve_blocked(index);
         }
         self.state.deliver();
+    }
+
+    /// Retries the clients that are blocked on changed keys, the oldest first. A client that stays
+    /// blocked ends the turn of its queue.
+    fn serve_blocked(&mut self, index: usize) {
+        while let Some((key, mut oldest)) = self.state.blocked[index].next_ready() {
+            while let Some((_, (id, demand))) = oldest.pop_first() {
+                let is_worth_trying = |blocked: &BlockedClient| {
+                    let wanted = blocked.condition.key_type;
+                    wanted.is_none() || self.db.key_type(&key).map_or(true, |it| it == wanted)
+                };
+                if self.state.blocked[index].get(id).is_some_and(is_worth_trying) {
+                    self.retry(id);
+                }
+                if self.state.blocked[index].get(id).is_none() {
+                    oldest.extend(self.state.blocked[index].oldest(&key, &demand));
+                }
+            }
+            self.state.blocked[index].follow_deadline(&key, self.db);
+        }
     }
 
     /// Retries a blocked client's command. The socket is read first, so that a client that has just

@@ -1,4 +1,7 @@
 //! Blocked clients. Each has its request run again when a key that it waits for has changed.
+//!
+//! Clients that wait for the same thing share a queue. Once the oldest of them has found nothing,
+//! the others are not tried, so a change costs only as much as the clients that it serves.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
@@ -8,7 +11,29 @@ use hashbrown::{HashMap, HashSet};
 
 use super::clients::ClientId;
 use crate::db::{DeferredWait, Reader, WaitCondition};
-use crate::types::{Bytes, Event};
+use crate::types::{Bytes, Event, KeyType};
+
+/// What a blocked client waits for at a key. Clients with equal demands compete for the same items.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Demand {
+    /// An element to pop from a key of this type.
+    Element(KeyType),
+    /// A stream's entry that is new to the consumer group of this name.
+    GroupEntry(Bytes),
+    /// Something for which this client competes with no other.
+    Own(ClientId),
+}
+
+/// Clients by their sequence numbers, and so the oldest first.
+type WaitQueue = BTreeMap<u64, ClientId>;
+
+/// The clients that are blocked on one key.
+#[derive(Default)]
+struct KeyWaiters {
+    queues: HashMap<Demand, WaitQueue>,
+    /// The key's deadline as of its last change, in Unix milliseconds.
+    deadline: Option<i64>,
+}
 
 pub(super) struct BlockedClient {
     /// The request to run again.
@@ -16,6 +41,7 @@ pub(super) struct BlockedClient {
     /// Whether that request may write.
     is_write: bool,
     pub condition: WaitCondition,
+    demand: Demand,
     /// When the command times out, or `None` for never.
     pub limit: Option<Instant>,
     /// When to look at the client again: at its timeout, or sooner if time alone can give it a
@@ -28,8 +54,7 @@ pub(super) struct BlockedClient {
 #[derive(Default)]
 pub(super) struct BlockedClients {
     by_client: HashMap<ClientId, BlockedClient>,
-    /// The clients blocked on each key, by their sequence numbers.
-    by_key: HashMap<Bytes, BTreeMap<u64, ClientId>>,
+    by_key: HashMap<Bytes, KeyWaiters>,
     wake_times: BTreeSet<(Instant, ClientId)>,
     /// The keys that have changed and have blocked clients, in the order of their changes.
     ready: VecDeque<Bytes>,
@@ -44,12 +69,14 @@ impl BlockedClients {
         id: ClientId,
         words: Vec<Bytes>,
         is_write: bool,
+        demand: Demand,
         DeferredWait { condition, timeout }: DeferredWait,
         db: &Reader,
     ) {
         self.last_sequence += 1;
         for key in &condition.keys {
-            self.by_key.entry(key.clone()).or_default().insert(self.last_sequence, id);
+            let queues = &mut self.by_key.entry(key.clone()).or_default().queues;
+            queues.entry(demand.clone()).or_default().insert(self.last_sequence, id);
         }
         let limit = Instant::now().checked_add(timeout);
         let sequence = self.last_sequence;
@@ -59,6 +86,7 @@ impl BlockedClients {
                 words: words.into(),
                 is_write,
                 condition,
+                demand,
                 limit,
                 wake_at: None,
                 sequence,
@@ -81,7 +109,8 @@ impl BlockedClients {
 
     /// Removes a client, and tells whether it was blocked.
     pub fn remove(&mut self, id: ClientId) -> bool {
-        let Some(BlockedClient { condition, wake_at, sequence, .. }) = self.by_client.remove(&id)
+        let Some(BlockedClient { condition, demand, wake_at, sequence, .. }) =
+            self.by_client.remove(&id)
         else {
             return false;
         };
@@ -89,9 +118,12 @@ impl BlockedClients {
             self.wake_times.remove(&(time, id));
         }
         for key in &condition.keys {
-            let is_last =
-                |queue: &mut BTreeMap<_, _>| queue.remove(&sequence).is_some() && queue.is_empty();
-            if self.by_key.get_mut(key).is_some_and(is_last) {
+            let Some(KeyWaiters { queues, .. }) = self.by_key.get_mut(key) else { continue };
+            let is_last = |it: &mut WaitQueue| it.remove(&sequence).is_some() && it.is_empty();
+            if queues.get_mut(&demand).is_some_and(is_last) {
+                queues.remove(&demand);
+            }
+            if queues.is_empty() {
                 self.by_key.remove(key);
             }
         }
@@ -110,12 +142,18 @@ impl BlockedClients {
         self.wake_times.first().copied()
     }
 
+    /// Whether any client is to be looked at by `now`.
+    pub fn is_due(&self, now: Instant) -> bool {
+        !self.ready.is_empty() || self.next_wake().is_some_and(|(time, _)| time <= now)
+    }
+
     /// Whether a client whose request may write is to be looked at by `now`, for a key that has
     /// changed or because its time has come.
     pub fn is_write_due(&self, now: Instant) -> bool {
         let ready = self.ready.iter().filter_map(|key| self.by_key.get(key));
         let woken = self.wake_times.iter().take_while(|(time, _)| *time <= now).map(|(_, id)| id);
-        ready.flat_map(BTreeMap::values).chain(woken).any(|id| self.by_client[id].is_write)
+        let ready = ready.flat_map(|it| it.queues.values()).filter_map(|it| it.values().next());
+        ready.chain(woken).any(|id| self.by_client[id].is_write)
     }
 
     /// Marks the key of a change as ready, if a client is blocked on it. An event without a key
@@ -133,11 +171,32 @@ impl BlockedClients {
         }
     }
 
-    /// Takes a key that has changed, with the clients blocked on it, oldest first.
-    pub fn next_ready(&mut self) -> Option<(Bytes, Vec<ClientId>)> {
+    /// Takes a key that has changed, with the oldest client of each of its queues.
+    pub fn next_ready(&mut self) -> Option<(Bytes, BTreeMap<u64, (ClientId, Demand)>)> {
         let key = self.ready.pop_front()?;
         self.ready_set.remove(&key);
-        let ids = self.by_key.get(&key).into_iter().flat_map(BTreeMap::values).copied().collect();
-        Some((key, ids))
+        let demands = self.by_key.get(&key).into_iter().flat_map(|it| it.queues.keys());
+        let oldest = demands.filter_map(|demand| self.oldest(&key, demand)).collect();
+        Some((key, oldest))
+    }
+
+    /// The sequence number, id and demand of the oldest client in one of a key's queues.
+    pub fn oldest(&self, key: &[u8], demand: &Demand) -> Option<(u64, (ClientId, Demand))> {
+        let (&sequence, &id) = self.by_key.get(key)?.queues.get(demand)?.first_key_value()?;
+        Some((sequence, (id, demand.clone())))
+    }
+
+    /// Sets the wake times of a stream's group readers anew if it now expires sooner, as its expiry
+    /// ends their wait. Most of them were not retried after the change.
+    pub fn follow_deadline(&mut self, key: &[u8], db: &Reader) {
+        let Some(KeyWaiters { queues, deadline }) = self.by_key.get_mut(key) else { return };
+        let new = db.deadline(key, false).ok().flatten().flatten();
+        let old = std::mem::replace(deadline, new);
+        if new.is_some_and(|new| old.is_none_or(|old| new < old)) {
+            let groups = queues.iter().filter(|(it, _)| matches!(it, Demand::GroupEntry(_)));
+            for id in Vec::from_iter(groups.flat_map(|(_, queue)| queue.values().copied())) {
+                self.schedule_wake(id, db);
+            }
+        }
     }
 }

@@ -4,18 +4,23 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::clients::{Client, ClientId};
+use super::blocked::Demand;
+use super::clients::{Client, ClientId, Lane};
 use super::keyspace_events::KeysBefore;
 use super::reply::Protocol;
 use super::request;
 use super::state::ServerState;
-use crate::command::args::{Args, Signature, Subcommands, Words};
+use crate::command::args::{Args, Signature, Subcommands, Words, database_number};
 use crate::command::events::Execution;
 use crate::command::keys::{self, KeySpec};
 use crate::command::{Answer, Command, by_name, flags, unknown_command};
 use crate::db::{DeferredWait, Writer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::types::{Bytes, Event};
+
+/// Gives the lane in whose transaction a call must run, if in any, from the selected database and
+/// the call's arguments.
+type TransactionLane = fn(&mut ClientCall, usize, Args) -> Option<Lane>;
 
 /// The entry of a command that is about the connection or the server, and not the data.
 pub(super) struct ServerCommand {
@@ -24,6 +29,7 @@ pub(super) struct ServerCommand {
     pub summary: &'static str,
     flags: u8,
     keys: KeySpec,
+    transaction: Option<TransactionLane>,
 }
 
 impl ServerCommand {
@@ -37,8 +43,8 @@ impl ServerCommand {
     pub const IN_SCRIPTS: u8 = 8;
     /// The command is rejected inside MULTI.
     pub const NOT_IN_MULTI: u8 = 16;
-    /// The command may write, or start to track changes, which only a transaction can do.
-    pub const NEEDS_TRANSACTION: u8 = 32;
+    /// The command writes keys.
+    pub const WRITES: u8 = 32;
 
     pub const fn new(
         name: &'static str,
@@ -52,6 +58,7 @@ impl ServerCommand {
             summary,
             flags: 0,
             keys: KeySpec::fixed(keys::NONE),
+            transaction: None,
         }
     }
 
@@ -61,6 +68,11 @@ impl ServerCommand {
 
     pub const fn keys(self, keys: KeySpec) -> Self {
         Self { keys, ..self }
+    }
+
+    /// Says where the command needs a transaction: to write, or to start tracking changes.
+    pub const fn transaction(self, lane: TransactionLane) -> Self {
+        Self { transaction: Some(lane), ..self }
     }
 
     pub const fn subcommands(mut self, subcommands: Subcommands) -> Self {
@@ -102,10 +114,10 @@ impl CommandEntry {
         }
     }
 
-    fn needs_transaction(self) -> bool {
+    pub fn is_write(self) -> bool {
         match self {
             Self::Data(command) => command.is_write(),
-            Self::Server(_) => self.has_flag(ServerCommand::NEEDS_TRANSACTION),
+            Self::Server(_) => self.has_flag(ServerCommand::WRITES),
         }
     }
 }
@@ -126,18 +138,74 @@ pub(super) enum Stage {
     Transaction,
 }
 
+/// What became of a request.
+pub(super) enum Handled {
+    /// It has had its reply, or has blocked.
+    Done,
+    /// It is to be handled again in a transaction.
+    NeedsTransaction,
+    /// It is to be handled again in another lane.
+    BelongsIn(Lane),
+}
+
+/// The error for a transaction or script that would write to several databases.
+pub(super) fn not_atomic() -> Error {
+    Error::invalid(
+        "a transaction or script can write to only one database, as each is a file of its own",
+    )
+}
+
 /// What a handler works with: the server, the batch's data, and the client that called.
 pub(super) struct ClientCall<'a, 'db> {
     pub table: &'static CommandTable,
     pub state: &'a mut ServerState,
+    /// The database of the batch's lane.
     pub db: &'a Writer<'db>,
     pub stage: Stage,
+    pub lane: Lane,
     pub id: ClientId,
 }
 
-impl ClientCall<'_, '_> {
+impl<'a, 'db> ClientCall<'a, 'db> {
     pub fn client(&mut self) -> &mut Client {
         &mut self.state.clients[self.id]
+    }
+
+    /// The number of the selected database.
+    pub fn selected(&self) -> usize {
+        self.state.clients[self.id].session.database
+    }
+
+    /// Runs `body`, which only reads, on any database.
+    pub fn read<T>(&mut self, index: usize, body: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
+        if self.lane == Lane::Database(index) {
+            return body(self.db);
+        }
+        self.state.databases.read(index, body)
+    }
+
+    /// The database with this number, if it is the one that the batch can write to.
+    pub fn writer(&self, index: usize) -> Result<&'a Writer<'db>> {
+        if self.lane == Lane::Database(index) { Ok(self.db) } else { Err(not_atomic()) }
+    }
+
+    /// Starts to track which keys change, if that is off. Earlier changes are left out.
+    ///
+    /// A transaction of the app that is under way does not record its changes. So on database 0
+    /// this needs a transaction, and from another one it waits for the app's.
+    pub fn track_changes(&mut self) {
+        let databases = &mut self.state.databases;
+        if databases.is_tracking() {
+            return;
+        }
+        databases.set_tracking(true);
+        if let Lane::Database(index) = self.lane {
+            databases.take_own_events(index, self.db);
+        }
+        if self.lane != Lane::Database(0) {
+            // A database that is closed or suspended has no transaction.
+            _ = databases.main.engine().await_transaction();
+        }
     }
 
     pub fn find(&self, name: &[u8]) -> Option<CommandEntry> {
@@ -166,45 +234,91 @@ impl ClientCall<'_, '_> {
             && self.state.clients[self.id].session.protocol == Protocol::Resp2
     }
 
-    /// Rejects, queues or runs a request, and replies unless it blocks. Returns false if the
-    /// request needs a transaction, and so is to be handled again in one.
-    pub fn handle_request(&mut self, request: &[Bytes]) -> bool {
+    /// Rejects, queues or runs a request, and replies unless it blocks.
+    pub fn handle_request(&mut self, request: &[Bytes]) -> Handled {
         let words = borrowed(request);
         let answer = match self.check_request(&words) {
             Err(error) => self.reject(words[0], error),
-            Ok((entry, _))
+            Ok((entry, args))
                 if self.client().session.multi.is_open()
                     && !entry.has_flag(ServerCommand::NEVER_QUEUED) =>
             {
-                let session = &mut self.client().session;
-                session.queued_bytes += request::size(request);
-                session.has_queued_write |= entry.needs_transaction();
-                Answer::status(session.multi.push(request.to_vec()))
+                self.queue(entry, args, request)
+                    .unwrap_or_else(|it| self.reject(words[0], it.into()))
             }
-            Ok((entry, args)) if self.stage == Stage::View && self.may_write(entry, &args) => {
-                return false;
-            }
-            Ok((entry, args)) => match self.run_or_block(entry, args, &words) {
+            Ok((entry, args)) => match self.run_request(entry, args, request, &words) {
                 Ok(answer) => answer,
-                // A transaction of the app may be under way that does not record its changes.
-                Err(_) if self.stage == Stage::View && !self.state.commit_hook.is_enabled() => {
-                    self.state.commands_run -= 1;
-                    return false;
-                }
-                Err(wait) => {
-                    self.block(entry, request.to_vec(), wait);
-                    return true;
-                }
+                Err(handled) => return handled,
             },
         };
         self.state.clients.reply(self.id, answer);
-        true
+        Handled::Done
     }
 
-    /// Whether running a command now needs a transaction. For EXEC that depends on what is queued.
-    fn may_write(&self, entry: CommandEntry, args: &Args) -> bool {
-        let session = &self.state.clients[self.id].session;
-        entry.needs_transaction() || (args.command == "exec" && session.has_queued_write)
+    /// Runs a request if it is in the right lane and stage. An `Err` says why it has no reply yet.
+    fn run_request(
+        &mut self,
+        entry: CommandEntry,
+        args: Args,
+        request: &[Bytes],
+        words: Words,
+    ) -> Result<Answer, Handled> {
+        let selected = self.selected();
+        let transaction = self.transaction_lane(entry, selected, &args);
+        let lane = transaction.unwrap_or(Lane::Database(selected));
+        if lane != self.lane {
+            return Err(Handled::BelongsIn(lane));
+        } else if transaction.is_some() && self.stage == Stage::View {
+            return Err(Handled::NeedsTransaction);
+        }
+        let outcome = self.run_or_block(entry, args.clone(), words);
+        if let Some(index) = self.client().script_database.take()
+            && Lane::Database(index) != lane
+        {
+            self.client().script_database = Some(index);
+            return Err(Handled::BelongsIn(Lane::Database(index)));
+        }
+        outcome.map_err(|wait| {
+            // See `track_changes`.
+            if self.stage == Stage::View && selected == 0 && !self.state.databases.is_tracking() {
+                self.state.commands_run -= 1;
+                return Handled::NeedsTransaction;
+            }
+            self.block(entry, args, request.to_vec(), wait);
+            Handled::Done
+        })
+    }
+
+    /// The lane in whose transaction a command must run, if in any.
+    pub fn transaction_lane(
+        &mut self,
+        entry: CommandEntry,
+        selected: usize,
+        args: &Args,
+    ) -> Option<Lane> {
+        match entry {
+            CommandEntry::Data(command) => command.is_write().then_some(Lane::Database(selected)),
+            CommandEntry::Server(command) => command.transaction?(self, selected, args.clone()),
+        }
+    }
+
+    /// Queues a command for EXEC, unless the transaction could then not be one commit.
+    fn queue(&mut self, entry: CommandEntry, mut args: Args, request: &[Bytes]) -> Result<Answer> {
+        let selected = self.client().session.queued.selected;
+        let lane = self.transaction_lane(entry, selected, &args);
+        let count = self.state.databases.count();
+        let session = &mut self.client().session;
+        match lane {
+            Some(Lane::Database(index))
+                if *session.queued.written.get_or_insert(index) == index => {}
+            Some(_) => return Err(not_atomic()),
+            None if args.command == "select" => {
+                session.queued.selected = database_number(args.word()?, count).unwrap_or(selected);
+            }
+            None => {}
+        }
+        session.queued.bytes += request::size(request);
+        Ok(Answer::status(session.multi.push(request.to_vec())))
     }
 
     /// Resolves a request, and checks that the client may make it now. An `Err` is the error reply.
@@ -234,7 +348,7 @@ impl ClientCall<'_, '_> {
         self.client().session.multi.reject();
         match error {
             Answer::Error(text) if name.eq_ignore_ascii_case(b"exec") => {
-                self.state.watches.remove_client(self.id);
+                self.state.unwatch(self.id);
                 Answer::error(self.client().session.multi.reject_exec(&text))
             }
             error => error,
@@ -254,26 +368,39 @@ impl ClientCall<'_, '_> {
         }
     }
 
-    fn block(&mut self, entry: CommandEntry, mut words: Vec<Bytes>, wait: DeferredWait) {
-        if let CommandEntry::Data(command) = entry
-            && let Some(rewrite) = command.server.before_blocking
-        {
-            rewrite(self.db, &mut words, &wait.condition.keys);
+    fn block(
+        &mut self,
+        entry: CommandEntry,
+        mut args: Args,
+        mut words: Vec<Bytes>,
+        wait: DeferredWait,
+    ) {
+        let mut demand = Demand::Own(self.id);
+        if let CommandEntry::Data(command) = entry {
+            if let Some(rewrite) = command.server.before_blocking {
+                rewrite(self.db, &mut words, &wait.condition.keys);
+            }
+            let group = command.server.waiting_group.and_then(|name| name(self.db, &mut args));
+            let popped = wait.condition.key_type.filter(|_| command.is_write());
+            demand =
+                group.map(Demand::GroupEntry).or(popped.map(Demand::Element)).unwrap_or(demand);
         }
-        self.state.track_changes(self.db);
-        self.state.blocked.add(self.id, words, entry.needs_transaction(), wait, self.db);
+        self.track_changes();
+        let selected = self.selected();
+        self.state.blocked[selected].add(self.id, words, entry.is_write(), demand, wait, self.db);
     }
 
     /// Runs the request of a blocked client again.
     pub fn retry(&mut self) {
-        let Some(request) = self.state.blocked.get(self.id).map(|it| it.words.clone()) else {
+        let Some(request) = self.state.blocked_client(self.id).map(|it| it.words.clone()) else {
             return;
         };
+        let selected = self.selected();
         let words = borrowed(&request);
         let (entry, args) = self.resolve(&words).expect("it has run before");
         match self.run_or_block(entry, args, &words) {
             Ok(answer) => _ = self.state.unblock(self.id, answer),
-            Err(_) => self.state.blocked.schedule_wake(self.id, self.db),
+            Err(_) => self.state.blocked[selected].schedule_wake(self.id, self.db),
         }
     }
 
@@ -282,20 +409,34 @@ impl ClientCall<'_, '_> {
         self.state.commands_run += 1;
         match entry {
             CommandEntry::Server(command) => (command.handler)(self, &mut args),
-            CommandEntry::Data(command)
-                if command.is_write() && self.state.commit_hook.is_enabled() =>
-            {
-                self.run_tracked(command, args, words)
-            }
-            CommandEntry::Data(command) => command.run(self.db, &mut args),
+            CommandEntry::Data(command) => self.run_data(self.selected(), command, args, words),
         }
         .unwrap_or_else(Answer::from)
+    }
+
+    /// Runs a data command on the database with this number.
+    pub fn run_data(
+        &mut self,
+        index: usize,
+        command: &'static Command,
+        mut args: Args,
+        words: Words,
+    ) -> Result<Answer> {
+        if !command.is_write() {
+            return self.read(index, |db| command.run(db, &mut args));
+        }
+        let db = self.writer(index)?;
+        match self.state.databases.is_tracking() {
+            true => self.run_tracked(index, command, args, words),
+            false => command.run(db, &mut args),
+        }
     }
 
     /// Runs a write, and passes its changes on to watches, blocked clients and keyspace
     /// notifications.
     fn run_tracked(
         &mut self,
+        index: usize,
         command: &'static Command,
         mut args: Args,
         words: Words,
@@ -308,7 +449,7 @@ impl ClientCall<'_, '_> {
         };
         let answer = command.run(self.db, &mut args)?;
         let execution = Execution { words, args: &args, answer: &answer };
-        let mut changes = self.db.take_events(&self.state.commit_hook);
+        let mut changes = self.state.databases.take_own_events(index, self.db);
         if changes.is_empty()
             && let Some(counts_as_write) = command.server.counts_as_write
             && counts_as_write(self.db, &execution)?
@@ -317,15 +458,15 @@ impl ClientCall<'_, '_> {
         }
         // Of a key that is written and at once removed, only the removal counts.
         for change in changes.chunk_by(|a, b| a.key() == b.key()).filter_map(<[_]>::last) {
-            self.state.blocked.note(change);
             if command.server.has(flags::STREAM_METADATA) {
-                self.state.watches.note_metadata_change(change);
+                self.state.blocked[index].note(change);
+                self.state.watches[index].note_metadata_change(change);
             } else {
-                self.state.watches.note(change);
+                self.state.note_change(index, change);
             }
         }
         if let Some(keys_before) = keys_before {
-            self.state.notify(keys_before.notifications(self.db, &execution, &changes)?);
+            self.state.notify(index, keys_before.notifications(self.db, &execution, &changes)?);
         }
         Ok(answer)
     }

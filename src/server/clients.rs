@@ -10,7 +10,7 @@ use std::time::Instant;
 use hashbrown::HashMap;
 
 use super::connection::Connection;
-use super::limits::{AUTHENTICATED, Limits, MESSAGE_BACKLOG, UNAUTHENTICATED};
+use super::limits::{AUTHENTICATED, Limits, MAX_DATABASES, MESSAGE_BACKLOG, UNAUTHENTICATED};
 use super::multi::Multi;
 use super::reply::Protocol;
 use super::socket::Accepted;
@@ -29,17 +29,45 @@ pub(super) enum ClientStatus {
     Dead,
 }
 
+/// Where a request runs. Each lane has a queue of clients, and batches of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lane {
+    /// On a view of the database with this number, or in a transaction on it.
+    Database(usize),
+    /// With no database locked, for a command that commits to several.
+    Several,
+}
+
+impl Lane {
+    fn position(self) -> usize {
+        match self {
+            Self::Database(index) => index,
+            Self::Several => MAX_DATABASES,
+        }
+    }
+}
+
+/// What the server knows of the commands that are queued since MULTI.
+#[derive(Default)]
+pub(super) struct QueuedCommands {
+    /// The memory that they take.
+    pub bytes: usize,
+    /// The database that they leave selected.
+    pub selected: usize,
+    /// The database that they write to, if any.
+    pub written: Option<usize>,
+}
+
 /// The state of a client that RESET clears.
 #[derive(Default)]
 pub(super) struct ClientSession {
     pub protocol: Protocol,
     pub is_authenticated: bool,
     pub name: Bytes,
+    /// The selected database.
+    pub database: usize,
     pub multi: Multi<Vec<Bytes>>,
-    /// The memory taken by the commands queued since the last MULTI.
-    pub queued_bytes: usize,
-    /// Whether any of those commands needs a transaction.
-    pub has_queued_write: bool,
+    pub queued: QueuedCommands,
     /// How many of the next replies CLIENT REPLY suppresses.
     pub muted: u64,
 }
@@ -59,12 +87,22 @@ pub(super) struct Client {
     pub last_command: &'static str,
     /// Whether the client's requests wait until it has read more of its replies.
     pub is_paused: bool,
+    /// A request that has been read, and waits for a transaction or for another lane.
+    pub held: Option<(Vec<Bytes>, Lane)>,
+    /// The database to which the client's script has turned out to write, if that is not the
+    /// selected one. The script is run again in that lane.
+    pub script_database: Option<usize>,
     is_runnable: bool,
     /// The length of the client's output before this batch, if the batch has touched the client.
     output_before_batch: Option<usize>,
 }
 
 impl Client {
+    /// The lane in which the client's next request starts.
+    pub fn lane(&self) -> Lane {
+        self.held.as_ref().map_or(Lane::Database(self.session.database), |(_, lane)| *lane)
+    }
+
     pub fn limits(&self) -> &'static Limits {
         if self.session.is_authenticated { &AUTHENTICATED } else { &UNAUTHENTICATED }
     }
@@ -75,7 +113,7 @@ impl Client {
     }
 
     pub fn is_over_input_limit(&self) -> bool {
-        let queued = if self.session.multi.is_open() { self.session.queued_bytes } else { 0 };
+        let queued = if self.session.multi.is_open() { self.session.queued.bytes } else { 0 };
         self.connection.pending() + queued > self.limits().input
     }
 
@@ -87,8 +125,9 @@ impl Client {
 #[derive(Default)]
 pub(super) struct Clients {
     pub all: HashMap<ClientId, Client>,
-    /// The clients that may have a request to run, in the order in which they are served.
-    runnable: VecDeque<ClientId>,
+    /// For each lane, the clients that may have a request to run, in the order in which they are
+    /// served.
+    runnable: [VecDeque<ClientId>; MAX_DATABASES + 1],
     /// The clients whose output is sent, and whose status is checked, when the batch ends.
     touched: Vec<ClientId>,
     /// The id of the newest client. Ids count from one.
@@ -112,6 +151,8 @@ impl Clients {
             last_active: Instant::now(),
             last_command: "NULL",
             is_paused: false,
+            held: None,
+            script_database: None,
             is_runnable: false,
             output_before_batch: None,
         };
@@ -131,23 +172,29 @@ impl Clients {
     /// Adds a client to the runnable ones, unless it is among them.
     pub fn schedule(&mut self, id: ClientId) {
         if !std::mem::replace(&mut self[id].is_runnable, true) {
-            self.runnable.push_back(id);
+            let lane = self[id].lane();
+            self.runnable[lane.position()].push_back(id);
         }
     }
 
     /// Like [`Self::schedule`], ahead of the others.
     pub fn schedule_first(&mut self, id: ClientId) {
         if !std::mem::replace(&mut self[id].is_runnable, true) {
-            self.runnable.push_front(id);
+            let lane = self[id].lane();
+            self.runnable[lane.position()].push_front(id);
         }
     }
 
     pub fn is_any_runnable(&self) -> bool {
-        !self.runnable.is_empty()
+        self.runnable.iter().any(|queue| !queue.is_empty())
     }
 
-    pub fn next_runnable(&mut self) -> Option<ClientId> {
-        while let Some(id) = self.runnable.pop_front() {
+    pub fn has_runnable(&self, lane: Lane) -> bool {
+        !self.runnable[lane.position()].is_empty()
+    }
+
+    pub fn next_runnable(&mut self, lane: Lane) -> Option<ClientId> {
+        while let Some(id) = self.runnable[lane.position()].pop_front() {
             if let Some(client) = self.all.get_mut(&id) {
                 client.is_runnable = false;
                 return Some(id);

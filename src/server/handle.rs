@@ -9,10 +9,13 @@ use std::thread::JoinHandle;
 
 use mio::{Interest, Poll, Waker};
 
+use super::databases::Databases;
+use super::limits::MAX_DATABASES;
 use super::reactor::{LISTENERS, Reactor, WAKER};
 use super::settings::ServerSettings;
 use super::socket::{self, SocketListener};
 use super::state::ServerState;
+use super::transfer::Transfer;
 use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::Process;
@@ -47,16 +50,32 @@ impl ServerOptions {
         Self(ServerSettings { password: Some(password.as_ref().into()), ..self.0 })
     }
 
+    /// Sets how many numbered databases clients can `SELECT`, from 1 to 16. The default is 1, with
+    /// which the server makes no file.
+    ///
+    /// Database 0 is the [`Db`] that is served. Each further one is a file beside that one's, such as
+    /// `game.db.db1`, which is made at its first write. It is opened with the same
+    /// [options](crate::Options) and a quarter of the memory budget. Beside a database in memory,
+    /// the further ones are in memory too, and end with the server.
+    pub fn databases(self, count: usize) -> Self {
+        Self(ServerSettings { databases: count, ..self.0 })
+    }
+
     /// Starts a server that serves `db` from a thread of its own.
     ///
-    /// Fails if an address cannot be bound, if the password is empty, or if there is no password
-    /// and an address is not a loopback one.
+    /// Fails if an address cannot be bound, if the password is empty, if there is no password and
+    /// an address is not a loopback one, or if the file of a further database cannot be opened.
     pub fn start(&self, db: &Db) -> Result<Server> {
         let mut settings = self.0.clone();
         if settings.addresses.is_empty() && settings.socket.is_none() {
             settings.addresses.push((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
         }
         check_password(&settings)?;
+        if !(1..=MAX_DATABASES).contains(&settings.databases) {
+            return Err(Error::invalid(format!(
+                "a server has from 1 to {MAX_DATABASES} databases"
+            )));
+        }
         let mut listeners = Vec::<Box<dyn SocketListener>>::new();
         for address in &mut settings.addresses {
             let (listener, bound) = socket::tcp(*address)?;
@@ -85,17 +104,21 @@ impl ServerOptions {
         let db = db.clone();
         let addresses = settings.addresses.clone();
         let shared = signal.clone();
-        let commit_hook = db.engine().change_feed().add_hook(Box::new({
+        let wake = Arc::new({
             let signal = signal.clone();
             move || _ = signal.waker.wake()
-        }));
+        });
+        let mut databases = Databases::new(&db, settings.databases, wake)?;
+        if !databases.follow_suspension() {
+            Transfer::new(&mut databases).recover()?;
+        }
         let thread = std::thread::Builder::new().name("rungdb-serve".into()).stack_size(STACK);
         let thread = thread.spawn(move || {
             #[cfg(unix)]
             let _file = file;
             // A database that is closed or suspended is reported to each client.
             _ = db.engine().await_transaction();
-            Reactor::new(db, ServerState::new(settings, commit_hook), poll, listeners)
+            Reactor::new(ServerState::new(settings, databases), poll, listeners)
                 .run(&shared.must_stop)
         });
         Ok(Server {
@@ -120,10 +143,11 @@ fn check_password(settings: &ServerSettings) -> Result<()> {
 
 impl fmt::Debug for ServerOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ServerSettings { addresses, socket, .. } = &self.0;
+        let ServerSettings { addresses, socket, databases, .. } = &self.0;
         f.debug_struct("ServerOptions")
             .field("tcp", addresses)
             .field("unix", socket)
+            .field("databases", databases)
             .finish_non_exhaustive()
     }
 }

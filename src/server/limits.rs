@@ -36,6 +36,8 @@ pub(super) const UNAUTHENTICATED: Limits = Limits {
     backlog: 16 << 10,
 };
 
+/// The most numbered databases.
+pub(super) const MAX_DATABASES: usize = 16;
 pub(super) const TIME_TO_AUTHENTICATE: Duration = Duration::from_secs(30);
 /// The most bytes in an inline request.
 pub(super) const LONGEST_LINE: usize = 64 << 10;

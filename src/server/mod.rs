@@ -12,12 +12,13 @@
 //!
 //! `docs/server.md` has the commands, the limits, and what differs from Redis.
 
-// One thread does everything, in batches: it reads the requests that have arrived, runs them on one
-// view until one may write and the rest as one transaction, and sends the replies once all that is
-// durable. Each module imports only from its own line and those above:
+// One thread does everything, in batches: it reads the requests that have arrived, runs those of each
+// database on one view until one may write and the rest as one transaction, and sends the replies
+// once all that is durable. Each module imports only from its own line and those above:
 //
 // limits, request, reply, socket, connection          the bytes on the wire
 // multi, clients, client_index, channels              clients, and their subscriptions
+// databases, transfer                                 the numbered databases; writing to several
 // watches, blocked                                    clients that depend on a key's changes
 // notifications, keyspace_events, settings            keyspace notifications; the configuration
 // lua, scripts                                        scripts
@@ -34,6 +35,7 @@ mod client_index;
 mod clients;
 mod commands;
 mod connection;
+mod databases;
 mod handle;
 mod keyspace_events;
 mod limits;
@@ -47,6 +49,7 @@ mod scripts;
 mod settings;
 mod socket;
 mod state;
+mod transfer;
 mod watches;
 
 pub use handle::{Server, ServerOptions};

@@ -32,17 +32,21 @@ impl EventClasses {
         self.is_on() && self.0.as_bytes().contains(&letter)
     }
 
-    /// The channel and payload of each message that is published for a notification.
+    /// The channel and payload of each message that is published for a notification in the
+    /// database `index`.
     pub fn messages(
         &self,
+        index: usize,
         Notification(class, name, key): Notification,
     ) -> impl Iterator<Item = (Bytes, Bytes)> {
-        let message = |letter, prefix: &str, subject: &[u8], payload: &[u8]| {
-            let is_wanted = self.has(class) && self.has(letter);
-            is_wanted.then(|| (Bytes::concat(&[prefix.as_bytes(), subject]), payload.into()))
+        let message = |letter, kind: &str, subject: &[u8], payload: &[u8]| {
+            (self.has(class) && self.has(letter)).then(|| {
+                let prefix = format!("__{kind}@{index}__:");
+                (Bytes::concat(&[prefix.as_bytes(), subject]), payload.into())
+            })
         };
-        let by_key = message(b'K', "__keyspace@0__:", &key, name.as_bytes());
-        by_key.into_iter().chain(message(b'E', "__keyevent@0__:", name.as_bytes(), &key))
+        let by_key = message(b'K', "keyspace", &key, name.as_bytes());
+        by_key.into_iter().chain(message(b'E', "keyevent", name.as_bytes(), &key))
     }
 }
 

@@ -1,4 +1,5 @@
-//! The event loop: it waits for sockets, reads them, runs a batch, and sends the batch's replies.
+//! The event loop: it waits for sockets, reads them, and runs a batch for each database that needs
+//! one, after which it sends that batch's replies.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -9,12 +10,14 @@ use std::time::{Duration, Instant};
 use mio::{Events, Interest, Poll, Token};
 
 use super::batch;
-use super::clients::{ClientId, ClientStatus};
+use super::clients::{ClientId, ClientStatus, Lane};
 use super::limits::TIME_TO_AUTHENTICATE;
 use super::socket::{Accepted, SocketListener};
 use super::state::ServerState;
+use super::transfer::Transfer;
 use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
+use crate::types::Event;
 
 /// The token of all listening sockets. Any token other than this and [`WAKER`] is a client's id.
 pub(super) const LISTENERS: Token = Token(0);
@@ -29,7 +32,6 @@ const REFRESH_WHILE_ACTIVE: Duration = Duration::from_millis(20);
 const REFRESH_WHILE_IDLE: Duration = Duration::from_secs(1);
 
 pub(super) struct Reactor {
-    db: Db,
     state: ServerState,
     poll: Poll,
     listeners: Vec<Box<dyn SocketListener>>,
@@ -41,36 +43,35 @@ pub(super) struct Reactor {
     accept_at: Option<Instant>,
     /// A file descriptor that is given up when they run out, so that a new client can be told so.
     spare: Option<Poll>,
-    /// When a batch must run even without a request: to publish a key's expiry, or to refresh a
-    /// read-only handle.
-    maintenance_at: Option<Instant>,
+    /// For each database, when a batch must run even without a request: to publish a key's expiry,
+    /// or to refresh a read-only handle.
+    maintenance_at: Vec<Option<Instant>>,
     /// When a read-only server last found a new commit.
     last_change_at: Option<Instant>,
 }
 
 impl Reactor {
-    pub fn new(
-        db: Db,
-        state: ServerState,
-        poll: Poll,
-        listeners: Vec<Box<dyn SocketListener>>,
-    ) -> Self {
+    pub fn new(state: ServerState, poll: Poll, listeners: Vec<Box<dyn SocketListener>>) -> Self {
         Self {
-            db,
-            state,
             poll,
             listeners,
             readable: Vec::new(),
             auth_deadlines: VecDeque::new(),
             accept_at: None,
             spare: Poll::new().ok(),
-            maintenance_at: Some(Instant::now()),
+            maintenance_at: vec![None; state.databases.count()],
             last_change_at: None,
+            state,
         }
     }
 
     /// Runs the loop until `must_stop` is set and the waker woken, or the database is closed.
     pub fn run(mut self, must_stop: &AtomicBool) -> Result<()> {
+        self.state.databases.wake_all();
+        self.serve(must_stop).and(self.state.databases.close_further())
+    }
+
+    fn serve(&mut self, must_stop: &AtomicBool) -> Result<()> {
         let mut events = Events::with_capacity(1024);
         let mut scratch = vec![0; 64 << 10];
         while !must_stop.load(SeqCst) {
@@ -80,16 +81,14 @@ impl Reactor {
                 polled => polled.map_err(|source| Error::io("wait for clients", source))?,
             }
             let now = Instant::now();
-            let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= now);
-            let mut is_woken = false;
             for event in &events {
                 match event.token() {
                     LISTENERS => self.accept_at = Some(now),
-                    WAKER => is_woken = true,
+                    WAKER => {}
                     Token(id) => self.handle_socket_event(id, event),
                 }
             }
-            if is_due(self.accept_at) {
+            if self.accept_at.is_some_and(|time| time <= now) {
                 self.accept();
             }
             while let Some((_, id)) = self.auth_deadlines.pop_front_if(|(limit, _)| *limit <= now) {
@@ -98,39 +97,73 @@ impl Reactor {
                 }
             }
             self.receive(&mut scratch);
-            let is_wake_due = is_due(self.state.blocked.next_wake().map(|(time, _)| time));
-            if is_woken
-                || is_wake_due
-                || is_due(self.maintenance_at)
-                || self.state.clients.is_any_runnable()
-            {
-                match self.run_batch(is_due(self.maintenance_at)) {
-                    Err(error) if error.kind() == ErrorKind::Closed => break,
-                    Err(error) => {
-                        self.state.clients.retract_output(|| error.clone().into());
-                        // The server goes on if the database is still readable, or is suspended.
-                        let readable = self.db.with_view(|_| Ok(()));
-                        if !readable.as_ref().is_err_and(|why| why.kind() == ErrorKind::Suspended) {
-                            readable?;
-                        }
-                    }
-                    Ok(()) => {}
-                }
+            match self.run_batches(now) {
+                Err(error) if error.kind() == ErrorKind::Closed => break,
+                outcome => outcome?,
             }
-            self.send();
         }
         Ok(())
     }
 
+    /// Runs a batch in each lane that needs one by `now`, and sends its replies. An error ends the
+    /// server.
+    fn run_batches(&mut self, now: Instant) -> Result<()> {
+        self.follow_suspension();
+        let woken = self.state.databases.take_woken();
+        for index in 0..self.state.databases.count() {
+            let is_maintenance_due = self.maintenance_at[index].is_some_and(|time| time <= now);
+            let is_due = woken & (1 << index) != 0
+                || is_maintenance_due
+                || self.state.blocked[index].is_due(now)
+                || self.state.clients.has_runnable(Lane::Database(index));
+            if !is_due {
+                continue;
+            }
+            match self.run_batch(index, is_maintenance_due) {
+                Err(error) if error.kind() == ErrorKind::Closed => return Err(error),
+                Err(error) => {
+                    self.state.clients.retract_output(|| error.clone().into());
+                    // The server goes on if database 0 is still readable, or is suspended.
+                    let readable = self.state.databases.main.with_view(|_| Ok(()));
+                    if !readable.as_ref().is_err_and(|why| why.kind() == ErrorKind::Suspended) {
+                        readable?;
+                    }
+                }
+                Ok(()) => {}
+            }
+            self.send();
+        }
+        if self.state.clients.has_runnable(Lane::Several) {
+            batch::run_across_databases(&mut self.state);
+        }
+        self.send();
+        Ok(())
+    }
+
+    /// Closes the further databases when the app suspends its own, and opens them when it resumes.
+    fn follow_suspension(&mut self) {
+        let state = &mut self.state;
+        if state.databases.follow_suspension() {
+            // Each client that uses a database which cannot be opened is told why.
+            _ = Transfer::new(&mut state.databases).run(Transfer::recover);
+            (1..state.databases.count()).for_each(|index| state.note_change(index, &Event::Missed));
+        }
+    }
+
     /// How long the loop may wait for sockets, or `None` for no limit.
     fn timeout(&self) -> Option<Duration> {
-        if self.state.clients.is_any_runnable() || !self.readable.is_empty() {
+        let now = Instant::now();
+        if self.state.clients.is_any_runnable()
+            || !self.readable.is_empty()
+            || self.state.blocked.iter().any(|blocked| blocked.is_due(now))
+        {
             return Some(Duration::ZERO);
         }
-        let wake_times = [self.state.blocked.next_wake(), self.auth_deadlines.front().copied()];
-        let times = wake_times.into_iter().flatten().map(|(time, _)| time);
-        let soonest = times.chain(self.accept_at).chain(self.maintenance_at).min();
-        soonest.map(|time| time.saturating_duration_since(Instant::now()))
+        let wake_times = self.state.blocked.iter().filter_map(|blocked| blocked.next_wake());
+        let times = wake_times.chain(self.auth_deadlines.front().copied()).map(|(time, _)| time);
+        let maintenance = self.maintenance_at.iter().flatten().copied();
+        let soonest = times.chain(self.accept_at).chain(maintenance).min();
+        soonest.map(|time| time.saturating_duration_since(now))
     }
 
     fn handle_socket_event(&mut self, id: ClientId, event: &mio::event::Event) {
@@ -148,41 +181,57 @@ impl Reactor {
         self.accept_at = None;
         for at in 0..self.listeners.len() {
             let failure = loop {
-                match self.listeners[at].next().and_then(|new| self.add_client(new)) {
+                match self.listeners[at].next() {
+                    Ok(new) => new.into_iter().for_each(|new| self.add_client(new)),
                     // That client has disconnected already.
                     Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                     Err(error) => break error,
-                    Ok(()) => {}
                 }
             };
-            if failure.kind() != io::ErrorKind::WouldBlock {
-                // File descriptors have probably run out. The spare one lets one client be refused.
-                self.spare = None;
-                let refused = self.listeners[at].next().map(refuse);
-                let pause = if refused.is_ok() { Duration::ZERO } else { ACCEPT_AGAIN };
-                let is_done = refused.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
-                if !is_done && self.accept_at.is_none() {
-                    self.accept_at = Some(Instant::now() + pause);
-                }
-                self.spare = Poll::new().ok();
+            if failure.kind() != io::ErrorKind::WouldBlock
+                && let Some(pause) = self.accept_with_spare(at)
+            {
+                self.accept_at.get_or_insert(Instant::now() + pause);
             }
         }
     }
 
-    fn add_client(&mut self, mut new: Accepted) -> io::Result<()> {
+    /// Accepts one client after a failure, with the spare file descriptor given up. That client is
+    /// refused only if the descriptors have really run out. Returns the time until the next attempt,
+    /// unless no client is waiting.
+    fn accept_with_spare(&mut self, at: usize) -> Option<Duration> {
+        self.spare = None;
+        let accepted = self.listeners[at].next();
+        self.spare = Poll::new().ok();
+        match accepted {
+            Ok(Some(new)) if self.spare.is_some() => self.add_client(new),
+            Ok(Some(new)) => {
+                refuse(new);
+                self.spare = Poll::new().ok();
+            }
+            Ok(None) => {}
+            Err(error) => {
+                return (error.kind() != io::ErrorKind::WouldBlock).then_some(ACCEPT_AGAIN);
+            }
+        }
+        Some(Duration::ZERO)
+    }
+
+    /// Adds a client, or else closes its connection.
+    fn add_client(&mut self, mut new: Accepted) {
         let ServerState { clients, settings, .. } = &mut self.state;
         if clients.all.len() >= settings.max_clients {
-            refuse(new);
-            return Ok(());
+            return refuse(new);
         }
         let token = Token(clients.last_id + 1);
         let interests = Interest::READABLE | Interest::WRITABLE;
-        self.poll.registry().register(&mut *new.stream, token, interests)?;
+        if self.poll.registry().register(&mut *new.stream, token, interests).is_err() {
+            return;
+        }
         let id = clients.add(new, settings.password.is_none());
         if settings.password.is_some() {
             self.auth_deadlines.push_back((Instant::now() + TIME_TO_AUTHENTICATE, id));
         }
-        Ok(())
     }
 
     /// Reads from the readable clients, and schedules them.
@@ -206,11 +255,12 @@ impl Reactor {
         });
     }
 
-    /// Runs one batch. After an error, none of the batch's replies may be sent.
-    fn run_batch(&mut self, is_maintenance_due: bool) -> Result<()> {
-        let Self { db, state, .. } = self;
-        let is_read_only = db.engine().config().read_only;
-        let refreshed = match is_read_only.then(|| db.refresh()) {
+    /// Runs one batch on a database. After an error, none of the batch's replies may be sent.
+    fn run_batch(&mut self, index: usize, is_maintenance_due: bool) -> Result<()> {
+        let state = &mut self.state;
+        let is_read_only = state.databases.is_read_only();
+        let followed = is_read_only.then(|| state.databases.find(index).ok().flatten()).flatten();
+        let refreshed = match followed.as_ref().map(Db::refresh) {
             Some(Err(error)) if error.kind() != ErrorKind::Suspended => Err(error),
             refreshed => Ok(matches!(refreshed, Some(Ok(true)))),
         };
@@ -218,18 +268,21 @@ impl Reactor {
             self.last_change_at = Some(Instant::now());
         }
         let is_active = self.last_change_at.is_some_and(|at| at.elapsed() < REFRESH_WHILE_IDLE);
-        let outcome = batch::run(db, state, is_maintenance_due && !is_read_only);
+        let outcome = batch::run(state, index, is_maintenance_due && !is_read_only);
         for message in state.for_app.drain(..).filter(|_| outcome.is_ok()) {
-            _ = db.publish_from_server(&message, Some(&state.commit_hook));
+            _ = state.databases.main.publish_from_server(&message, state.databases.main_hook());
         }
         state.stop_tracking_if_unneeded();
         let pause = match is_read_only {
-            true if is_active || state.commit_hook.is_enabled() => Some(REFRESH_WHILE_ACTIVE),
+            true if followed.is_none() && state.blocked[index].len() == 0 => None,
+            true if is_active || state.databases.is_tracking() => Some(REFRESH_WHILE_ACTIVE),
             true => Some(REFRESH_WHILE_IDLE),
-            false if state.settings.notifications.has(b'x') => until_expiry(db),
+            false if state.settings.notifications.has(b'x') => {
+                state.databases.find(index).ok().flatten().and_then(|db| until_expiry(&db))
+            }
             false => None,
         };
-        self.maintenance_at = pause.and_then(|pause| Instant::now().checked_add(pause));
+        self.maintenance_at[index] = pause.and_then(|pause| Instant::now().checked_add(pause));
         refreshed.and(outcome)
     }
 

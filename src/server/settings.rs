@@ -12,6 +12,8 @@ pub(super) struct ServerSettings {
     pub addresses: Vec<SocketAddr>,
     pub socket: Option<PathBuf>,
     pub password: Option<Bytes>,
+    /// How many numbered databases there are.
+    pub databases: usize,
     pub max_clients: usize,
     /// The time limit of a script: `busy-reply-threshold`.
     pub script_time: Duration,
@@ -24,6 +26,7 @@ impl Default for ServerSettings {
             addresses: Vec::new(),
             socket: None,
             password: None,
+            databases: 1,
             max_clients: 10_000,
             script_time: Duration::from_secs(5),
             notifications: EventClasses::default(),

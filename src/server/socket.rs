@@ -23,7 +23,8 @@ pub(super) struct Accepted {
 }
 
 pub(super) trait SocketListener: Source + Send {
-    fn next(&self) -> io::Result<Accepted>;
+    /// Accepts a connection. Gives `None` for one that could not be set up, and is closed again.
+    fn next(&self) -> io::Result<Option<Accepted>>;
 }
 
 /// Listens on a TCP address, and returns the listener with the address that it was bound to.
@@ -33,11 +34,11 @@ pub(super) fn tcp(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
 }
 
 impl SocketListener for TcpListener {
-    fn next(&self) -> io::Result<Accepted> {
+    fn next(&self) -> io::Result<Option<Accepted>> {
         let (stream, peer) = self.accept()?;
-        stream.set_nodelay(true)?;
-        let addresses = [peer, stream.local_addr()?].map(|address| address.to_string());
-        Ok(Accepted { stream: Box::new(stream), addresses })
+        let ours = stream.set_nodelay(true).and_then(|()| stream.local_addr()).ok();
+        let addresses = ours.map(|ours| [peer, ours].map(|address| address.to_string()));
+        Ok(addresses.map(|addresses| Accepted { stream: Box::new(stream), addresses }))
     }
 }
 
@@ -75,10 +76,10 @@ pub(super) fn unix(path: &Path) -> Result<(UnixListener, SocketFile)> {
 
 #[cfg(unix)]
 impl SocketListener for UnixListener {
-    fn next(&self) -> io::Result<Accepted> {
+    fn next(&self) -> io::Result<Option<Accepted>> {
         let stream = self.accept()?.0;
-        let ours = self.local_addr()?;
+        let Ok(ours) = self.local_addr() else { return Ok(None) };
         let address = format!("{}:0", ours.as_pathname().unwrap_or("".as_ref()).display());
-        Ok(Accepted { stream: Box::new(stream), addresses: [address.clone(), address] })
+        Ok(Some(Accepted { stream: Box::new(stream), addresses: [address.clone(), address] }))
     }
 }

@@ -1,30 +1,28 @@
 //! The state that the server keeps between requests.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use super::blocked::BlockedClients;
+use super::blocked::{BlockedClient, BlockedClients};
 use super::channels::{Channels, Message};
 use super::clients::{ClientId, ClientStatus, Clients};
+use super::databases::Databases;
 use super::notifications::Notification;
 use super::scripts::ScriptCache;
 use super::settings::ServerSettings;
 use super::watches::Watches;
 use crate::command::Answer;
-use crate::db::Writer;
-use crate::storage::CommitHook;
 use crate::types::Event;
 
 pub(super) struct ServerState {
     pub settings: ServerSettings,
     pub clients: Clients,
     pub channels: Channels,
-    pub watches: Watches,
-    pub blocked: BlockedClients,
+    pub databases: Databases,
+    /// The watches of each database.
+    pub watches: Vec<Watches>,
+    /// The blocked clients of each database.
+    pub blocked: Vec<BlockedClients>,
     pub scripts: ScriptCache,
-    /// Reports which keys change. It is on only while a watch, a blocked client or keyspace
-    /// notifications need that.
-    pub commit_hook: Arc<CommitHook>,
     /// Messages that the app's subscriptions get once the batch has committed.
     pub for_app: Vec<Event>,
     pub started: Instant,
@@ -32,56 +30,83 @@ pub(super) struct ServerState {
 }
 
 impl ServerState {
-    pub fn new(settings: ServerSettings, commit_hook: Arc<CommitHook>) -> Self {
+    pub fn new(settings: ServerSettings, databases: Databases) -> Self {
         Self {
             settings,
             clients: Clients::default(),
             channels: Channels::default(),
-            watches: Watches::default(),
-            blocked: BlockedClients::default(),
+            watches: (0..databases.count()).map(|_| Watches::default()).collect(),
+            blocked: (0..databases.count()).map(|_| BlockedClients::default()).collect(),
             scripts: ScriptCache::default(),
-            commit_hook,
+            databases,
             for_app: Vec::new(),
             started: Instant::now(),
             commands_run: 0,
         }
     }
 
-    /// Starts to track which keys change, if that is off. Earlier changes are left out.
-    pub fn track_changes(&self, db: &Writer) {
-        if !self.commit_hook.is_enabled() {
-            self.commit_hook.set_enabled(true);
-            db.take_events(&self.commit_hook);
+    /// Stops tracking which keys change, unless a watch, a blocked client or keyspace notifications
+    /// need that.
+    pub fn stop_tracking_if_unneeded(&mut self) {
+        if self.databases.is_tracking()
+            && self.watches.iter().all(Watches::is_empty)
+            && self.blocked_count() == 0
+            && !self.settings.notifications.is_on()
+        {
+            self.databases.set_tracking(false);
         }
     }
 
-    pub fn stop_tracking_if_unneeded(&self) {
-        if self.watches.is_empty()
-            && self.blocked.len() == 0
-            && !self.settings.notifications.is_on()
-        {
-            self.commit_hook.set_enabled(false);
-        }
+    pub fn blocked_count(&self) -> usize {
+        self.blocked.iter().map(BlockedClients::len).sum()
+    }
+
+    pub fn blocked_client(&self, id: ClientId) -> Option<&BlockedClient> {
+        self.blocked[self.clients[id].session.database].get(id)
     }
 
     /// Queues the messages of keyspace notifications, as far as `notify-keyspace-events` asks for
     /// them.
-    pub fn notify(&mut self, notifications: impl IntoIterator<Item = Notification>) {
-        let messages =
-            notifications.into_iter().flat_map(|it| self.settings.notifications.messages(it));
+    pub fn notify(&mut self, index: usize, notifications: impl IntoIterator<Item = Notification>) {
+        let messages = notifications
+            .into_iter()
+            .flat_map(|it| self.settings.notifications.messages(index, it));
         let message = |(channel, payload)| Message { channel, payload, is_for_app: false };
         self.channels.outbox.extend(messages.map(message));
     }
 
-    /// Handles an event that no client's command made: a write or message of the app, or a key's
-    /// expiry.
-    pub fn handle_external_event(&mut self, event: Event) {
+    /// Handles the events in a database's hook. No client's command made them: they are the app's
+    /// writes and messages, and keys that have expired.
+    pub fn handle_external_events(&mut self, index: usize) {
+        for event in self.databases.take_external_events(index) {
+            self.handle_external_event(index, event);
+        }
+    }
+
+    pub fn handle_external_event(&mut self, index: usize, event: Event) {
         if let Event::Message { channel, payload } = event {
             return self.channels.outbox.push(Message { channel, payload, is_for_app: false });
         }
-        self.watches.note(&event);
-        self.blocked.note(&event);
-        self.notify(Notification::of(&event));
+        self.note_change(index, &event);
+        self.notify(index, Notification::of(&event));
+    }
+
+    /// Handles a change by a command between databases, which names its keyspace events itself.
+    pub fn note_transferred(&mut self, index: usize, change: Event) {
+        match change {
+            Event::Expired(_) => self.handle_external_event(index, change),
+            _ => self.note_change(index, &change),
+        }
+    }
+
+    /// Passes a change on to the clients that depend on its key.
+    pub fn note_change(&mut self, index: usize, change: &Event) {
+        self.watches[index].note(change);
+        self.blocked[index].note(change);
+    }
+
+    pub fn unwatch(&mut self, id: ClientId) {
+        self.watches.iter_mut().for_each(|watches| watches.remove_client(id));
     }
 
     /// Delivers the queued messages to their subscribers.
@@ -97,7 +122,7 @@ impl ServerState {
 
     /// Unblocks a client with `answer`, and tells whether it was blocked.
     pub fn unblock(&mut self, id: ClientId, answer: Answer) -> bool {
-        let was_waiting = self.blocked.remove(id);
+        let was_waiting = self.blocked.iter_mut().any(|blocked| blocked.remove(id));
         if was_waiting {
             self.clients.reply(id, answer);
             self.clients.schedule(id);
@@ -108,8 +133,8 @@ impl ServerState {
     /// Ends a client's subscriptions, watches and blocking command.
     pub fn clear_client_state(&mut self, id: ClientId) {
         self.channels.remove_client(id);
-        self.watches.remove_client(id);
-        self.blocked.remove(id);
+        self.unwatch(id);
+        self.blocked.iter_mut().for_each(|blocked| _ = blocked.remove(id));
     }
 
     /// Moves a client on to `status`. The socket is closed after the batch.

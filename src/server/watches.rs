@@ -7,7 +7,7 @@ use super::client_index::ClientIndex;
 use super::clients::ClientId;
 use crate::db::Reader;
 use crate::error::Result;
-use crate::types::{Event, KeyType};
+use crate::types::{Bytes, Event, KeyType};
 
 #[derive(Default)]
 pub(super) struct Watches {
@@ -29,6 +29,10 @@ fn expiry_count(key: &[u8], db: &Reader) -> Result<u64> {
         Some(KeyType::Hash) => db.hlen(key),
         other => Ok(other.is_some().into()),
     }
+}
+
+pub(super) fn total_expiry_count(keys: &[Bytes], db: &Reader) -> Result<u64> {
+    keys.iter().map(|key| expiry_count(key, db)).sum()
 }
 
 impl Watches {
@@ -67,11 +71,16 @@ impl Watches {
         }
     }
 
-    /// Whether none of the client's keys has changed or expired.
-    pub fn are_unchanged(&self, id: ClientId, db: &Reader) -> Result<bool> {
-        let now: u64 =
-            self.present.names_of(id).map(|key| expiry_count(key, db)).sum::<Result<_>>()?;
-        Ok(!self.dirty.contains(&id) && now == self.expiry_counts.get(&id).copied().unwrap_or(0))
+    /// The client's keys that existed when it watched them.
+    pub fn present_keys(&self, id: ClientId) -> Vec<Bytes> {
+        self.present.names_of(id).cloned().collect()
+    }
+
+    /// Whether none of the client's keys has changed or expired, given the [`total_expiry_count`]
+    /// that its [present keys](Self::present_keys) have now.
+    pub fn are_unchanged(&self, id: ClientId, expiry_count: u64) -> bool {
+        !self.dirty.contains(&id)
+            && expiry_count == self.expiry_counts.get(&id).copied().unwrap_or(0)
     }
 
     pub fn count_of(&self, id: ClientId) -> usize {

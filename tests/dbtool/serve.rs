@@ -81,6 +81,51 @@ fn a_kill_loses_no_acknowledged_write_and_splits_no_transaction_or_script() {
 }
 
 #[test]
+fn a_kill_splits_no_command_between_databases() {
+    let here = Folder::new();
+    let keys = |client: &mut Connection| {
+        [0, 1, 2].map(|index| {
+            redis::cmd("SELECT").arg(index).exec(client).unwrap();
+            client.keys::<_, Vec<String>>("*").unwrap().concat()
+        })
+    };
+    // Each step, and the keys of databases 0, 1 and 2 after it.
+    let steps = [
+        ("FLUSHALL", ["", "", ""]),
+        ("MSET a 1 b 2", ["ab", "", ""]),
+        ("MOVE a 1", ["b", "a", ""]),
+        ("SWAPDB 0 1", ["a", "b", ""]),
+        ("SWAPDB 1 2", ["a", "", "b"]),
+        ("MOVE a 1", ["", "a", "b"]),
+    ];
+    let start = || Serving::start(&mut here.command("serve a.db --port 0"));
+    let mut serving = start();
+    for round in 0..24 {
+        let mut client = serving.connect("").unwrap();
+        let (acknowledge, acknowledged) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            for (at, (line, _)) in steps.iter().enumerate().cycle() {
+                let (name, words) = line.split_once(' ').unwrap_or((line, "SYNC"));
+                if redis::cmd(name).arg(Vec::from_iter(words.split(' '))).exec(&mut client).is_err()
+                {
+                    return;
+                }
+                acknowledge.send(at).unwrap();
+            }
+        });
+        let early = acknowledged.iter().nth(round % steps.len());
+        std::thread::sleep(std::time::Duration::from_micros(round as u64 * 300));
+        drop(serving);
+        let last = acknowledged.iter().last().or(early).unwrap();
+        serving = start();
+        let found = keys(&mut serving.connect("").unwrap());
+        let allowed = [last, (last + 1) % steps.len()].map(|at| steps[at].1);
+        assert!(allowed.iter().any(|it| found == *it), "{found:?} after {}", steps[last].0);
+        assert!(!here.path("a.db.db-swap").exists());
+    }
+}
+
+#[test]
 fn the_password_comes_from_the_environment_or_a_file_as_people_save_it() {
     let here = Folder::new();
     let takes_only_sesame = |command: &mut Command| {

@@ -1,6 +1,8 @@
 //! Commands on keys of any type.
 
 mod expiry;
+#[cfg(feature = "server")]
+mod foreign;
 mod listing;
 mod sort;
 

@@ -46,6 +46,11 @@ pub struct Serve {
     /// A file that holds the password, in place of the variable RUNGDB_PASSWORD
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
+    /// How many numbered databases there are. Each but 0 is a file beside FILE, made at its first
+    /// write
+    #[arg(long, value_name = "N", default_value_t = 16)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=16))]
+    databases: u8,
     /// Refuse writes, and follow those of an app that has the file open
     #[arg(long)]
     read_only: bool,
@@ -77,7 +82,7 @@ impl Serve {
 
     /// The server's options, and the path of its Unix socket if it has one.
     fn options(&self) -> Result<(ServerOptions, Option<&PathBuf>)> {
-        let mut options = Server::options();
+        let mut options = Server::options().databases(self.databases.into());
         #[cfg(unix)]
         let socket = self.unix.as_ref();
         #[cfg(not(unix))]

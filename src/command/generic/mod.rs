@@ -5,7 +5,7 @@ mod expiry;
 mod sort;
 
 use super::answer::Answer;
-use super::args::{Args, require, syntax_error, within};
+use super::args::{Args, database_number, syntax_error};
 use super::events::{self, EventNames, KeyChange};
 use super::scan;
 use super::spec::Command;
@@ -86,20 +86,35 @@ const KEYS: &[Command] = &[
         .events(events::only_del),
 ];
 
-fn copy(db: &Writer, args: &mut Args) -> Result<Answer> {
-    let source = args.word()?;
-    let destination = args.word()?;
-    let mut replace = false;
-    while !args.is_empty() {
-        if args.option("db", 1) {
-            let index = within(args.word()?, i32::MIN.into()..=i32::MAX.into())?;
-            require(index == 0, "DB index is out of range")?;
-        } else if args.flag("replace") {
-            replace = true;
-        } else {
-            return Err(syntax_error());
+/// The arguments of COPY.
+pub(crate) struct CopyArgs<'a> {
+    pub source: &'a [u8],
+    pub destination: &'a [u8],
+    /// The database of the destination, if one is given.
+    pub database: Option<usize>,
+    pub replace: bool,
+}
+
+impl<'a> CopyArgs<'a> {
+    /// Parses them where there are so many `databases`.
+    pub fn parse(args: &mut Args<'a>, databases: usize) -> Result<Self> {
+        let source = args.word()?;
+        let mut copy = Self { source, destination: args.word()?, database: None, replace: false };
+        while !args.is_empty() {
+            if args.option("db", 1) {
+                copy.database = Some(database_number(args.word()?, databases)?);
+            } else if args.flag("replace") {
+                copy.replace = true;
+            } else {
+                return Err(syntax_error());
+            }
         }
+        Ok(copy)
     }
+}
+
+fn copy(db: &Writer, args: &mut Args) -> Result<Answer> {
+    let CopyArgs { source, destination, replace, .. } = CopyArgs::parse(args, 1)?;
     Ok(if replace { db.copy_replace(source, destination) } else { db.copy(source, destination) }?
         .into())
 }
@@ -112,12 +127,16 @@ fn exists(db: &Reader, args: &mut Args) -> Result<Answer> {
     Ok(db.exists_many(args.remaining())?.into())
 }
 
-fn flush(db: &Writer, args: &mut Args) -> Result<Answer> {
-    // Both modes do the same here.
+/// Checks the mode of FLUSHDB or FLUSHALL. Both modes do the same here.
+pub(crate) fn parse_flush(args: &mut Args) -> Result<()> {
     if !args.flag("async") {
         args.flag("sync");
     }
-    args.end()?;
+    args.end()
+}
+
+fn flush(db: &Writer, args: &mut Args) -> Result<Answer> {
+    parse_flush(args)?;
     Ok(db.flushall()?.into())
 }
 

@@ -31,7 +31,8 @@ pub(super) const COMMANDS: &[Command] = &[
         .typed("xreadgroup xreadgroup_block", COST)
         .movable_keys(keys::NONE, |words| stream_keys(&words[4..]))
         .flags(flags::BLOCKING | flags::STREAM_METADATA)
-        .events(consumer_events),
+        .events(consumer_events)
+        .waiting_group(waiting_group),
     Command::read("xrevrange", -4, |db, args| range(db, args, true))
         .about("key end start [COUNT count]", "The entries between two ids, newest first")
         .typed("xrevrange", COST),
@@ -166,6 +167,12 @@ fn xreadgroup(db: &Writer, args: &mut Args) -> Result<Answer> {
         };
         (key, deliveries.into_iter().map(answer).collect())
     })))
+}
+
+/// The group of an XREADGROUP, unless CLAIM lets it take entries that other readers cannot.
+fn waiting_group(db: &Reader, args: &mut Args) -> Option<Bytes> {
+    let parsed = parse(db, args).ok().filter(|parsed| parsed.options.claim.is_none())?;
+    Some(parsed.names?[0].into())
 }
 
 /// Finds the keys among a read's options: the first half of the words after STREAMS.

@@ -72,12 +72,12 @@ fn describe(state: &ServerState, ids: impl IntoIterator<Item = ClientId>) -> Ans
         let flags = [
             (state.channels.count_of(id) > 0, 'P'),
             (session.multi.is_open(), 'x'),
-            (state.blocked.get(id).is_some(), 'b'),
+            (state.blocked_client(id).is_some(), 'b'),
         ];
         let flags = String::from_iter(flags.iter().filter(|it| it.0).map(|it| it.1));
         _ = writeln!(
             text,
-            "id={id} addr={} laddr={} name={} age={} idle={} flags={} db=0 sub={} psub={} multi={} \
+            "id={id} addr={} laddr={} name={} age={} idle={} flags={} db={} sub={} psub={} multi={} \
              watch={} qbuf={} omem={} cmd={last_command} user=default resp={} lib-name={} lib-ver={}",
             addresses[0],
             addresses[1],
@@ -85,10 +85,11 @@ fn describe(state: &ServerState, ids: impl IntoIterator<Item = ClientId>) -> Ans
             connected_at.elapsed().as_secs(),
             last_active.elapsed().as_secs(),
             if flags.is_empty() { "N" } else { &flags },
+            session.database,
             state.channels.named.count_of(id),
             state.channels.patterns.count_of(id),
             session.multi.queued().map_or(-1, |commands| commands.len() as i64),
-            state.watches.count_of(id),
+            state.watches.iter().map(|watches| watches.count_of(id)).sum::<usize>(),
             connection.pending(),
             connection.output.remaining().len(),
             session.protocol as u8,

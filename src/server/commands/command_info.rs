@@ -60,7 +60,7 @@ fn info(named @ (entry, name, arity): NamedCommand) -> Answer {
     let is_blocking =
         matches!(entry, CommandEntry::Data(command) if command.server.has(flags::BLOCKING));
     let is_write =
-        if let CommandEntry::Data(command) = entry { Some(command.is_write()) } else { None };
+        (entry.is_write() || matches!(entry, CommandEntry::Data(_))).then(|| entry.is_write());
     let flags = [
         (is_write == Some(true), "write"),
         (is_write == Some(false), "readonly"),
@@ -80,25 +80,26 @@ fn info(named @ (entry, name, arity): NamedCommand) -> Answer {
 }
 
 fn docs(named @ (entry, ..): NamedCommand) -> Answer {
-    let mut fields: Vec<(_, Answer)> = match entry {
-        CommandEntry::Server(command) => {
-            vec![("summary", command.summary.into()), ("group", "server".into())]
-        }
-        CommandEntry::Data(command) => {
-            let is_it = |files: &[&[Command]]| {
-                files.iter().copied().flatten().any(|it| it.name() == command.name())
-            };
-            let group =
-                GROUPS.iter().find(|(.., files)| is_it(files)).map_or("", |(name, ..)| name);
-            // One argument stands for all of them, which is enough for redis-cli's help.
-            let arguments = [Answer::map([("name", command.syntax()), ("type", "string")])];
-            vec![
-                ("summary", command.summary().into()),
-                ("group", group.into()),
-                ("arguments", Answer::array(arguments)),
-            ]
-        }
-    };
+    let mut fields: Vec<(_, Answer)> =
+        match Command::find(entry.signature().name).map_or(entry, CommandEntry::Data) {
+            CommandEntry::Server(command) => {
+                vec![("summary", command.summary.into()), ("group", "server".into())]
+            }
+            CommandEntry::Data(command) => {
+                let is_it = |files: &[&[Command]]| {
+                    files.iter().copied().flatten().any(|it| it.name() == command.name())
+                };
+                let group =
+                    GROUPS.iter().find(|(.., files)| is_it(files)).map_or("", |(name, ..)| name);
+                // One argument stands for all of them, which is enough for redis-cli's help.
+                let arguments = [Answer::map([("name", command.syntax()), ("type", "string")])];
+                vec![
+                    ("summary", command.summary().into()),
+                    ("group", group.into()),
+                    ("arguments", Answer::array(arguments)),
+                ]
+            }
+        };
     if subcommands(named).next().is_some() {
         fields.push(("subcommands", Answer::map(subcommands(named).map(|it| (it.1, docs(it))))));
     }

@@ -23,7 +23,7 @@ pub(super) const COMMANDS: &[ServerCommand] =
 /// Every setting that CONFIG GET reports. Most are fixed.
 fn values(call: &ClientCall) -> Vec<(&'static str, String)> {
     let settings = &call.state.settings;
-    let is_synced = call.db.engine().config().durability == Durability::Sync;
+    let is_synced = call.state.databases.main.engine().config().durability == Durability::Sync;
     let addresses = Vec::from_iter(settings.addresses.iter().map(|it| it.ip().to_string()));
     vec![
         ("appendfsync", if is_synced { "always" } else { "everysec" }.into()),
@@ -31,7 +31,7 @@ fn values(call: &ClientCall) -> Vec<(&'static str, String)> {
         ("bind", addresses.join(" ")),
         ("busy-reply-threshold", settings.script_time.as_millis().to_string()),
         ("client-query-buffer-limit", AUTHENTICATED.input.to_string()),
-        ("databases", "1".into()),
+        ("databases", settings.databases.to_string()),
         ("lua-time-limit", settings.script_time.as_millis().to_string()),
         ("maxclients", settings.max_clients.to_string()),
         ("maxmemory", "0".into()),
@@ -91,7 +91,9 @@ fn config(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
                 })?;
             }
             call.state.settings = settings;
-            call.state.track_changes(call.db);
+            call.track_changes();
+            // Each database has to look again for its next key to expire.
+            call.state.databases.wake_all();
             Ok(().into())
         }
         _ => Ok(call.help(args)),

@@ -4,7 +4,7 @@ use subtle::ConstantTimeEq;
 
 use crate::command::Answer;
 use crate::command::REDIS_VERSION;
-use crate::command::args::{Args, require, within};
+use crate::command::args::{Args, require};
 use crate::error::{Error, Result};
 use crate::server::call::{ClientCall, ServerCommand};
 use crate::server::clients::{ClientSession, ClientStatus};
@@ -28,8 +28,6 @@ pub(super) const COMMANDS: &[ServerCommand] = &[
         .flags(ServerCommand::WHILE_SUBSCRIBED | ServerCommand::IN_SCRIPTS),
     ServerCommand::new("quit", -1, quit, "Close the connection").flags(ALWAYS),
     ServerCommand::new("reset", 1, reset, "Make the connection as good as new").flags(ALWAYS),
-    ServerCommand::new("select", 2, select, "Choose database 0, the only one")
-        .flags(ServerCommand::IN_SCRIPTS),
 ];
 
 /// Checks that a name can stand in a line of CLIENT LIST. `what` is its subject in the error.
@@ -125,9 +123,4 @@ fn reset(call: &mut ClientCall, _: &mut Args) -> Result<Answer> {
     let is_authenticated = call.state.settings.password.is_none();
     call.client().session = ClientSession { is_authenticated, ..ClientSession::default() };
     Ok(Answer::status("RESET"))
-}
-
-fn select(_: &mut ClientCall, args: &mut Args) -> Result<Answer> {
-    let index = within(args.word()?, i32::MIN.into()..=i32::MAX.into())?;
-    require(index == 0, "DB index is out of range").map(Answer::from)
 }

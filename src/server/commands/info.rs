@@ -5,6 +5,7 @@ use crate::command::database::{self, is_wanted, section};
 use crate::command::{Answer, REDIS_VERSION};
 use crate::error::Result;
 use crate::server::call::{ClientCall, ServerCommand};
+use crate::server::clients::Lane;
 
 /// Clients send INFO without arguments as they connect, so that form scans the keyspace only up to
 /// this many keys.
@@ -14,17 +15,28 @@ pub(super) const COMMANDS: &[ServerCommand] = &[
     ServerCommand::new("info", -1, info, "The figures of the server and the database")
         .flags(ServerCommand::IN_SCRIPTS),
     ServerCommand::new("save", 1, save, "Make every write so far survive power loss")
-        .flags(ServerCommand::NOT_IN_MULTI | ServerCommand::NEEDS_TRANSACTION),
+        .flags(ServerCommand::NOT_IN_MULTI)
+        .transaction(|_, _, _| Some(Lane::Database(0))),
 ];
 
 fn save(call: &mut ClientCall, _: &mut Args) -> Result<Answer> {
     if !call.db.engine().config().read_only {
         call.db.with_txn(|txn| txn.flush_on_commit())?;
+        for index in 1..call.state.databases.count() {
+            call.state.databases.find(index)?.map_or(Ok(()), |db| db.flush())?;
+        }
     }
     Ok(().into())
 }
 
 fn info(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
+    let existing = call.state.databases.existing()?;
+    let mut used_memory = 0;
+    let mut key_counts = Vec::new();
+    for &index in &existing {
+        used_memory += call.read(index, |db| db.with_view(|view| Ok(view.memory())))?;
+        key_counts.push(call.read(index, |db| db.dbsize())?);
+    }
     let state = &*call.state;
     let wanted = args.remaining();
     let mut sections = Vec::new();
@@ -34,7 +46,7 @@ fn info(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
         }
     };
     let uptime = state.started.elapsed().as_secs();
-    let config = call.db.engine().config();
+    let config = state.databases.main.engine().config();
     add(
         "Server",
         &[
@@ -55,13 +67,13 @@ fn info(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
         &[
             ("connected_clients", &state.clients.all.len()),
             ("maxclients", &state.settings.max_clients),
-            ("blocked_clients", &state.blocked.len()),
+            ("blocked_clients", &state.blocked_count()),
         ],
     );
     add(
         "Memory",
         &[
-            ("used_memory", &call.db.with_view(|view| Ok(view.memory()))?),
+            ("used_memory", &used_memory),
             ("memory_budget", &config.memory_budget),
             ("number_of_cached_scripts", &state.scripts.len()),
             ("maxmemory", &0),
@@ -79,15 +91,18 @@ fn info(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
     );
     add("Replication", &[("role", &"master"), ("connected_slaves", &0)]);
     add("Cluster", &[("cluster_enabled", &0)]);
-    let keys = call.db.dbsize()?;
-    if wanted.is_empty() && keys > KEYS_COUNTED_UNASKED {
-        sections.push(database::info(call.db, &[b"persistence"])?);
-        sections.push(section("Keyspace", &[("db0", &format_args!("keys={keys}"))]));
-    } else {
-        let text = database::info(call.db, wanted)?;
-        if !text.is_empty() {
-            sections.push(text);
+    if is_wanted(wanted, "persistence") {
+        sections.push(call.read(0, |db| database::persistence_section(db))?);
+    }
+    if is_wanted(wanted, "keyspace") {
+        let mut text = section("Keyspace", &[]);
+        for (index, keys) in existing.into_iter().zip(key_counts) {
+            text += &match wanted.is_empty() && keys > KEYS_COUNTED_UNASKED {
+                true => format!("db{index}:keys={keys}\r\n"),
+                false => call.read(index, |db| database::keyspace_line(db, index))?,
+            };
         }
+        sections.push(text);
     }
     Ok(Answer::Text(sections.join("\r\n").into()))
 }

@@ -4,6 +4,7 @@ mod client;
 mod command_info;
 mod config;
 mod connection;
+mod databases;
 mod info;
 mod pubsub;
 mod scripting;
@@ -14,18 +15,20 @@ use std::sync::LazyLock;
 use super::call::{CommandEntry, CommandTable, ServerCommand};
 use crate::command::Command;
 
-const SERVER_COMMANDS: [&[ServerCommand]; 8] = [
+const SERVER_COMMANDS: [&[ServerCommand]; 9] = [
     command_info::COMMANDS,
     client::COMMANDS,
     config::COMMANDS,
     connection::COMMANDS,
+    databases::COMMANDS,
     info::COMMANDS,
     pubsub::COMMANDS,
     scripting::COMMANDS,
     transaction::COMMANDS,
 ];
 
-/// Every command. The server's INFO takes the place of the database's, and includes it.
+/// Every command. The server's COPY, FLUSHALL and INFO take the place of the database's, as they
+/// know of the numbered databases.
 pub(super) static TABLE: LazyLock<CommandTable> = LazyLock::new(|| {
     let entries = Command::all()
         .map(CommandEntry::Data)

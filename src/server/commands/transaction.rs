@@ -5,17 +5,24 @@ use crate::command::args::{Args, require};
 use crate::command::keys::{self, KeySpec};
 use crate::error::Result;
 use crate::server::call::{ClientCall, ServerCommand, borrowed};
+use crate::server::clients::{Lane, QueuedCommands};
+use crate::server::watches;
 
 pub(super) const COMMANDS: &[ServerCommand] = &[
     ServerCommand::new("discard", 1, discard, "Drop the queued commands")
         .flags(ServerCommand::NEVER_QUEUED),
     ServerCommand::new("exec", 1, exec, "Run the queued commands as one commit")
-        .flags(ServerCommand::NEVER_QUEUED),
+        .flags(ServerCommand::NEVER_QUEUED)
+        .transaction(|call, _, _| {
+            let session = &call.client().session;
+            session.queued.written.filter(|_| session.multi.is_open()).map(Lane::Database)
+        }),
     ServerCommand::new("multi", 1, multi, "Start to queue commands")
         .flags(ServerCommand::NEVER_QUEUED),
     ServerCommand::new("unwatch", 1, unwatch, "Forget the watched keys"),
     ServerCommand::new("watch", -2, watch, "Have EXEC fail if keys change")
-        .flags(ServerCommand::NEVER_QUEUED | ServerCommand::NEEDS_TRANSACTION)
+        .flags(ServerCommand::NEVER_QUEUED)
+        .transaction(|_, selected, _| (selected == 0).then_some(Lane::Database(0)))
         .keys(KeySpec::fixed(keys::ALL)),
 ];
 
@@ -24,8 +31,7 @@ fn multi(call: &mut ClientCall, _: &mut Args) -> Result<Answer> {
     if let Err(error) = session.multi.begin() {
         return Ok(Answer::error(error));
     }
-    session.queued_bytes = 0;
-    session.has_queued_write = false;
+    session.queued = QueuedCommands { selected: session.database, ..QueuedCommands::default() };
     Ok(().into())
 }
 
@@ -38,23 +44,42 @@ fn discard(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
 
 fn watch(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
     require(!call.client().session.multi.is_open(), "WATCH inside MULTI is not allowed")?;
-    call.state.track_changes(call.db);
+    call.track_changes();
+    let selected = call.selected();
     args.remaining()
         .iter()
-        .try_for_each(|key| call.state.watches.add(call.id, key, call.db))
+        .try_for_each(|key| call.state.watches[selected].add(call.id, key, call.db))
         .map(Answer::from)
 }
 
 fn unwatch(call: &mut ClientCall, _: &mut Args) -> Result<Answer> {
-    call.state.watches.remove_client(call.id);
+    call.state.unwatch(call.id);
     Ok(().into())
+}
+
+fn are_watched_keys_unchanged(call: &mut ClientCall) -> Result<bool> {
+    let id = call.id;
+    for index in 0..call.state.watches.len() {
+        if call.state.watches[index].count_of(id) == 0 {
+            continue;
+        }
+        let keys = call.state.watches[index].present_keys(id);
+        let expiry_count = call.read(index, |db| watches::total_expiry_count(&keys, db))?;
+        if call.lane != Lane::Database(index) {
+            call.state.handle_external_events(index);
+        }
+        if !call.state.watches[index].are_unchanged(id, expiry_count) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn exec(call: &mut ClientCall, _: &mut Args) -> Result<Answer> {
     let mut is_unchanged = Ok(true);
     if call.client().session.multi.is_open() {
-        is_unchanged = call.state.watches.are_unchanged(call.id, call.db);
-        call.state.watches.remove_client(call.id);
+        is_unchanged = are_watched_keys_unchanged(call);
+        call.state.unwatch(call.id);
     }
     let requests = match call.client().session.multi.exec() {
         Ok(requests) => requests,

@@ -67,6 +67,16 @@ impl Engine {
         Self::start(Location::File(absolute(path)?), disk, path, config)
     }
 
+    /// The absolute path of the file, unless the engine has none or is closed.
+    #[cfg(feature = "server")]
+    pub fn absolute_path(&self) -> Option<PathBuf> {
+        match &*self.lifecycle.lock() {
+            Lifecycle::Open(Location::File(path))
+            | Lifecycle::Suspended(Location::File(path), _) => Some(path.clone()),
+            _ => None,
+        }
+    }
+
     pub fn in_memory(config: Config) -> Result<Arc<Self>> {
         let config = Config {
             durability: Durability::Periodic,

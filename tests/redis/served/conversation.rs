@@ -15,9 +15,11 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use rungdb::Db;
+
 use super::Ours;
 use crate::connection::Connection;
-use crate::server::Server;
+use crate::server::{Server, program};
 use crate::setting;
 use crate::transcript::{assert_same, texts_in};
 
@@ -68,17 +70,21 @@ fn hold(conversation: &str, socket: &Path, protocol: u8) -> String {
     text
 }
 
+fn our_server() -> Ours {
+    Ours::with_databases(&Db::in_memory().unwrap())
+}
+
 #[test]
 fn our_clients_hear_what_was_recorded() {
     for (path, conversation) in texts_in("conversations") {
-        assert_same(&path, &hold(&conversation, &Ours::new().socket(), 2), &conversation);
+        assert_same(&path, &hold(&conversation, &our_server().socket(), 2), &conversation);
     }
 }
 
 #[test]
 #[ignore = "needs Redis 8.8: see REDIS_SERVER"]
 fn redis_says_what_was_recorded_and_in_resp3_what_we_do() {
-    let (redis, ours) = (Server::start(), Ours::new());
+    let (redis, ours) = (Server::of(program(), &[]), our_server());
     for (path, conversation) in texts_in("conversations") {
         let recorded = hold(&conversation, &redis.socket(), 2);
         if setting::<u8>("RUNGDB_RECORD").is_some() {

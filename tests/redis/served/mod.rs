@@ -3,6 +3,7 @@
 mod app;
 mod clients;
 mod conversation;
+mod databases;
 mod guards;
 mod random;
 mod sandbox;
@@ -27,6 +28,10 @@ struct Ours {
 impl Ours {
     fn new() -> Self {
         Self::start(&Db::in_memory().unwrap(), Server::options())
+    }
+
+    fn with_databases(db: &Db) -> Self {
+        Self::start(db, Server::options().databases(16))
     }
 
     fn start(db: &Db, options: ServerOptions) -> Self {
