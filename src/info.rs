@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::db::Reader;
 use crate::error::Result;
+use crate::format::header::Features;
 use crate::format::row;
 use crate::leaderboard::Leaderboard;
 use crate::types::{Bytes, KeyType};
@@ -29,6 +30,8 @@ pub struct Info {
     pub checkpoints: u64,
     /// Whether any handle, this one or another, has the file open for writing.
     pub has_writer: bool,
+    /// Whether its writers have it open as [shared](crate::Options::shared).
+    pub is_shared: bool,
     /// How many sorted sets this handle has in memory.
     pub loaded_sorted_sets: u64,
     /// How often this handle has loaded a sorted set since it was opened or resumed.
@@ -84,6 +87,7 @@ impl Reader<'_> {
                 log_used_bytes: stats.wal_used_bytes,
                 checkpoints: stats.checkpoints,
                 has_writer: stats.has_writer,
+                is_shared: stats.has_writer && stats.features.has(Features::SHARED),
                 loaded_sorted_sets: view.loaded_sets().len() as u64,
                 sorted_set_loads: counts.loads,
                 sorted_set_evictions: counts.evictions,

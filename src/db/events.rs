@@ -8,7 +8,7 @@ use crate::types::Event;
 
 /// # Messages and notifications
 ///
-/// These reach the clones of this `Db` and the clients of its server, and no other handle or
+/// Messages reach the clones of this `Db` and the clients of its server, and no other handle or
 /// process. Nothing is stored.
 impl Db {
     /// Sends `payload` to the subscribers of `channel`, and returns how many they are.
@@ -60,10 +60,12 @@ impl Db {
     /// and one for each key that a commit changed. A key that expires is announced when a later
     /// write removes it, and a field that expires when its hash is next written.
     ///
-    /// On a read-only handle, each [`refresh`](Self::refresh) gives the events of the commits that
-    /// it applies, or [`Event::Missed`] if it had to open the file afresh. A key counts as expired
-    /// there if its deadline has passed by the time of the refresh. The first change to the
-    /// elements of a collection costs one scan of all keys.
+    /// A [shared](crate::Options::shared) handle also gives the events of other handles' commits as
+    /// they happen, which can be just before they are synced. A read-only one that is not shared
+    /// gives them at each [`refresh`](Self::refresh). Either gives [`Event::Missed`] if it had to
+    /// read the file afresh. A key that another handle removes counts as expired if its deadline
+    /// has passed by then, and the first such change to the elements of a collection costs one scan
+    /// of all keys.
     ///
     /// ```
     /// use rungdb::Event;
@@ -74,6 +76,10 @@ impl Db {
     /// # Ok::<(), rungdb::Error>(())
     /// ```
     pub fn changes(&self, pattern: impl AsRef<[u8]>) -> Result<Subscription> {
+        // The commits that other handles have made until now are no news.
+        if self.engine().config().shared {
+            self.refresh()?;
+        }
         let feed_listener = self.shared.engine.change_feed().listen();
         self.with_engine(Engine::await_transaction)?;
         self.shared.subscribers.add(Topic::Keys(pattern.as_ref().into()), Some(feed_listener))

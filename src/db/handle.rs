@@ -58,7 +58,8 @@ impl Db {
     }
 
     /// Brings a [read-only](Options::read_only) handle up to date with all that a writer has
-    /// committed, and tells whether there was anything new. Other handles are always up to date.
+    /// committed, and tells whether there was anything new. Writers and [shared](Options::shared)
+    /// handles are always up to date.
     ///
     /// It reads the writer's new WAL records and applies them to what is loaded, so its cost is in
     /// proportion to what has changed. It opens the file afresh if those records are overwritten
@@ -120,7 +121,8 @@ impl Db {
 
     /// Closes the database for all clones, and reports what dropping it would have to ignore.
     ///
-    /// The WAL goes into the store, its space is given back, and the file is unlocked. After an
+    /// The WAL goes into the store, its space is given back, and the file is unlocked. While other
+    /// [shared](Options::shared) writers have the file, the WAL is only synced. After an
     /// error the file is unlocked too, and is as a crash would have left it. Waiting and later
     /// commands fail as [`Closed`](crate::ErrorKind::Closed); closing again does nothing.
     ///

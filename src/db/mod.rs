@@ -1,7 +1,6 @@
 //! The handles that users hold. Their commands are in `api`.
 
 mod access;
-
 mod events;
 mod handle;
 mod nesting;
@@ -14,6 +13,7 @@ mod subscription;
 #[cfg(feature = "async")]
 mod tasks;
 mod waiting;
+mod writing;
 
 #[cfg(feature = "server")]
 pub(crate) use access::DeferredWait;

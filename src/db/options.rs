@@ -38,11 +38,38 @@ impl Options {
 
     /// Opens the file without ever creating or changing it, beside a writer if there is one.
     ///
-    /// The handle shows the database as it was when opened or last [refreshed](Db::refresh). While
-    /// it does, a writer cannot reuse space in the file; so beside a busy one, refresh the handle
-    /// now and then, or close it.
+    /// Unless it is [shared](Self::shared), the handle shows the database as it was when opened or
+    /// last [refreshed](Db::refresh). While it does, a writer cannot reuse space in the file; so
+    /// beside a busy one, refresh the handle now and then, or close it.
     pub fn read_only(self, read_only: bool) -> Self {
         Self(Config { read_only, ..self.0 })
+    }
+
+    /// Lets any number of handles, in this process or others, write the file, if all of them set this.
+    ///
+    /// They take turns, one transaction at a time. Each read sees all that was acknowledged anywhere
+    /// before it began, and blocked commands and [subscriptions](Db::changes) wake for the others'
+    /// commits. That costs each call a few system calls, and a checkpoint is written by the call that
+    /// makes it due. A [read-only](Self::read_only) handle with this set needs no refreshing.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("game.db");
+    /// let options = rungdb::Db::options().shared(true);
+    /// let app = options.open(&path)?;
+    /// let widget = options.open(&path)?;
+    /// widget.zincrby("steps", "ada", 500.0)?;
+    /// assert_eq!(app.zincrby("steps", "ada", 250.0)?, 750.0);
+    /// # Ok::<(), rungdb::Error>(())
+    /// ```
+    pub fn shared(self, shared: bool) -> Self {
+        Self(Config { shared, ..self.0 })
+    }
+
+    /// Sets how long a [shared](Self::shared) handle waits for its turn to write, or to open the file,
+    /// before it fails as [`Busy`](crate::ErrorKind::Busy). The default is five seconds.
+    pub fn busy_timeout(self, busy_timeout: Duration) -> Self {
+        Self(Config { busy_timeout, ..self.0 })
     }
 
     /// Sets whether a missing file is created, which is the default, or is an error.
@@ -81,8 +108,8 @@ impl Options {
 
     /// Opens the database in the file at `path`, recovering it if it was not closed.
     ///
-    /// Fails as [`Busy`](crate::ErrorKind::Busy) if another handle has it open for writing. A file
-    /// that is [something else](crate::ErrorKind::NotADatabase), of a
+    /// Fails as [`Busy`](crate::ErrorKind::Busy) if another handle has it open for writing, unless
+    /// both are [shared](Self::shared). A file that is [something else](crate::ErrorKind::NotADatabase), of a
     /// [newer format](crate::ErrorKind::NewerFormat) or [damaged](crate::ErrorKind::Corrupt) is
     /// refused and left unchanged.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Db> {
@@ -101,6 +128,8 @@ impl fmt::Debug for Options {
             .field("durability", &self.0.durability)
             .field("flush_interval", &self.0.flush_interval)
             .field("read_only", &self.0.read_only)
+            .field("shared", &self.0.shared)
+            .field("busy_timeout", &self.0.busy_timeout)
             .field("create", &self.0.create)
             .field("verify_up_to", &self.0.verify_up_to)
             .field("memory_budget", &self.0.memory_budget)

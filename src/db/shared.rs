@@ -1,26 +1,25 @@
 //! What the clones of a `Db` share: the engine, its blocked commands and its subscriptions.
 
+use std::ops::Deref;
 use std::sync::Arc;
 #[cfg(feature = "async")]
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::subscription::Subscribers;
 #[cfg(feature = "async")]
 use super::tasks::Tasks;
-use super::waiting::{CompletedWaiters, WaitCondition, Waiter, Waiters};
+use super::waiting::{WaitCondition, Waiter};
+use super::writing::DbCore;
 use super::{Tx, Writer};
 use crate::error::{Error, Result};
-use crate::storage::{Engine, FeedListener, SyncGroup, Txn};
+use crate::storage::{Engine, FeedListener};
 use crate::sync::Mutex;
-use crate::types::{Bytes, Event};
+use crate::types::Event;
 
 /// Closes the engine when the last `Db` is dropped. The engine cannot do that itself, as its own
 /// threads hold it too.
 pub(super) struct SharedDb {
-    pub engine: Arc<Engine>,
-    pub waiters: Waiters,
-    pub subscribers: Subscribers,
+    core: Arc<DbCore>,
     #[cfg(feature = "async")]
     pub tasks: Tasks,
     /// Locked for the whole of a close, suspend or resume, so that the blocked commands and the
@@ -45,124 +44,23 @@ impl<T> BlockedCall<T> {
     }
 }
 
-/// Why a transaction did not commit.
-enum TxnFailure<E> {
-    /// The transaction's own code returned an error.
-    Body(E),
-    /// The transaction could not begin or commit.
-    Engine(Error),
-}
+impl Deref for SharedDb {
+    type Target = DbCore;
 
-impl<E> From<Error> for TxnFailure<E> {
-    fn from(error: Error) -> Self {
-        Self::Engine(error)
-    }
-}
-
-/// Transactions that one thread commits one after another, and acknowledges after one fsync.
-pub(super) struct WriteBatch<'a> {
-    shared: &'a SharedDb,
-    group: SyncGroup<'a>,
-    /// The blocked commands that the commits have completed.
-    served: CompletedWaiters,
-}
-
-impl WriteBatch<'_> {
-    /// Commits `body`, and with it the blocked commands that it completes, or that can go on at `keys`.
     #[inline]
-    pub fn commit<T, E: From<Error>>(
-        &mut self,
-        keys: &[Bytes],
-        body: impl FnOnce(&mut Txn) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let SharedDb { engine, waiters, .. } = self.shared;
-        let mut completed = CompletedWaiters::default();
-        let outcome = self.group.write(|mut txn| {
-            let value = body(&mut txn).map_err(TxnFailure::Body)?;
-            for key in keys {
-                waiters.serve_key(key, engine, &mut txn, &mut completed)?;
-            }
-            if !txn.events().is_empty() {
-                waiters.serve(engine, &mut txn, &mut completed)?;
-            }
-            Ok(value)
-        });
-        match outcome {
-            Ok(value) => {
-                self.served.take_over(&mut completed);
-                Ok(value)
-            }
-            Err(TxnFailure::Body(error)) => Err(error),
-            Err(TxnFailure::Engine(error)) => Err(completed.failure.insert(error).clone().into()),
-        }
-    }
-
-    /// Whether [`Self::finish`] has an fsync to wait for, which further commits could share.
-    #[cfg(feature = "async")]
-    pub fn needs_sync(&self) -> bool {
-        self.group.needs_sync()
-    }
-
-    /// Makes the commits as durable as the mode promises, announces them, and wakes the commands that they
-    /// have completed.
-    #[inline]
-    pub fn finish(self) -> Result<()> {
-        let Self { shared, group, mut served } = self;
-        group.sync().map_err(|error| served.failure.insert(error).clone())?;
-        served.is_committed = true;
-        shared.announce();
-        Ok(())
+    fn deref(&self) -> &DbCore {
+        &self.core
     }
 }
 
 impl SharedDb {
     pub fn new(engine: Arc<Engine>) -> Self {
         Self {
-            engine,
-            waiters: Waiters::default(),
-            subscribers: Subscribers::default(),
+            core: DbCore::new(engine),
             #[cfg(feature = "async")]
             tasks: Tasks::default(),
             lifecycle: Mutex::default(),
         }
-    }
-
-    /// Runs `body` as a transaction, serves blocked commands in it, and announces its changes.
-    #[inline]
-    pub fn write<T, E: From<Error>>(
-        &self,
-        body: impl FnOnce(&mut Txn) -> Result<T, E>,
-    ) -> Result<T, E> {
-        self.write_serving(&[], body)
-    }
-
-    /// Like [`Self::write`]. It also retries the commands that are blocked on `keys`, whether or
-    /// not those change.
-    #[inline]
-    fn write_serving<T, E: From<Error>>(
-        &self,
-        keys: &[Bytes],
-        body: impl FnOnce(&mut Txn) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let mut batch = self.batch()?;
-        let value = batch.commit(keys, body)?;
-        batch.finish()?;
-        Ok(value)
-    }
-
-    #[inline]
-    pub fn batch(&self) -> Result<WriteBatch<'_>> {
-        Ok(WriteBatch {
-            shared: self,
-            group: self.engine.sync_group()?,
-            served: Default::default(),
-        })
-    }
-
-    /// Tells the subscribers of the commits that have become as durable as the mode promises.
-    #[inline]
-    pub fn announce(&self) {
-        self.engine.announce(|event| _ = self.subscribers.deliver(event));
     }
 
     /// Runs `attempt` until it has a result: now, and after each change to a key in `condition`.

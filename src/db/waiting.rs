@@ -2,7 +2,7 @@
 //!
 //! The transaction that writes a key retries the commands that are blocked on it, oldest first and
 //! before it commits. So no other command can get in between. Their threads wake once that commit
-//! is durable.
+//! is durable. A commit of another handle is followed by a transaction of this one, which retries them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use hashbrown::HashMap;
 
 use super::{Reader, Tx, Writer};
 use crate::error::{Error, Result};
-use crate::storage::{Engine, Txn};
+use crate::storage::{ChangedKeys, Engine, Txn};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::types::{Bytes, KeyType};
 
@@ -218,6 +218,17 @@ impl Waiters {
             }
         }
         Ok(())
+    }
+
+    /// Those of the `changed` keys on which a command is blocked.
+    pub fn blocked_keys_among(&self, changed: &ChangedKeys) -> Vec<Bytes> {
+        let by_key = &self.0.lock().by_key;
+        match changed.contains(&None) {
+            true => by_key.keys().cloned().collect(),
+            false => {
+                changed.iter().flatten().filter(|key| by_key.contains_key(*key)).cloned().collect()
+            }
+        }
     }
 
     /// Fails while commands may not block.

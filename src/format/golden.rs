@@ -58,6 +58,7 @@ fn a_log_record_has_these_bytes() {
     record::seal(&mut bytes, 7, Stamp { position: 0x1_0000_0040, epoch: 2, synced: 0x1_0000_0000 });
     assert_bytes(&bytes[..20], "ec02d5e1 47000000 02000000 0e000000 40000000");
     assert_bytes(&bytes[20..], "07 01 01 fb2c01 000000000000f83f 0000");
+    assert_bytes(&record::end_marker(7, 0x1_0000_0040, 9), "01000000 b8ffffff 0900000000000000");
 }
 
 #[test]

@@ -13,6 +13,7 @@ use std::borrow::Cow;
 use crate::error::{Error, Result};
 
 pub(crate) const RECORD_HEADER_LEN: usize = 20;
+pub(crate) const END_MARKER_LEN: usize = 16;
 const ALIGN: usize = 4;
 
 /// The fields of a WAL record besides its payload.
@@ -57,6 +58,14 @@ pub(crate) fn claimed_space(bytes: &[u8], salt: u32, position: u64) -> Option<u6
     let [_, tagged, _, length, _] = header_fields(bytes.get(..RECORD_HEADER_LEN)?);
     let len = RECORD_HEADER_LEN as u64 + u64::from(length);
     (tagged == tag(salt, position)).then(|| len.next_multiple_of(ALIGN as u64))
+}
+
+/// What follows the last record of a shared file, at `position`, while its header has `generation`.
+/// Where a record has its tag, this has the tag inverted, so that it is never taken for one.
+#[inline]
+pub(crate) fn end_marker(salt: u32, position: u64, generation: u64) -> [u8; END_MARKER_LEN] {
+    let start = (position >> 32) | u64::from(!tag(salt, position)) << 32;
+    (u128::from(start) | u128::from(generation) << 64).to_le_bytes()
 }
 
 #[inline]

@@ -45,7 +45,7 @@ pub(super) struct Reading {
 /// # Watching
 ///
 /// These are errors for a board on Redis. A read-only handle sees a change after its
-/// [`refresh`](Db::refresh).
+/// [`refresh`](Db::refresh), unless it is [shared](crate::Options::shared).
 impl Ranking<'_> {
     /// Watches the [`top`](Self::top) entries. They also change when the period turns or the window moves.
     ///

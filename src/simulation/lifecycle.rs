@@ -188,9 +188,15 @@ impl ProcessLifecycle {
     /// state must be durable.
     pub fn open(&self) -> Result<Db> {
         let db = self.open_as(false)?;
-        self.begin(self.expected().assert_matches(&db)?);
-        self.acknowledge(true);
-        Ok(db)
+        self.settle_on(&db, true).map(|()| db)
+    }
+
+    /// Asserts that `db` holds an allowed state, and allows no other from now on after a kill, nor after
+    /// power loss if it `is_durable`.
+    pub fn settle_on(&self, db: &Writer, is_durable: bool) -> Result<()> {
+        self.begin(self.expected().assert_matches(db)?);
+        self.acknowledge(is_durable);
+        Ok(())
     }
 
     pub fn close(&self, db: &Db) -> Result<()> {
@@ -252,7 +258,8 @@ impl ProcessLifecycle {
         let (state, ok) = self.predict(ops);
         self.begin(state);
         perform(&ok)?;
-        self.acknowledge(self.config.durability == Durability::Sync);
+        // A command that fails syncs nothing, not even what another process has left unsynced.
+        self.acknowledge(self.config.durability == Durability::Sync && ok.contains(&true));
         Ok(())
     }
 

@@ -3,7 +3,8 @@
 //!
 //! `disk` is the simulated disk, and `model` is what the database should hold. `workload` draws
 //! random steps, whose commands are in `ops`. `lifecycle` runs them as one process would, and
-//! records which states a crash may leave. The other modules are the tests.
+//! records which states a crash may leave. `process_disk` lets several processes share the disk.
+//! The other modules are the tests.
 //!
 //! Every random choice follows from one seed. A failure prints it, and `RUNGDB_SEED` repeats the
 //! run. The faults that must be survived are listed in `docs/durability.md`.
@@ -20,8 +21,10 @@ mod model;
 mod ops;
 mod outcomes;
 mod panics;
+mod process_disk;
 mod reopens;
 mod savepoints;
+mod sharing;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[path = "../../tests/faults/mod.rs"]
 mod system_calls;

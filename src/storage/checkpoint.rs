@@ -15,6 +15,7 @@ use super::state::{CheckpointBatch, DbState, RetiredState};
 use super::store::{RowSource, StoreUpdate, WritableStore};
 use super::wal::Wal;
 use crate::error::Result;
+use crate::format::header::Header;
 use crate::format::row::{Counters, Meta};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
@@ -60,11 +61,14 @@ struct CheckpointQueue {
 
 impl Checkpointer {
     pub fn new(wal: Arc<Wal>, store: WritableStore, last: u64, ring_limit: u64) -> Self {
+        // Shared writers go on from each other's checkpoints, and keep what the header promises.
+        let promised = wal.file.header().logged_since;
+        let logged_since = if wal.is_shared && promised > 0 { promised } else { last };
         Self {
             wal,
             store,
             last: last.into(),
-            logged_since: last.into(),
+            logged_since: logged_since.into(),
             ring_limit,
             wal_was_full: AtomicBool::new(false),
             queue: Mutex::default(),
@@ -77,6 +81,34 @@ impl Checkpointer {
         let salt = self.wal.file.header().salt;
         let checkpoint = self.last.load(Relaxed);
         CommitPoint { salt, checkpoint, head: self.wal.head() }
+    }
+
+    /// Goes on from where the other writers of a shared file have left it: with `header`, and with the
+    /// WAL ending at `head`.
+    #[inline]
+    pub fn adopt(&self, header: &Header, head: u64) {
+        self.wal.advance_to(head);
+        if header.generation != self.wal.file.generation() {
+            self.wal.adopt(header);
+            self.store.adopt_len(header.store_len);
+            self.last.store(header.checkpoint, Relaxed);
+            self.logged_since.store(header.logged_since, Relaxed);
+        }
+    }
+
+    /// Has the header of a shared file describe the store's checkpoint `meta`, which a killed writer may
+    /// not have got to, and gives the file a WAL of `ring_size` if it has none.
+    pub fn publish(&self, meta: &Meta, ring_size: u64) -> Result<()> {
+        self.wal.withdraw_end_marker()?;
+        self.last.store(meta.checkpoint, Relaxed);
+        self.store.record_in_header(meta, self.logged_since.load(Relaxed))?;
+        if self.wal.size() == 0 { self.wal.resize(ring_size) } else { Ok(()) }
+    }
+
+    /// Whether a checkpoint waits for a thread to write it.
+    #[inline]
+    pub fn has_queued(&self) -> bool {
+        self.queue.lock().queued.is_some()
     }
 
     /// Whether it is time to start a checkpoint: the WAL is half full, or memory needs one.
@@ -200,7 +232,10 @@ impl Checkpointer {
         counters: Counters,
         position: u64,
     ) -> Result<Arc<dyn RowSource>> {
-        self.logged_since.store(self.last.load(Relaxed) + 1, Relaxed);
+        let checkpoint = self.last.load(Relaxed) + 1;
+        self.logged_since.store(checkpoint, Relaxed);
+        // A follower can meet this commit in the store before the header has its number.
+        self.wal.file.update_header(|header| header.logged_since = checkpoint)?;
         self.commit_update(update, reclaimed, counters, position)
     }
 

@@ -1,4 +1,4 @@
-//! The database file as its one writer has it: its header, fsync, and the first I/O failure.
+//! The database file as a writer has it: its header, fsync, and the first I/O failure.
 //!
 //! After a failed write or fsync nobody knows what the disk holds, and a second fsync could report
 //! success for pages that the system has dropped. So the first failure is final: nothing more is
@@ -8,6 +8,8 @@
 //! Finding that the file has been deleted, replaced or overwritten is such a failure too.
 
 use std::io;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -26,7 +28,7 @@ pub(crate) struct WritableFile {
     /// The header as it is on the disk. Locked for the whole of an update.
     header: Mutex<Header>,
     /// The slot that the header was read from, which is overwritten last.
-    trusted_slot: usize,
+    trusted_slot: AtomicUsize,
 }
 
 /// The error for a failed call to a disk. One that the disk made itself is passed on as it is.
@@ -56,6 +58,7 @@ pub(crate) fn read_header(disk: &dyn Disk) -> Result<FileStart> {
 impl WritableFile {
     fn new(disk: Arc<dyn Disk>, header: Header, trusted_slot: usize) -> Self {
         let header = Mutex::new(header);
+        let trusted_slot = trusted_slot.into();
         Self { disk, failure: OnceLock::new(), syncing: Mutex::new(false), header, trusted_slot }
     }
 
@@ -73,9 +76,26 @@ impl WritableFile {
             file.set_len(SLOT_LEN as u64)?;
             file.sync()?;
         }
-        file.write(SLOT_OFFSETS[file.trusted_slot], &file.header().encode())?;
-        file.sync()?;
-        Ok(file)
+        file.rewrite_header().map(|()| file)
+    }
+
+    fn rewrite_header(&self) -> Result<()> {
+        self.write(SLOT_OFFSETS[self.trusted_slot.load(Relaxed)], &self.header().encode())?;
+        self.sync()
+    }
+
+    /// Goes on from a header that another writer of a shared file has made durable in both slots.
+    pub fn adopt_header(&self, header: Header) {
+        *self.header.lock() = header;
+    }
+
+    /// Goes on from the header that was `found` after another writer has failed, as [`Self::open`] would.
+    pub fn take_over(&self, found: FileStart) -> Result<()> {
+        if let FileStart::Header(header, slot) = found {
+            self.adopt_header(header);
+            self.trusted_slot.store(slot, Relaxed);
+        }
+        self.rewrite_header()
     }
 
     /// Fails with the first I/O failure, if there has been one.
@@ -160,6 +180,11 @@ impl WritableFile {
         *self.header.lock()
     }
 
+    #[inline]
+    pub fn generation(&self) -> u64 {
+        self.header.lock().generation
+    }
+
     /// Changes the header durably, one slot after the other. A crash meanwhile may leave either
     /// header, so both must describe the file correctly until this returns.
     pub fn update_header(&self, change: impl FnOnce(&mut Header)) -> Result<()> {
@@ -169,9 +194,10 @@ impl WritableFile {
         change(&mut header);
         header.generation += 1;
         let slot = header.encode();
-        self.write(SLOT_OFFSETS[1 - self.trusted_slot], &slot)?;
+        let trusted_slot = self.trusted_slot.load(Relaxed);
+        self.write(SLOT_OFFSETS[1 - trusted_slot], &slot)?;
         self.sync()?;
-        self.write(SLOT_OFFSETS[self.trusted_slot], &slot)?;
+        self.write(SLOT_OFFSETS[trusted_slot], &slot)?;
         self.sync()?;
         *current = header;
         Ok(())

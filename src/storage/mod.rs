@@ -17,7 +17,7 @@
 //! | `notify` | The change feed, and the server's commit hook |
 //! | `scan_cursors`, `view` | Reading |
 //! | `txn` | Writing: the transaction buffer, commit, spilling, the expiry sweep |
-//! | `engine` | Opening, reading beside a transaction, background threads, following a writer, suspending, closing |
+//! | `engine` | Opening, reading beside a transaction, background threads, following other writers, turns, suspending, closing |
 //!
 //! # Lock order
 //!
@@ -30,7 +30,8 @@
 //! | `Engine::role` | The open file. Every write read-locks it, and so holds off closing |
 //! | `BackgroundThreads::threads` | The handles of the threads. It is held while they are joined |
 //! | `Engine::loading` | The snapshots from which sets are being loaded, which compacting and closing wait for |
-//! | `Follower::refresh` | What a read-only handle knows of its file, for the whole of a refresh |
+//! | `SharedWriter::turn`, then the file's `TURN_LOCK` | A shared handle's turn to write |
+//! | `Follower::refresh` | What a read-only or shared handle knows of its file, for the whole of a refresh |
 //! | `SharedState::writer`, the *writer lock* | The transaction buffer. Writers take turns by it |
 //! | `SharedState::state`, the *state lock* | The data. Reads share it, and a transaction checks it out |
 //! | `Waiter::state` | One blocked command. It is held while the command is retried |
@@ -55,6 +56,8 @@
 //! | `DbState::requests` | What readers leave for the next writer |
 //! | `Memtable::order` | The index by which a memtable is scanned |
 //! | `ScanHints` | The ranges that scans can skip, or have counted |
+//! | `ReadPins`, then `SnapshotPin::lock` | How many threads read a shared handle's snapshot; its lock in the file |
+//! | `Watcher::events`, `Listeners::watcher` | The means of waking the thread that watches a shared file |
 //! | `RedbBackend::verifier` | The checksums that unread pages must have |
 //! | `ViewContext::cursors` | SCAN's cursors |
 //! | `Follower::seen`, `Engine::orphan` | How far a reader has got; a file that has lost its name |
@@ -64,8 +67,9 @@
 //!
 //! An awaited pop has a lock of its own, whose order `db/tasks/pop.rs` explains.
 //!
-//! There are two exceptions. `Engine::stats` read-locks the role under the state lock. And threads
-//! that read-lock the role are joined under `BackgroundThreads::threads`. Neither can deadlock:
+//! There are three exceptions. A transaction takes `Follower::refresh` under the state lock, as nobody
+//! else holds that for more than a look during the handle's turn. `Engine::stats` read-locks the role under the state lock. And threads
+//! that read-lock the role are joined under `BackgroundThreads::threads`. Neither of those can deadlock:
 //! those reads are recursive, and so pass a waiting writer, and nobody waits for another lock while
 //! holding the role's write lock.
 //!
@@ -88,10 +92,10 @@ mod wal;
 mod zset;
 
 pub(crate) use config::{Config, LONGEST_STRING};
-pub(crate) use engine::{Engine, SyncGroup};
-#[cfg(test)]
-pub(crate) use env::disk::MemoryDisk;
+pub(crate) use engine::{ChangedKeys, Engine, SyncGroup};
 pub(crate) use env::disk::{Disk, Locking, has_writer};
+#[cfg(test)]
+pub(crate) use env::disk::{LockMode, LockRange, MemoryDisk};
 #[cfg(any(feature = "async", feature = "server"))]
 pub(crate) use env::fork::Process;
 #[cfg(feature = "server")]

@@ -10,7 +10,7 @@ use super::config::Config;
 use super::env::disk::{Disk, Mapped, WRITER_LOCK};
 use super::file::{disk_failed, lock_failed, read_failed, read_header};
 use super::state::DbState;
-use super::store::{self, ReadOnlyStore, RowSource};
+use super::store::{self, Pinning, ReadOnlyStore, RowSource};
 use crate::error::{Error, ErrorKind, Result};
 
 use crate::format::header::{FileStart, Header};
@@ -149,7 +149,7 @@ fn snapshot_beside_writer(
     header: &Header,
     config: &Config,
 ) -> Result<(Arc<dyn RowSource>, Header)> {
-    let store = ReadOnlyStore::open(disk.clone(), verifies(header, config))?;
+    let store = ReadOnlyStore::open(disk.clone(), verifies(header, config), pinning(config))?;
     // Verifying takes long enough for checkpoints to pass, so the header is read afresh.
     let header = require_created(&read_header(&**disk)?)?;
     Ok((store.snapshot()?, header))
@@ -162,15 +162,18 @@ fn snapshot_without_writer(
     header: &Header,
     config: &Config,
 ) -> Result<Arc<dyn RowSource>> {
-    store::pin(disk)?;
     check_len(disk.len().map_err(read_failed)?, header)?;
-    store::inspect(disk.clone(), header.store_len, verifies(header, config))
+    store::inspect_pinned(disk.clone(), header.store_len, verifies(header, config), pinning(config))
 }
 
 /// Fails as busy if the header has changed. A writer changes it before it moves the WAL, or
 /// overwrites a record that the last checkpoint lacks.
 fn check_unchanged(disk: &dyn Disk, header: &Header) -> Result<()> {
     if require_created(&read_header(disk)?)? == *header { Ok(()) } else { Err(busy()) }
+}
+
+fn pinning(config: &Config) -> Pinning {
+    if config.shared { Pinning::DuringCalls } else { Pinning::UntilDropped }
 }
 
 /// Whether opening verifies every checksum of the store.

@@ -37,7 +37,7 @@ fn count_commits(db: &Db) -> u64 {
 }
 
 /// Under an emulator the kernel cannot run this program itself, so `RUNGDB_EMULATOR` names that.
-fn this_program() -> Command {
+pub fn this_program() -> Command {
     let program = env::current_exe().unwrap();
     let Some(emulator) = env::var_os("RUNGDB_EMULATOR") else { return Command::new(program) };
     let mut command = Command::new(emulator);

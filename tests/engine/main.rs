@@ -21,6 +21,8 @@ mod residency;
 #[cfg(feature = "redis")]
 #[path = "../servers/mod.rs"]
 mod servers;
+mod sharing;
+mod sharing_processes;
 mod shorthands;
 mod transactions;
 mod upkeep;

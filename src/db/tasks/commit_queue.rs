@@ -16,7 +16,8 @@ use parking_lot::Mutex;
 use super::pool::{Pool, Task};
 use super::relay::WakeRelay;
 use crate::db::nesting::ReentryGuard;
-use crate::db::shared::{SharedDb, WriteBatch};
+use crate::db::shared::SharedDb;
+use crate::db::writing::WriteBatch;
 use crate::db::{Db, Tx};
 use crate::error::{Error, Result};
 
@@ -87,7 +88,7 @@ where
 
 impl Db {
     /// Runs a transaction in its turn. It is skipped if the future is dropped before it begins.
-    pub(crate) async fn await_transaction<T: Send + 'static, E: From<Error> + Send + 'static>(
+    pub(crate) async fn queue_transaction<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         body: impl FnOnce(&Tx<'_>) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {

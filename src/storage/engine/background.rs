@@ -1,6 +1,7 @@
 //! The engine's threads. Each sleeps without a timeout while it has nothing to do.
 //!
-//! - The checkpoint thread writes the batches that writers queue.
+//! - The checkpoint thread writes the batches that writers queue. A shared handle has none.
+//! - The [watcher](super::watcher) of a shared handle waits for other handles' commits.
 //! - The flusher, in `Periodic` mode, syncs the WAL soon after a write.
 //! - The preloading thread loads and indexes sorted sets after opening, and then ends.
 //!
@@ -46,24 +47,30 @@ impl BackgroundThreads {
         }
     }
 
-    /// Has the threads end, and waits for them.
-    pub fn stop(&self, checkpointer: Option<&Checkpointer>) {
-        *self.stopping.lock() = true;
-        self.wake.notify_all();
-        checkpointer.inspect(|checkpointer| checkpointer.stop());
-        for thread in self.threads.lock().drain(..) {
-            _ = thread.join();
-        }
+    pub fn is_stopping(&self) -> bool {
+        *self.stopping.lock()
     }
 }
 
 impl Engine {
+    /// Has the threads end, and waits for them.
+    pub(super) fn stop_threads(&self, checkpointer: Option<&Checkpointer>) {
+        *self.background.stopping.lock() = true;
+        self.background.wake.notify_all();
+        checkpointer.inspect(|checkpointer| checkpointer.stop());
+        self.interrupt_watcher();
+        for thread in self.background.threads.lock().drain(..) {
+            _ = thread.join();
+        }
+    }
+
     pub(super) fn start_threads(self: &Arc<Self>) -> Result<()> {
         let config = &self.shared.config;
         *self.background.stopping.lock() = false;
         type ThreadBody = fn(&Engine) -> Result<()>;
-        let jobs: [(_, _, ThreadBody); 3] = [
-            ("rungdb-save", !config.read_only, Self::write_checkpoints),
+        let jobs: [(_, _, ThreadBody); 4] = [
+            ("rungdb-save", !config.read_only && !config.shared, Self::write_checkpoints),
+            ("rungdb-watch", config.shared, Self::watch_file),
             (
                 "rungdb-flush",
                 !config.read_only && config.durability != Durability::Sync,
@@ -121,7 +128,7 @@ impl Engine {
                 loaded += bytes;
                 self.if_lock_is_free(MAX_LOCK_WAIT, DbState::maintain);
             }
-            Ok(!*self.background.stopping.lock())
+            Ok(!self.background.is_stopping())
         };
 
         let mut ids: Vec<Id> =

@@ -1,4 +1,4 @@
-//! Bringing a read-only engine up to date with a writer. A refresh has up to three steps:
+//! Bringing a read-only or shared engine up to date with the writers. A refresh has up to three steps:
 //!
 //! - *Catching up* applies the WAL's new records to the live state, so resident sets and cached rows
 //!   stay. It passes over checkpoints, if the header says that every commit has had a record.
@@ -9,9 +9,10 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashSet;
+
 use super::Engine;
 use super::record_events::KeysById;
-use super::role::Role;
 use crate::error::Result;
 use crate::format::header::Header;
 use crate::format::record;
@@ -19,9 +20,10 @@ use crate::storage::config::Config;
 use crate::storage::env::disk::Disk;
 use crate::storage::recovery::{self, CommitPoint, Recovered};
 use crate::storage::state::DbState;
+use crate::storage::store::RowSource;
 use crate::storage::wal::{WalTail, read_tail};
-use crate::sync::Mutex;
-use crate::types::Event;
+use crate::sync::{Mutex, MutexGuard};
+use crate::types::{Bytes, Event};
 
 /// About how many bytes of records are applied before readers get in again.
 const SLICE_BYTES: usize = 8 << 10;
@@ -29,64 +31,74 @@ const SLICE_BYTES: usize = 8 << 10;
 /// no longer applied. The writer's budget bounds only the changes since its last checkpoint.
 const MAX_MEMORY_PRESSURE: usize = 4;
 
-/// How far a read-only engine has read its file.
+/// How far an engine has read what other handles have written.
 pub(super) struct Follower {
     pub disk: Arc<dyn Disk>,
-    /// The last commit that the state shows.
+    /// The last commit that the state shows, but for those of a turn that is under way.
     pub seen: Mutex<CommitPoint>,
     /// Locked for the whole of a refresh.
     refresh: Mutex<FollowedFile>,
 }
 
 /// What one refresh leaves for the next.
-struct FollowedFile {
+#[derive(Default)]
+pub(super) struct FollowedFile {
     /// The header as it was last read.
-    header: Header,
+    pub header: Header,
     /// The checkpoint whose snapshot the state has.
-    base_checkpoint: u64,
-    keys_by_id: KeysById,
+    pub base_checkpoint: u64,
+    pub keys_by_id: KeysById,
+    /// Whether the WAL's end marker, if it follows the last record seen, shows that nothing is new.
+    pub is_marked: bool,
+    /// Whether this handle has the turn, so that nobody else can commit.
+    pub has_turn: bool,
+    /// In a shared handle, the keys of the events that the watcher has not dealt with.
+    pub changed_keys: ChangedKeys,
 }
 
-impl FollowedFile {
-    fn new(recovered: &Recovered) -> Self {
-        let base_checkpoint = recovered.meta.checkpoint;
-        Self { header: recovered.header, base_checkpoint, keys_by_id: KeysById::default() }
-    }
-}
+/// The keys that other handles have changed. `None` stands for all keys.
+pub(crate) type ChangedKeys = HashSet<Option<Bytes>>;
 
 impl Follower {
-    pub fn new(disk: Arc<dyn Disk>, recovered: &Recovered) -> Self {
-        let seen = Mutex::new(recovered.commit_point());
-        Self { disk, seen, refresh: Mutex::new(FollowedFile::new(recovered)) }
+    /// Starts from a state that shows the commit `seen`, over the snapshot of that one's checkpoint.
+    pub fn new(disk: Arc<dyn Disk>, header: Header, seen: CommitPoint) -> Self {
+        let file = FollowedFile { header, base_checkpoint: seen.checkpoint, ..Default::default() };
+        Self { disk, seen: Mutex::new(seen), refresh: Mutex::new(file) }
     }
 }
 
 impl Engine {
-    /// Brings a read-only engine up to date, and tells whether anything had changed. The caller must
+    /// Applies what other handles have committed, and tells whether there was anything. The caller must
     /// announce the events.
     pub fn refresh(&self) -> Result<bool> {
-        self.check_open()?;
         let role = self.attached()?;
-        let Role::Reader(follower) = &*role else { return Ok(false) };
-        let file = &mut *follower.refresh.lock();
-        let mut refresh = Refresh { engine: self, follower, file, has_changed: false };
-        if refresh.follow().is_none() {
+        let Some(follower) = role.follower() else { return self.check_open().map(|()| false) };
+        let mut refresh = self.begin_refresh(follower);
+        if self.shared.config.shared {
+            refresh.follow_writers()?;
+        } else if refresh.follow().is_none() {
             refresh.reload()?;
         }
         Ok(refresh.has_changed)
     }
+
+    #[inline]
+    pub(super) fn begin_refresh<'a>(&'a self, follower: &'a Follower) -> Refresh<'a> {
+        Refresh { engine: self, follower, file: follower.refresh.lock(), has_changed: false }
+    }
 }
 
 /// One refresh. A step that returns `None` has left the state at some commit, and needs a reload.
-struct Refresh<'a> {
-    engine: &'a Engine,
-    follower: &'a Follower,
-    file: &'a mut FollowedFile,
+pub(super) struct Refresh<'a> {
+    pub engine: &'a Engine,
+    pub follower: &'a Follower,
+    pub file: MutexGuard<'a, FollowedFile>,
     has_changed: bool,
 }
 
 impl Refresh<'_> {
-    fn seen(&self) -> CommitPoint {
+    #[inline]
+    pub fn seen(&self) -> CommitPoint {
         *self.follower.seen.lock()
     }
 
@@ -96,7 +108,7 @@ impl Refresh<'_> {
     }
 
     fn follow(&mut self) -> Option<()> {
-        if self.follower.disk.replacement().is_some() {
+        if self.engine.check_open().is_err() || self.follower.disk.replacement().is_some() {
             return None;
         }
         self.catch_up()?;
@@ -111,8 +123,8 @@ impl Refresh<'_> {
         read_tail(&*self.follower.disk, self.file.header, start)
     }
 
-    /// Applies the records that the state has not seen.
-    fn catch_up(&mut self) -> Option<()> {
+    /// Applies the records that the state has not seen. Tells whether the end marker follows them.
+    pub fn catch_up(&mut self) -> Option<bool> {
         let seen = self.seen();
         let tail = self.read_tail(seen.head)?;
         if !tail.header.has_logged_all_since(seen.checkpoint) {
@@ -124,7 +136,7 @@ impl Refresh<'_> {
             unseen = &unseen[self.apply_slice(unseen)?..];
         }
         self.follower.seen.lock().checkpoint = seen.checkpoint.max(tail.header.checkpoint);
-        Some(())
+        Some(tail.is_marked())
     }
 
     /// Applies the first few of `records` under one lock, and returns how many bytes they took.
@@ -172,40 +184,70 @@ impl Refresh<'_> {
         state.maintain();
         self.follower.seen.lock().head += slice.len() as u64;
         if !events.is_empty() {
-            shared.change_feed.relay(events);
+            self.relay(events);
         }
         Some(slice.len())
     }
 
+    fn relay(&mut self, events: Vec<Event>) {
+        let shared = &self.engine.shared;
+        if shared.config.shared && shared.change_feed.has_listeners() {
+            self.file.changed_keys.extend(events.iter().map(|event| event.key().cloned()));
+        }
+        shared.change_feed.relay(events);
+    }
+
     /// Moves the state onto the latest snapshot of the store.
-    fn rebase(&mut self) -> Option<()> {
+    pub fn rebase(&mut self) -> Option<()> {
         let config = self.config();
         let store = recovery::latest_store(&*self.follower.disk, &config).ok()?;
         let meta = store.meta().ok()?;
         self.catch_up()?;
-        if meta.checkpoint > self.seen().checkpoint {
-            // The header does not say yet whether that checkpoint holds only what the WAL had.
-            return Some(());
+        let seen = self.seen();
+        // The header may not have that checkpoint yet, but tells beforehand of a commit with no record.
+        let header = Header { checkpoint: meta.checkpoint, ..self.file.header };
+        if !header.has_logged_all_since(seen.checkpoint) {
+            return None;
+        } else if meta.checkpoint == self.file.base_checkpoint {
+            return self.switch_to(store.clone(), |state| state.set_store(store));
         }
 
         // The state has seen records that came after the checkpoint. They are applied again, to the
         // new store, while readers go on.
         let since_checkpoint = self.read_tail(meta.position)?;
-        let seen_len = self.seen().head.checked_sub(meta.position)? as usize;
-        let mut rebased = DbState::new(store, meta.counters, config.memory_budget);
+        let seen_len = seen.head.checked_sub(meta.position)? as usize;
+        let mut rebased = DbState::new(store.clone(), meta.counters, config.memory_budget);
         for record in each_record(since_checkpoint.records.get(..seen_len)?) {
             rebased.apply_record(record).ok()?;
         }
-        self.engine.shared.state.write().get_mut().ok()?.rebase(&mut rebased);
+        self.switch_to(store, |state| state.rebase(&mut rebased))?;
         self.file.base_checkpoint = meta.checkpoint;
+        self.follower.seen.lock().checkpoint = seen.checkpoint.max(meta.checkpoint);
+        Some(())
+    }
+
+    /// Has `switch` put `store` under the state, and frees what that returns outside the lock. A state
+    /// whose own checkpoint has failed cannot be moved.
+    fn switch_to<T>(
+        &self,
+        store: Arc<dyn RowSource>,
+        switch: impl FnOnce(&mut DbState) -> T,
+    ) -> Option<()> {
+        let mut guard = self.engine.shared.state.write();
+        let retired = switch(guard.get_mut().ok().filter(|state| !state.is_frozen())?);
+        self.engine.read_pins.switch_to(&*store);
+        drop(guard);
+        drop(retired);
         Some(())
     }
 
     /// Recovers the file, and replaces the state unless that shows the same commit.
-    fn reload(&mut self) -> Result<()> {
+    pub fn reload(&mut self) -> Result<()> {
         self.engine.check_open()?;
         let recovered = recovery::as_reader(&*self.follower.disk, &self.config())?;
-        let is_same_base = recovered.meta.checkpoint == self.file.base_checkpoint;
+        // A shared handle's snapshot may have lost pages, whatever its checkpoint.
+        let is_same_base = recovered.meta.checkpoint == self.file.base_checkpoint
+            && !self.engine.shared.config.shared;
         if is_same_base && recovered.commit_point() == self.seen() {
             self.file.header = recovered.header;
             return Ok(());
@@ -222,9 +264,12 @@ impl Refresh<'_> {
     /// state, to replace it.
     fn adopt(&mut self, recovered: Recovered) -> DbState {
         *self.follower.seen.lock() = recovered.commit_point();
-        *self.file = FollowedFile::new(&recovered);
+        let base_checkpoint = recovered.meta.checkpoint;
+        *self.file =
+            FollowedFile { header: recovered.header, base_checkpoint, ..Default::default() };
+        self.engine.read_pins.switch_to(&**recovered.state.store());
         self.has_changed = true;
-        self.engine.shared.change_feed.relay(vec![Event::Missed]);
+        self.relay(vec![Event::Missed]);
         recovered.state
     }
 }

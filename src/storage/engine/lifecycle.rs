@@ -56,6 +56,7 @@ impl Engine {
         let config = Config { create: false, ..self.shared.config.clone() };
         let (state, role) = load(location.open(&config)?, &config)?;
         let is_new = role.commit_point() != last_commit;
+        self.read_pins.switch_to(&**state.store());
         *self.role.write() = role;
         // With the new role, a transaction can begin, and check out the error that is still there.
         let writer_lock = self.shared.writer.lock();
@@ -74,24 +75,31 @@ impl Engine {
     fn release_file(&self, reason: Error) -> Result<Option<CommitPoint>> {
         let last_commit = {
             let role = self.role();
-            self.background.stop(role.checkpointer().ok());
+            self.stop_threads(role.checkpointer().ok());
             let _no_loads = self.loading.write();
-            match role.checkpointer() {
-                Ok(checkpointer) => self
-                    .close_file(checkpointer, reason)
-                    .inspect_err(|_| self.keep_if_orphaned(&checkpointer.wal.file.disk)),
-                Err(_) => {
+            match &*role {
+                Role::Writer(checkpointer) => self.close_file(checkpointer, reason),
+                Role::SharedWriter(writer) => self.leave(writer, reason),
+                Role::Reader(_) | Role::Detached => {
                     self.shared.state.write().replace(Err(reason));
                     Ok(())
                 }
             }
+            .inspect_err(|_| role.disk().iter().for_each(|disk| self.keep_if_orphaned(disk)))
             .map(|()| role.commit_point())
         };
+        self.read_pins.clear();
         *self.role.write() = Role::Detached;
         last_commit
     }
 
     fn close_file(&self, checkpointer: &Checkpointer, reason: Error) -> Result<()> {
+        let closed = self.close_store(checkpointer, reason);
+        closed.and(checkpointer.wal.file.disk.unlock_all().map_err(lock_failed))
+    }
+
+    /// Checkpoints, removes the WAL and closes the store. The state becomes the error `reason`.
+    pub(super) fn close_store(&self, checkpointer: &Checkpointer, reason: Error) -> Result<()> {
         let Checkpointer { wal, store, .. } = checkpointer;
         // A last sweep. Whatever makes it fail is reported below, or loses nothing.
         let begun = wal
@@ -105,8 +113,7 @@ impl Engine {
         self.shared.state.write().replace(Err(reason));
         let saved = saved.inspect_err(|_| _ = wal.sync_to(wal.head()));
         let saved = saved.and_then(|()| wal.resize(0)).map_err(|error| wal.file.fail(error));
-        let closed = store.close();
-        saved.and(closed).and(wal.file.disk.unlock_all().map_err(lock_failed))
+        saved.and(store.close())
     }
 
     /// Checkpoints all that is in the WAL. The caller holds the writer lock.

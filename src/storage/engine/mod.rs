@@ -5,22 +5,29 @@ mod compact;
 #[cfg(feature = "server")]
 mod durable_read;
 mod follow;
+mod follow_shared;
 mod lifecycle;
 mod open;
+mod read_pin;
 mod reading;
 mod record_events;
 mod replaced;
 mod role;
+mod sharing;
 mod stats;
 mod sync_group;
+mod turn;
 mod upkeep;
+mod watcher;
 
+pub(crate) use follow::ChangedKeys;
 pub(crate) use sync_group::SyncGroup;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::checkpoint::Checkpointer;
 use super::config::Config;
 use super::env::disk::Disk;
 use super::env::fork::Process;
@@ -33,7 +40,9 @@ use crate::sync::{Mutex, RwLock, RwLockReadGuard};
 use crate::types::{Durability, Event};
 use background::BackgroundThreads;
 use open::Lifecycle;
+use read_pin::ReadPins;
 use role::Role;
+use watcher::Watcher;
 
 /// One open database. All clones of a `Db` share it.
 pub(crate) struct Engine {
@@ -43,6 +52,8 @@ pub(crate) struct Engine {
     /// What the file is open for. It is write-locked only while the state is an error.
     role: RwLock<Role>,
     background: BackgroundThreads,
+    watcher: Watcher,
+    read_pins: ReadPins,
     /// Read-locked while a set is loaded outside the state lock, from a snapshot of the store.
     /// Compacting and closing write-lock it, as they need all snapshots gone.
     loading: RwLock<()>,
@@ -53,6 +64,8 @@ pub(crate) struct Engine {
     orphan: Mutex<Option<Arc<dyn Disk>>>,
     /// The path as the user gave it, for messages.
     path: PathBuf,
+    /// `None` without a file.
+    absolute_path: Option<PathBuf>,
 }
 
 impl Engine {
@@ -135,8 +148,8 @@ impl Engine {
     /// Calls `deliver` with the events of all commits that are as durable as the mode promises.
     #[inline]
     pub fn announce(&self, deliver: impl FnMut(&Event)) {
-        let durable = || match (&*self.role(), self.shared.config.durability) {
-            (Role::Writer(checkpointer), Durability::Sync) => checkpointer.wal.synced(),
+        let durable = || match (self.role().checkpointer(), self.shared.config.durability) {
+            (Ok(checkpointer), Durability::Sync) => checkpointer.wal.synced(),
             _ => u64::MAX,
         };
         self.shared.change_feed.announce(durable, deliver);
@@ -146,11 +159,9 @@ impl Engine {
     pub fn flush(&self) -> Result<()> {
         self.check_open()?;
         let role = self.attached()?;
-        let Role::Writer(checkpointer) = &*role else { return Ok(()) };
-        checkpointer
-            .wal
-            .sync_to(checkpointer.wal.head())
-            .and(checkpointer.wal.file.check_not_replaced())
+        let Ok(Checkpointer { wal, .. }) = role.checkpointer() else { return Ok(()) };
+        let refreshed = self.refresh().map(drop);
+        wal.sync_to(role.last_seen_in(wal)).and(wal.file.check_not_replaced()).and(refreshed)
     }
 }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::follow::Follower;
+use super::read_pin::ReadPins;
 use super::role::Role;
+use super::sharing;
 use crate::error::{Error, Result};
 use crate::format::header::FileStart;
 use crate::format::row::{Counters, Meta};
@@ -21,7 +23,7 @@ use crate::storage::state::{DbState, StateLock};
 use crate::storage::store::WritableStore;
 use crate::storage::txn::SharedState;
 use crate::storage::view::ViewContext;
-use crate::storage::wal::Wal;
+use crate::storage::wal::{Opening, Wal};
 use crate::sync::{Mutex, RwLock};
 use crate::types::Durability;
 
@@ -53,8 +55,11 @@ impl Location {
 
 fn open_disk(path: &Path, config: &Config) -> Result<Arc<dyn Disk>> {
     let is_writer = !config.read_only;
-    let disk = config.locking.open(path, is_writer, config.create && is_writer)?;
-    Ok(Arc::new(WatchedDisk::new(disk, &absolute(path)?, is_writer)))
+    let disk = match is_writer && config.shared {
+        true => config.locking.open_shared(path, config.create)?,
+        false => config.locking.open(path, is_writer, config.create && is_writer)?,
+    };
+    Ok(Arc::new(WatchedDisk::new(disk, &absolute(path)?, is_writer && !config.shared)))
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {
@@ -81,6 +86,7 @@ impl Engine {
         let config = Config {
             durability: Durability::Periodic,
             read_only: false,
+            shared: false,
             create: true,
             threads: false,
             largest_ring: 8 << 20,
@@ -102,17 +108,26 @@ impl Engine {
         config: Config,
     ) -> Result<Arc<Self>> {
         let (state, role) = load(disk, &config).map_err(|error| error.in_file(path))?;
-        let opener = matches!(location, Location::File(_)).then(Process::current);
+        let absolute_path =
+            if let Location::File(path) = &location { Some(path.clone()) } else { None };
+        let opener = absolute_path.as_ref().map(|_| Process::current());
         let lifecycle = Mutex::new(Lifecycle::Open(location));
         let role = RwLock::new(role);
-        let engine =
-            Arc::new(Self { lifecycle, role, opener, ..Self::detached(state, path, config) });
+        let engine = Arc::new(Self {
+            lifecycle,
+            role,
+            opener,
+            absolute_path,
+            ..Self::detached(state, path, config)
+        });
         let started = engine.start_threads().inspect_err(|_| _ = engine.close());
         started.map(|()| engine).map_err(|error| error.in_file(path))
     }
 
     /// An engine with no file, whose state never changes, and that needs no closing.
     pub(super) fn detached(state: DbState, path: &Path, config: Config) -> Self {
+        let read_pins = ReadPins::default();
+        read_pins.switch_to(&**state.store());
         let state = StateLock::new(state);
         let context = ViewContext::new(config.clock.clone());
 
@@ -130,53 +145,73 @@ impl Engine {
             lifecycle,
             role,
             background: Default::default(),
+            watcher: Default::default(),
+            read_pins,
             loading: RwLock::default(),
             opener: None,
             orphan: Mutex::default(),
             path: path.into(),
+            absolute_path: None,
         }
     }
 }
 
 /// Recovers the database on `disk`, or creates it.
 pub(super) fn load(disk: Arc<dyn Disk>, config: &Config) -> Result<(DbState, Role)> {
-    if config.read_only { reader(disk, config) } else { writer(disk, config) }
+    match config {
+        Config { read_only: true, .. } => reader(disk, config),
+        Config { shared: true, .. } => sharing::join(disk, config),
+        _ => writer(disk, config),
+    }
 }
 
 fn reader(disk: Arc<dyn Disk>, config: &Config) -> Result<(DbState, Role)> {
     let recovered = recovery::as_reader(&*disk, config)?;
-    let follower = Follower::new(disk, &recovered);
+    let follower = Follower::new(disk, recovered.header, recovered.commit_point());
     Ok((recovered.state, Role::Reader(follower)))
 }
 
 fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(DbState, Role)> {
     if !disk.try_lock(WRITER_LOCK, LockMode::Exclusive).map_err(lock_failed)? {
-        return Err(already_open_for_writing());
+        return Err(already_open_for_writing(&*disk));
     }
+    let (state, checkpointer) = open_writable(disk, config, Opening::Exclusive)?;
+    Ok((state, Role::Writer(Box::new(checkpointer))))
+}
+
+/// Recovers or creates the database on `disk`, to which nobody else can write meanwhile.
+pub(super) fn open_writable(
+    disk: Arc<dyn Disk>,
+    config: &Config,
+    opening: Opening,
+) -> Result<(DbState, Checkpointer)> {
     let (state, store, wal, checkpoint) = match read_header(&*disk)? {
         found @ FileStart::Header(header, _) if header.checkpoint > 0 => {
             let recovered = recovery::as_writer(&disk, &header, config)?;
-            open_recovered(WritableFile::open(disk, found)?, recovered)?
+            open_recovered(WritableFile::open(disk, found)?, opening, recovered)?
         }
         found if !config.create => {
             return Err(recovery::require_created(&found).expect_err("not created"));
         }
-        found => create(WritableFile::open(disk, found)?, config)?,
+        found => create(WritableFile::open(disk, found)?, opening, config)?,
     };
     if wal.size() == 0 {
         wal.resize(config.smallest_ring)?;
     }
-    let checkpointer = Checkpointer::new(wal, store, checkpoint, config.ring_limit());
-    Ok((state, Role::Writer(Box::new(checkpointer))))
+    Ok((state, Checkpointer::new(wal, store, checkpoint, config.ring_limit())))
 }
 
 /// The state, the store, the WAL, and the number of the last checkpoint.
 type OpenedForWriting = (DbState, WritableStore, Arc<Wal>, u64);
 
 /// Opens a recovered file for writing.
-fn open_recovered(file: WritableFile, recovered: Recovered) -> Result<OpenedForWriting> {
+fn open_recovered(
+    file: WritableFile,
+    opening: Opening,
+    recovered: Recovered,
+) -> Result<OpenedForWriting> {
     let Recovered { mut state, meta, head, synced, .. } = recovered;
-    let wal = Arc::new(Wal::open(file, meta.position, synced, head)?);
+    let wal = Arc::new(Wal::open(file, opening, meta.position, synced, head)?);
     let store = WritableStore::open(wal.clone())?;
     state.set_store(store.snapshot()?);
     if state.store().meta()? != meta {
@@ -187,13 +222,13 @@ fn open_recovered(file: WritableFile, recovered: Recovered) -> Result<OpenedForW
 
 /// Creates a database. Until the first checkpoint is in the header, opening the file starts here
 /// again.
-fn create(file: WritableFile, config: &Config) -> Result<OpenedForWriting> {
+fn create(file: WritableFile, opening: Opening, config: &Config) -> Result<OpenedForWriting> {
     file.sync_name()?;
     file.update_header(|header| {
         header.store_len = 0;
         header.salt = fastrand::u32(..);
     })?;
-    let wal = Arc::new(Wal::open(file, 0, 0, 0)?);
+    let wal = Arc::new(Wal::open(file, opening, 0, 0, 0)?);
     let store = WritableStore::open(wal.clone())?;
     let meta = Meta { checkpoint: 1, position: 0, epoch: wal.epoch, counters: Counters::default() };
     store.commit(&store.begin()?, &meta, meta.checkpoint)?;

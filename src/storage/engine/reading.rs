@@ -36,12 +36,20 @@ impl Engine {
     /// Runs one command on the committed data, without waiting long for a transaction.
     #[inline]
     pub fn read_committed<T>(&self, body: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        let _pin = self.begin_read()?;
+        self.read_again(body)
+    }
+
+    /// Like [`Self::read_committed`], within a read that has begun.
+    #[inline]
+    fn read_again<T>(&self, body: impl FnOnce(View) -> Result<T>) -> Result<T> {
         self.read_locked(self.lock_committed(COMMAND_PATIENCE), body)
     }
 
     /// Like [`Self::read_committed`], for the user's own code.
     #[inline]
     pub fn read_for_user<T>(&self, body: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        let _pin = self.begin_read()?;
         self.read_locked(self.lock_committed(USER_CODE_PATIENCE), body)
     }
 
@@ -49,6 +57,7 @@ impl Engine {
     /// are loaded between the attempts, so that no writer waits for that.
     #[inline]
     pub fn read_sets<T>(&self, mut body: impl FnMut(View) -> Result<T>) -> Result<T> {
+        let _pin = self.begin_read()?;
         let mut guard = self.lock_committed(COMMAND_PATIENCE);
         let mut has_waited = false;
         let mut last_loaded = None;
@@ -66,7 +75,7 @@ impl Engine {
                 break;
             } else {
                 // The set may have been dropped meanwhile, so it is for the last attempt to fail.
-                _ = self.load_set(|| self.read_committed(|view| Ok(view.state.plan_load(id))));
+                _ = self.load_set(|| self.read_again(|view| Ok(view.state.plan_load(id))));
                 self.lock_committed(COMMAND_PATIENCE)
             };
         }
@@ -116,7 +125,7 @@ impl Engine {
     /// Waits for the live state, which may have the set `id`, for as long as loading that would take.
     #[cold]
     fn wait_instead_of_loading(&self, id: Id) -> StateReadGuard<'_> {
-        let members = self.read_committed(|view| view.set_len(id)).unwrap_or(0);
+        let members = self.read_again(|view| view.set_len(id)).unwrap_or(0);
         let time = Duration::from_nanos(members.saturating_mul(NANOS_PER_MEMBER));
         self.shared.state.wait_to_read(Patience::ForLiveState(time))
     }

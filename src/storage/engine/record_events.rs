@@ -1,4 +1,4 @@
-//! Telling which keys a WAL record changes, for the subscribers of a read-only handle.
+//! Telling which keys a WAL record changes, for the listeners of a handle that did not write it.
 //!
 //! A change to a collection's elements names only its id. So the first such change costs a scan of
 //! the key directory, for a map from ids to keys, which later records keep up to date.
@@ -99,10 +99,16 @@ impl KeysById {
         Ok(events)
     }
 
+    /// Whether there is a map to keep up to date.
+    #[inline]
+    pub fn is_in_use(&self) -> bool {
+        self.room.is_some()
+    }
+
     /// Brings the map up to date with a record that has been applied.
     #[inline]
     pub fn note(&mut self, record: &[u8]) -> Result<()> {
-        if self.room.is_none() {
+        if !self.is_in_use() {
             return Ok(());
         }
         for effect in effect::in_record(record) {

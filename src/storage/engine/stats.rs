@@ -26,17 +26,18 @@ impl Engine {
     pub fn stats(&self, view: View) -> Result<EngineStats> {
         let meta = view.state.store().meta()?;
         let role = self.role();
-        let (disk, header, wal_used_bytes, has_writer) = match &*role {
-            Role::Writer(checkpointer) => {
+        let (disk, header, wal_used_bytes, has_writer) = match (&*role, role.follower()) {
+            (Role::Writer(checkpointer), _) => {
                 let wal = &checkpointer.wal;
                 (&wal.file.disk, wal.file.header(), wal.used(), true)
             }
-            Role::Reader(Follower { disk, seen, .. }) => {
+            (_, Some(Follower { disk, seen, .. })) => {
                 let used = seen.lock().head.saturating_sub(meta.position);
-                let has_writer = disk.is_locked(WRITER_LOCK).map_err(lock_failed)?;
+                let has_writer = role.checkpointer().is_ok()
+                    || disk.is_locked(WRITER_LOCK).map_err(lock_failed)?;
                 (disk, require_created(&read_header(&**disk)?)?, used, has_writer)
             }
-            Role::Detached => return Ok(EngineStats::default()),
+            (_, None) => return Ok(EngineStats::default()),
         };
         Ok(EngineStats {
             features: header.features,

@@ -33,11 +33,13 @@ impl SyncGroup<'_> {
         let engine = self.engine;
         let name_file = |error| engine.name_file_in(error);
         let checkpointer = self.role.checkpointer().map_err(name_file)?;
+        let turn = engine.take_turn(&self.role).map_err(name_file)?;
         let mut writing = WriteTxn::begin(&engine.shared, checkpointer).map_err(name_file)?;
         let value = body(writing.txn())?;
         // Even a transaction that changed nothing waits: what it saw may not be synced yet.
         let must_sync = writing.must_sync();
-        let position = writing.commit().map_err(name_file)?;
+        let note = |record: &[u8]| turn.iter().for_each(|turn| turn.note_record(record));
+        let position = writing.commit_showing(note).map_err(name_file)?;
         if must_sync {
             self.unsynced = Some(position);
         } else {

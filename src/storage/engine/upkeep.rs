@@ -87,9 +87,12 @@ impl Engine {
     pub fn release_memory(&self) -> Result<()> {
         let Ok(role) = self.attached() else { return Ok(()) };
         role.check_not_overwritten()?;
+        let turn = self.take_turn(&role);
         let _writer_lock = self.shared.writer.lock();
         // Without a checkpoint only what has changed since the last one stays.
-        let saved = role.checkpointer().map_or(Ok(()), |checkpointer| self.empty_wal(checkpointer));
+        let save =
+            |_| role.checkpointer().map_or(Ok(()), |checkpointer| self.empty_wal(checkpointer));
+        let saved = turn.as_ref().map_err(Clone::clone).and_then(save);
         let mut guard = self.shared.state.write();
         let Ok(state) = guard.get_mut() else { return Ok(()) };
         state.release();

@@ -7,20 +7,20 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 #[cfg(feature = "server")]
 use std::sync::Weak;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use hashbrown::HashSet;
 
 #[cfg(feature = "server")]
 use super::commit_hook::{CommitHook, TakenEvents};
+use super::listeners::Listeners;
 use crate::sync::Mutex;
 use crate::types::Event;
 
 #[derive(Default)]
 pub(crate) struct ChangeFeed {
-    /// How many subscriptions, blocked commands and enabled hooks want events.
-    listeners: Arc<AtomicUsize>,
+    listeners: Arc<Listeners>,
     /// Events that are committed and not yet announced, each with the WAL position that must be
     /// durable first.
     queue: Mutex<VecDeque<(u64, Event)>>,
@@ -31,17 +31,17 @@ pub(crate) struct ChangeFeed {
 }
 
 /// Transactions that begin while this lives record their changes.
-pub(crate) struct FeedListener(Arc<AtomicUsize>);
+pub(crate) struct FeedListener(Arc<Listeners>);
 
 impl Drop for FeedListener {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, SeqCst);
+        self.0.remove();
     }
 }
 
 impl ChangeFeed {
     pub fn listen(&self) -> FeedListener {
-        self.listeners.fetch_add(1, SeqCst);
+        self.listeners.add();
         FeedListener(self.listeners.clone())
     }
 
@@ -73,7 +73,11 @@ impl ChangeFeed {
 
     #[inline]
     pub(crate) fn has_listeners(&self) -> bool {
-        self.listeners.load(SeqCst) > 0
+        self.listeners.any()
+    }
+
+    pub fn listeners(&self) -> &Listeners {
+        &self.listeners
     }
 
     /// Gives a commit's `events` to the enabled hooks, less those that a hook's owner has `taken`.

@@ -4,11 +4,12 @@
 //! so they cannot wait for the change feed.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 
+use super::listeners::Listeners;
 use crate::types::Event;
 
 /// Collects the events of each commit while that still holds the state lock, and so before they are
@@ -17,11 +18,11 @@ pub(crate) struct CommitHook {
     events: Mutex<Vec<Event>>,
     wake: Box<dyn Fn() + Send + Sync>,
     is_enabled: AtomicBool,
-    listeners: Arc<AtomicUsize>,
+    listeners: Arc<Listeners>,
 }
 
 impl CommitHook {
-    pub(crate) fn new(listeners: Arc<AtomicUsize>, wake: Box<dyn Fn() + Send + Sync>) -> Self {
+    pub(crate) fn new(listeners: Arc<Listeners>, wake: Box<dyn Fn() + Send + Sync>) -> Self {
         Self { events: Mutex::default(), wake, is_enabled: false.into(), listeners }
     }
 
@@ -32,8 +33,8 @@ impl CommitHook {
 
     pub fn set_enabled(&self, on: bool) {
         match (self.is_enabled.swap(on, SeqCst), on) {
-            (false, true) => _ = self.listeners.fetch_add(1, SeqCst),
-            (true, false) => _ = self.listeners.fetch_sub(1, SeqCst),
+            (false, true) => self.listeners.add(),
+            (true, false) => self.listeners.remove(),
             _ => {}
         }
     }

@@ -3,6 +3,7 @@
 mod change_feed;
 #[cfg(feature = "server")]
 mod commit_hook;
+mod listeners;
 
 pub(crate) use change_feed::{ChangeFeed, FeedListener};
 #[cfg(feature = "server")]

@@ -1,7 +1,7 @@
 //! Applying a committed WAL record to the state.
 //!
 //! This is the one way in which a transaction that ran elsewhere gets into memory: in recovery, in
-//! salvage, and when a read-only handle follows a writer. The state may be live. Cached rows,
+//! salvage, and when a handle follows another. The state may be live. Cached rows,
 //! resident sets and the expiry sweep are kept in step, and a checkpoint may be under way.
 
 use super::{DbState, Memtable};
@@ -32,13 +32,14 @@ impl DbState {
     }
 
     /// Moves onto the store of `other`, which has the same contents over a later checkpoint, and
-    /// keeps the resident sets and the row cache. Neither state may have changes of its own.
+    /// keeps the resident sets and the row cache. `other` may have no changes of its own, and no
+    /// checkpoint may be under way.
     /// `other` is left with what is no longer needed, and must only be dropped.
     pub fn rebase(&mut self, other: &mut Self) {
         std::mem::swap(&mut self.store, &mut other.store);
         std::mem::swap(&mut self.page_lookup, &mut other.page_lookup);
         std::mem::swap(&mut self.active, &mut other.active);
-        std::mem::swap(&mut self.sets.pending_edits, &mut other.sets.pending_edits);
+        self.sets.rebase(&mut other.sets);
         self.maintain();
     }
 

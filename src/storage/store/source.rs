@@ -4,6 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use super::pages::lookup::PageLookup;
+use super::pin::SnapshotPin;
 use crate::error::{Error, Result};
 use crate::format::codec;
 use crate::format::row::{self, Meta};
@@ -22,6 +23,11 @@ pub(crate) trait RowSource: Send + Sync {
 
     /// A faster way to look up single rows than [`Self::get`], if this source has one.
     fn page_lookup(&self) -> Option<PageLookup> {
+        None
+    }
+
+    /// The pin, if this is a snapshot that is [pinned only for calls](super::Pinning::DuringCalls).
+    fn pin(&self) -> Option<Arc<SnapshotPin>> {
         None
     }
 

@@ -10,7 +10,7 @@ use super::Txn;
 use super::buffer::{Savepoint, TxnBuffer};
 use crate::error::{Error, Result};
 use crate::format::effect::Effect;
-use crate::format::record::{self, RECORD_HEADER_LEN};
+use crate::format::record::RECORD_HEADER_LEN;
 use crate::storage::checkpoint::Checkpointer;
 use crate::storage::config::Config;
 use crate::storage::notify::ChangeFeed;
@@ -146,16 +146,22 @@ impl<'a> WriteTxn<'a> {
 
     /// Commits, and returns the WAL position that must be synced for the commit to be durable.
     pub fn commit(self) -> Result<u64> {
-        self.commit_sweeping(SWEEP_LIMIT)
+        self.commit_showing(|_| ())
+    }
+
+    /// Like [`Self::commit`]. It first shows the WAL record to `show`.
+    #[inline]
+    pub fn commit_showing(self, show: impl FnOnce(&[u8])) -> Result<u64> {
+        self.commit_sweeping(SWEEP_LIMIT, show)
     }
 
     /// Commits, having deleted every expired key that the sweep does not hold back.
     pub fn commit_after_full_sweep(self) -> Result<u64> {
-        self.commit_sweeping(usize::MAX / 2)
+        self.commit_sweeping(usize::MAX / 2, |_| ())
     }
 
     /// Commits, having deleted up to `sweep` expired keys beyond one for each change.
-    fn commit_sweeping(mut self, sweep: usize) -> Result<u64> {
+    fn commit_sweeping(mut self, sweep: usize, show: impl FnOnce(&[u8])) -> Result<u64> {
         let checkpointer = self.checkpointer;
         let wal = &checkpointer.wal;
         wal.file.check()?;
@@ -168,6 +174,7 @@ impl<'a> WriteTxn<'a> {
             txn.buffer.record_effect(&Effect::Counters(txn.state.counters));
         }
 
+        show(&txn.buffer.record);
         txn.write_to_file()?;
         txn.buffer.settle(txn.state);
         if let Some(swept) = swept {
@@ -227,7 +234,7 @@ impl Txn<'_> {
         } else if len == RECORD_HEADER_LEN {
             return Ok(());
         }
-        let len = record::padded(len);
+        let len = wal.space_for(len);
         if len > wal.free() && !self.admitting_readers(|_| checkpointer.make_room(len))? {
             return self.commit_spill();
         }

@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::{Wal, write_at};
 use crate::error::Result;
 use crate::format::header::{Header, PAGE, Ring};
+use crate::format::record::END_MARKER_LEN;
 use crate::storage::file::read_failed;
 
 const COPY_STEP: u64 = 64 << 10;
@@ -28,6 +29,7 @@ impl Wal {
 
     /// Changes the layout of the file durably, in steps after any of which a crash loses nothing.
     fn relocate(&self, store_len: u64, ring_size: u64) -> Result<()> {
+        self.withdraw_end_marker()?;
         let file = &self.file;
         let old = file.header();
         let mut new = Header { store_len, ..old };
@@ -67,7 +69,10 @@ impl Wal {
             rings[1] = Some(ring);
             self.head()
         };
-        self.copy(self.tail.load(Acquire)..head, old, ring)
+        let tail = self.tail.load(Acquire);
+        // Other writers that are behind the last checkpoint catch up from its records.
+        let kept = if self.is_shared { old.size.min(ring.size) - END_MARKER_LEN as u64 } else { 0 };
+        self.copy(tail.min(head.saturating_sub(kept))..head, old, ring)
     }
 
     /// Copies the records at `positions` from the `old` ring to `ring`.

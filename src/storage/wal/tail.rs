@@ -8,7 +8,7 @@
 use std::io;
 
 use crate::format::header::{FileStart, Header, Ring};
-use crate::format::record::{self, RECORD_HEADER_LEN, Records};
+use crate::format::record::{self, END_MARKER_LEN, RECORD_HEADER_LEN, Records};
 use crate::storage::env::disk::Disk;
 use crate::storage::file::read_header;
 
@@ -26,13 +26,16 @@ pub(crate) struct WalTail {
     /// Valid records, to be split by [`record::take`].
     pub records: Vec<u8>,
     start: u64,
+    /// What was found after the records.
+    after_end: [u8; END_MARKER_LEN],
 }
 
 /// Reads the WAL from `start` on. `known` is a header that the file has had. Returns `None` if any
 /// of those records is overwritten, unreadable or damaged, or if the file has had another writer,
 /// who may have found it with a shorter WAL or a later store.
 pub(crate) fn read_tail(disk: &dyn Disk, known: Header, start: u64) -> Option<WalTail> {
-    let mut tail = WalTail { header: known, records: Vec::new(), start };
+    let mut tail =
+        WalTail { header: known, records: Vec::new(), start, after_end: Default::default() };
     for _ in 0..MAX_HEADER_CHANGES {
         let is_whole =
             tail.header.ring.is_none_or(|ring| tail.read_on(disk, ring).unwrap_or(false));
@@ -54,6 +57,11 @@ impl WalTail {
         self.start + self.records.len() as u64
     }
 
+    /// Whether the [end marker](super::end_marker) of the header followed the records.
+    pub fn is_marked(&self) -> bool {
+        self.after_end == record::end_marker(self.header.salt, self.end(), self.header.generation)
+    }
+
     /// Adds the records that follow in `ring`. Returns false if they end at a damaged one.
     fn read_on(&mut self, disk: &dyn Disk, ring: Ring) -> io::Result<bool> {
         let mut len = FIRST_READ;
@@ -63,6 +71,7 @@ impl WalTail {
         while (self.records.len() as u64) < ring.size {
             let rest = self.read_valid(disk, ring, len.min(ring.size))?;
             let end = self.end();
+            self.after_end = rest.first_chunk().copied().unwrap_or_default();
             let claimed = record::claimed_space(&rest, self.header.salt, end);
             len = (2 * len).min(LARGEST_READ);
             match claimed {
@@ -99,7 +108,12 @@ impl WalTail {
 }
 
 /// Reads the bytes at a WAL position: in two parts, if they wrap around the ring.
-fn read_at(disk: &dyn Disk, ring: Ring, position: u64, out: &mut [u8]) -> io::Result<()> {
+pub(super) fn read_at(
+    disk: &dyn Disk,
+    ring: Ring,
+    position: u64,
+    out: &mut [u8],
+) -> io::Result<()> {
     let at = position % ring.size;
     let (first, wrapped) = out.split_at_mut(out.len().min((ring.size - at) as usize));
     disk.read_checksummed(ring.offset + at, first)?;

@@ -393,6 +393,15 @@ impl ResidentSets {
         changes
     }
 
+    /// Takes the pending edits of `other`, which with its store hold all that has changed here. So every
+    /// set is clean. `other` gets the old ones, to free.
+    pub(crate) fn rebase(&mut self, other: &mut Self) {
+        let old = std::mem::take(&mut self.pending_edits);
+        self.freeze();
+        self.finish_checkpoint();
+        self.pending_edits = std::mem::replace(&mut other.pending_edits, old);
+    }
+
     /// Records that the store now holds the frozen changes and all pending edits.
     pub(crate) fn finish_checkpoint(&mut self) {
         self.pending_edits.clear();

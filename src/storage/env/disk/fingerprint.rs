@@ -4,7 +4,8 @@
 //! the header is still the expected one after a read, that read was of the database's own bytes.
 //!
 //! One kind of copy has the same header: this database's own, taken since the last checkpoint. It
-//! differs only by a shorter WAL, so a writer also remembers how its latest WAL records start.
+//! differs only by a shorter WAL, so an exclusive writer also remembers how its latest WAL records start.
+//! A shared one misses the WAL's end marker.
 
 use std::io;
 use std::ops::Range;
@@ -28,6 +29,8 @@ pub(super) struct Fingerprint {
     header: RwLock<ExpectedHeader>,
     /// Locked while a record is being appended.
     records: Mutex<RecordSamples>,
+    /// Records are sampled only then, as any other writer may overwrite them.
+    is_only_writer: bool,
     /// Set by the first comparison that fails, and never cleared.
     is_overwritten: AtomicBool,
 }
@@ -90,9 +93,10 @@ fn current_header(disk: &dyn Disk) -> io::Result<Option<Header>> {
 }
 
 impl Fingerprint {
-    pub fn new(is_writer: bool) -> Self {
-        let header = RwLock::new(ExpectedHeader { first_slot: None, is_exact: is_writer });
-        Self { header, records: Mutex::default(), is_overwritten: AtomicBool::new(false) }
+    pub fn new(is_only_writer: bool) -> Self {
+        let header = RwLock::new(ExpectedHeader { first_slot: None, is_exact: is_only_writer });
+        let is_overwritten = AtomicBool::new(false);
+        Self { header, records: Mutex::default(), is_only_writer, is_overwritten }
     }
 
     /// Whether there is anything to compare the file with yet.
@@ -119,7 +123,7 @@ impl Fingerprint {
         let mut records = self.records.lock();
         records.forget(offset..offset + record.len() as u64);
         disk.write(offset, record)?;
-        if let Some(&bytes) = record.first_chunk() {
+        if let Some(&bytes) = record.first_chunk().filter(|_| self.is_only_writer) {
             records.latest = Some(Sample { offset, bytes });
         }
         Ok(())

@@ -3,13 +3,13 @@
 mod file;
 mod file_lock;
 mod fingerprint;
+mod locks;
 mod memory;
 mod replacement;
 mod watched;
 mod whole;
 
 use std::io;
-use std::ops::Bound;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,13 +17,14 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::file_system::is_unsupported;
 use file::FileDisk;
 use file_lock::is_without_lock_service;
+#[cfg(windows)]
+pub(crate) use locks::LISTENER_LOCK;
+pub(crate) use locks::{JOINED_LOCK, LockRange, TICKETS, TURN_LOCK, WRITER_LOCK};
 pub(crate) use memory::MemoryDisk;
 pub(crate) use replacement::Replacement;
 pub(crate) use watched::WatchedDisk;
 use whole::WholeFile;
 
-/// The bytes of the file that a lock covers.
-pub(crate) type LockRange = (Bound<u64>, Bound<u64>);
 /// Bytes of the file, either mapped or copied into memory.
 pub(crate) type Mapped = Box<dyn AsRef<[u8]>>;
 
@@ -68,11 +69,32 @@ impl Locking {
             _ => Arc::new(WholeFile::lock(disk, write).map_err(|error| error.in_file(path))?),
         })
     }
+
+    /// Like [`Self::open`], for one of the writers of a shared file.
+    pub fn open_shared(self, path: &Path, create: bool) -> Result<Arc<dyn Disk>> {
+        let mut disk = FileDisk::named(path, true, create)?;
+        if !matches!(self, Self::Ranges | Self::RangesAndFlock) || !has_range_locks(&disk) {
+            let cause = "the file cannot be shared: its file system has no byte-range locks";
+            return Err(Error::new(ErrorKind::Io, cause).in_file(path));
+        } else if self == Self::RangesAndFlock {
+            disk.share_flock().map_err(|error| error.in_file(path))?;
+        }
+        Ok(Arc::new(disk))
+    }
 }
 
-/// The error for a writer that cannot have [`WRITER_LOCK`].
-pub(crate) fn already_open_for_writing() -> Error {
-    let cause = "the database is already open for writing, in this process or another";
+/// The error for an exclusive writer that cannot have [`WRITER_LOCK`].
+pub(crate) fn already_open_for_writing(disk: &dyn Disk) -> Error {
+    let cause = match disk.is_locked(JOINED_LOCK) {
+        Ok(true) => "the database is open as shared, so every writer must open it as shared",
+        _ => "the database is already open for writing, in this process or another",
+    };
+    Error::new(ErrorKind::Busy, cause)
+}
+
+/// The same for a shared writer.
+pub(crate) fn not_open_as_shared() -> Error {
+    let cause = "the database is already open for writing, by a handle that does not share it";
     Error::new(ErrorKind::Busy, cause)
 }
 
@@ -132,7 +154,7 @@ pub(crate) trait Disk: Send + Sync {
         Ok(Box::new(bytes))
     }
 
-    /// Like `copy`. The caller must be the file's one writer, and leave these bytes alone meanwhile.
+    /// Like `copy`. The caller must be the file's one writer or have the turn, and leave these bytes alone meanwhile.
     fn map(&self, offset: u64, len: usize) -> io::Result<Mapped> {
         self.copy(offset, len)
     }
@@ -188,7 +210,3 @@ pub(crate) trait Disk: Send + Sync {
         Ok(())
     }
 }
-
-/// Held by the one writer, from before it reads the header until it has closed. It lies past any
-/// data, as locks are mandatory on Windows, and short of redb's locks, which start at 2^62.
-pub(crate) const WRITER_LOCK: LockRange = (Bound::Included(1 << 61), Bound::Included(1 << 61));

@@ -36,11 +36,11 @@ pub(crate) struct WatchedDisk {
 
 impl WatchedDisk {
     /// Watches `disk`, which has just been opened at `path`.
-    pub fn new(disk: Arc<dyn Disk>, path: &Path, is_writer: bool) -> Self {
+    pub fn new(disk: Arc<dyn Disk>, path: &Path, is_only_writer: bool) -> Self {
         Self {
             disk,
             path: path.into(),
-            fingerprint: Arc::new(Fingerprint::new(is_writer)),
+            fingerprint: Arc::new(Fingerprint::new(is_only_writer)),
             opener: Process::current(),
             next_check: AtomicU64::new(0),
         }

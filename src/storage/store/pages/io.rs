@@ -4,6 +4,7 @@
 //! what form. Its callers use redb's own offsets, from the start of the store.
 
 use std::io;
+use std::ops::Bound::{Excluded, Included};
 use std::sync::Arc;
 
 use crate::format::header::STORE_START;
@@ -12,6 +13,11 @@ use crate::storage::wal::Wal;
 
 /// redb's locks from this offset on are signals between processes, and cover no bytes.
 pub(crate) const SIGNAL_LOCKS: u64 = 1 << 62;
+
+/// The bytes that redb's readers lock, one for each transaction that is being read. redb's range goes
+/// on to 2^63, but no store will see 2^61 transactions.
+pub(crate) const TRANSACTION_LOCKS: LockRange =
+    (Included(SIGNAL_LOCKS + 1024), Excluded(SIGNAL_LOCKS / 2 * 3));
 
 /// Reads the store's part of the database file.
 #[derive(Clone)]
@@ -70,6 +76,11 @@ impl PageWriter {
 
     pub fn write(&self, offset: u64, data: &[u8]) -> bool {
         self.wal.file.write(STORE_START + offset, data).is_ok()
+    }
+
+    /// Whether the file is shared, and this handle will never have another turn.
+    pub fn has_left_shared_file(&self) -> bool {
+        self.wal.is_shared && self.wal.file.check().is_err()
     }
 
     pub fn set_len(&self, len: u64) -> bool {

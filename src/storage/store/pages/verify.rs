@@ -7,19 +7,20 @@ use std::io;
 
 use hashbrown::HashMap;
 
-use super::format::{PageLink, RedbHeader};
+use super::format::{HEADER_LEN, PageLink, RedbHeader};
 use crate::format::header::PAGE;
 
 pub(crate) struct PageVerifier {
     /// The links to pages that verified pages point to and that are neither read nor rewritten yet,
     /// by offset.
     unread: HashMap<u64, PageLink>,
-    /// Whether another handle is writing the store. Only then are later commits verified, as those
-    /// that this handle makes need no checking.
+    /// Whether this handle reads beside a writer, and so may be given either commit of a header.
     is_following: bool,
     /// Whether links stay in `unread` after their pages are read, so that every read is verified.
     verifies_rereads: bool,
-    has_started: bool,
+    /// The store's header as this handle last read or wrote it. Any other is another handle's work,
+    /// and only that is verified, as the commits that this handle makes need no checking.
+    header: Option<[u8; HEADER_LEN]>,
 }
 
 fn damaged(what: String) -> io::Error {
@@ -28,7 +29,7 @@ fn damaged(what: String) -> io::Error {
 
 impl PageVerifier {
     pub fn new(is_following: bool, verifies_rereads: bool) -> Self {
-        Self { unread: HashMap::new(), is_following, verifies_rereads, has_started: false }
+        Self { unread: HashMap::new(), is_following, verifies_rereads, header: None }
     }
 
     /// Verifies `bytes`, which redb has read at `offset`, if a link to that page is known.
@@ -47,16 +48,21 @@ impl PageVerifier {
     }
 
     /// Forgets what the pages that redb is overwriting were expected to hold.
-    pub fn note_write(&mut self, offset: u64, len: usize) {
-        self.has_started = true;
-        for page in (offset..offset + len as u64).step_by(PAGE as usize) {
+    pub fn note_write(&mut self, offset: u64, data: &[u8]) {
+        if offset == 0 {
+            self.header = data.first_chunk().copied();
+        }
+        for page in (offset..offset + data.len() as u64).step_by(PAGE as usize) {
             self.unread.remove(&page);
         }
     }
 
     fn start(&mut self, header: &RedbHeader) -> io::Result<()> {
-        if std::mem::replace(&mut self.has_started, true) && !self.is_following {
+        if self.header.replace(*header.0) == Some(*header.0) && !self.is_following {
             return Ok(());
+        } else if !self.is_following {
+            // The other writer may have reused any page.
+            self.unread.clear();
         }
         if !header.has_our_layout() {
             return Err(damaged("the store's header describes an impossible layout".into()));

@@ -6,8 +6,8 @@
 //! of it.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
-
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use parking_lot::{Mutex, RwLock};
@@ -15,8 +15,9 @@ use redb::{BackendError, StorageBackend};
 
 use crate::format::header::PAGE;
 use crate::storage::env::disk::{Disk, LockMode, LockRange};
-use crate::storage::store::pages::io::{PageReader, PageWriter, SIGNAL_LOCKS};
+use crate::storage::store::pages::io::{PageReader, PageWriter, SIGNAL_LOCKS, TRANSACTION_LOCKS};
 use crate::storage::store::pages::verify::PageVerifier;
+use crate::storage::store::pin::SnapshotPin;
 
 type BackendResult<T> = Result<T, BackendError>;
 
@@ -32,8 +33,21 @@ pub(super) enum BackendMode {
 pub(super) struct RedbBackend {
     pages: PageReader,
     mode: BackendMode,
-    overlay: RwLock<Overlay>,
+    overlay: Arc<RwLock<Overlay>>,
     verifier: Mutex<PageVerifier>,
+    /// It takes over the lock of redb's read transaction, if there is one.
+    pin: Option<Arc<SnapshotPin>>,
+}
+
+/// The length of a backend's store, which another writer of a shared file can change.
+pub(super) struct StoreLen(Arc<RwLock<Overlay>>);
+
+impl StoreLen {
+    pub fn set(&self, len: u64) {
+        let mut overlay = self.0.write();
+        overlay.len = len;
+        overlay.disk_len = len;
+    }
 }
 
 /// What redb has written that is not on the disk.
@@ -48,13 +62,39 @@ struct Overlay {
 
 impl RedbBackend {
     pub fn new(pages: PageReader, len: u64, mode: BackendMode) -> Self {
+        Self::with_pin(pages, len, mode, None)
+    }
+
+    /// A backend for one snapshot, whose lock `pin` may release between calls.
+    pub fn with_pin(
+        pages: PageReader,
+        len: u64,
+        mode: BackendMode,
+        pin: Option<Arc<SnapshotPin>>,
+    ) -> Self {
         let len = if let BackendMode::Follow = mode { SIGNAL_LOCKS } else { len };
-        let overlay = RwLock::new(Overlay { len, disk_len: len, pages: BTreeMap::new() });
+        let overlay = Arc::new(RwLock::new(Overlay { len, disk_len: len, pages: BTreeMap::new() }));
         let is_following = matches!(mode, BackendMode::Follow);
         let is_reader = !matches!(mode, BackendMode::Write(_));
-        let verifies_rereads = is_reader && pages.may_have_unaware_writer();
+        let verifies_rereads = pin.is_some() || (is_reader && pages.may_have_unaware_writer());
         let verifier = Mutex::new(PageVerifier::new(is_following, verifies_rereads));
-        Self { pages, mode, overlay, verifier }
+        Self { pages, mode, overlay, verifier, pin }
+    }
+
+    pub fn store_len(&self) -> StoreLen {
+        StoreLen(self.overlay.clone())
+    }
+
+    /// The pin, if `range` is the lock of a read transaction, which it is to hold.
+    fn pin_for(&self, (start, _): LockRange) -> Option<&SnapshotPin> {
+        let is_transaction =
+            matches!(start, Bound::Included(at) if TRANSACTION_LOCKS.contains(&at));
+        self.pin.as_deref().filter(|_| is_transaction)
+    }
+
+    /// Whether `range` is the lock on the header, and there is a pin, which does without that.
+    fn skips_lock(&self, range: LockRange) -> bool {
+        self.pin.is_some() && range.contains(&0)
     }
 
     fn writer(&self) -> Option<&PageWriter> {
@@ -118,7 +158,7 @@ impl StorageBackend for RedbBackend {
 
     fn write(&self, offset: u64, data: &[u8]) -> BackendResult<()> {
         self.overlay.read().check_bounds(offset, data.len())?;
-        self.verifier.lock().note_write(offset, data.len());
+        self.verifier.lock().note_write(offset, data);
         if self.writer().is_some_and(|writer| writer.write(offset, data)) {
             return Ok(());
         }
@@ -167,10 +207,17 @@ impl StorageBackend for RedbBackend {
     }
 
     fn try_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<bool> {
+        // redb then closes without a last commit, which could only go to the overlay.
+        if self.writer().is_some_and(PageWriter::has_left_shared_file) {
+            return Ok(false);
+        }
         self.locking((start, end), |disk, range| disk.try_lock(range, LockMode::Exclusive))
     }
 
     fn try_lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<bool> {
+        if self.pin_for((start, end)).is_some() {
+            return self.lock_shared_range(start, end).map(|()| true);
+        }
         self.locking((start, end), |disk, range| disk.try_lock(range, LockMode::Shared))
     }
 
@@ -179,10 +226,19 @@ impl StorageBackend for RedbBackend {
     }
 
     fn lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
-        self.locking((start, end), |disk, range| disk.lock(range, LockMode::Shared))
+        if !self.skips_lock((start, end)) {
+            self.locking((start, end), |disk, range| disk.lock(range, LockMode::Shared))?;
+            self.pin_for((start, end)).inspect(|pin| pin.adopt((start, end)));
+        }
+        Ok(())
     }
 
     fn unlock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
+        if self.pin_for((start, end)).inspect(|pin| pin.forget()).is_some()
+            || self.skips_lock((start, end))
+        {
+            return Ok(());
+        }
         self.locking((start, end), |disk, range| disk.unlock(range))
     }
 

@@ -1,6 +1,7 @@
 //! Reading rows through redb.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use redb::{ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
 
@@ -9,6 +10,7 @@ use crate::error::Result;
 use crate::format::row;
 use crate::storage::store::pages::io::PageReader;
 use crate::storage::store::pages::lookup::{PageLookup, TreeRoot};
+use crate::storage::store::pin::SnapshotPin;
 use crate::storage::store::source::{RowSource, RowVisitor};
 use crate::types::Bytes;
 
@@ -19,6 +21,7 @@ pub(super) const ROWS: TableDefinition<RawBytes, RawBytes> = TableDefinition::ne
 pub(super) struct StoreSnapshot<Owner> {
     table: ReadOnlyTable<RawBytes, RawBytes>,
     root: Option<TreeRoot>,
+    pin: Option<Arc<SnapshotPin>>,
     /// Whatever keeps the database open. It is dropped after the table.
     _owner: Owner,
 }
@@ -40,7 +43,11 @@ impl<Owner> StoreSnapshot<Owner> {
             theirs.is_some() && catch_redb_panic(|| get(&table, row::META[0])).ok() == Some(theirs)
         };
         let root = TreeRoot::current(pages).filter(has_same_rows);
-        Ok(Self { table, root, _owner: owner })
+        Ok(Self { table, root, pin: None, _owner: owner })
+    }
+
+    pub fn with_pin(self, pin: Option<Arc<SnapshotPin>>) -> Self {
+        Self { pin, ..self }
     }
 }
 
@@ -55,6 +62,10 @@ impl<Owner: Send + Sync> RowSource for StoreSnapshot<Owner> {
 
     fn page_lookup(&self) -> Option<PageLookup> {
         self.root.clone().map(PageLookup::new)
+    }
+
+    fn pin(&self) -> Option<Arc<SnapshotPin>> {
+        self.pin.clone()
     }
 }
 
