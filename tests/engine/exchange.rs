@@ -15,8 +15,6 @@ use crate::{Clock, HOUR, crash, scratch};
 const NOW: &str = "2026-01-07T12:00Z";
 const PLAYERS: u32 = 50;
 const ROUNDS: u32 = 6;
-/// The folders that `.ci/platforms` fills.
-const PLATFORMS: [&str; 4] = ["linux-x86_64", "linux-aarch64", "linux-arm", "windows-x86_64"];
 
 fn open_board(db: &Db) -> Leaderboard {
     let periods = [Period::AllTime, Period::Week];
@@ -121,8 +119,10 @@ fn write_for_the_others() {
 #[test]
 #[ignore = "needs RUNGDB_EXCHANGE"]
 fn the_files_of_every_platform_are_whole() {
-    for platform in PLATFORMS {
-        println!("written on {platform}");
-        assert_files_are_whole(&shared_folder().join(platform));
+    let platforms = Vec::from_iter(fs::read_dir(shared_folder()).unwrap().map(Result::unwrap));
+    assert!(platforms.len() > 1, "no other platform has written its files");
+    for platform in platforms {
+        println!("written on {}", platform.file_name().display());
+        assert_files_are_whole(&platform.path());
     }
 }

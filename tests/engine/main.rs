@@ -72,7 +72,7 @@ fn seeded() -> fastrand::Rng {
     fastrand::Rng::with_seed(seed)
 }
 
-/// Whether `RUNGDB_QUICK` is set, as it is under emulators. The longest tests then do less.
+/// Whether `RUNGDB_QUICK` is set, as it is under emulators and on servers. The longest tests then do less.
 fn is_quick() -> bool {
     std::env::var_os("RUNGDB_QUICK").is_some()
 }
