@@ -7,7 +7,7 @@ use clap::builder::PossibleValuesParser;
 
 use crate::config::Config;
 use crate::subprocess::ChildTask;
-use crate::{jobs, pauses, scale};
+use crate::{jobs, pauses, scale, sharing};
 
 /// Times rungdb beside SQLite, Redis and kevy-embedded, and prints the speed table as Markdown.
 ///
@@ -17,7 +17,7 @@ use crate::{jobs, pauses, scale};
 pub struct Args {
     /// The rows to measure [default: all]
     #[arg(long, value_name = "ROW,...", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(jobs::ALL.iter().map(|job| job.id).chain(scale::PARTS.iter().chain(pauses::PARTS).map(|part| part.0))))]
+    #[arg(value_parser = PossibleValuesParser::new(jobs::ALL.iter().map(|job| job.id).chain(scale::PARTS.iter().chain(pauses::PARTS).map(|part| part.0)).chain(sharing::jobs::JOBS.iter().map(|job| job.id))))]
     pub only: Vec<String>,
 
     /// What to measure
@@ -50,6 +50,8 @@ pub enum Table {
     Leaderboard,
     /// Our server beside Redis, under redis-benchmark
     Server,
+    /// Several processes on one file, beside SQLite and beside an exclusive handle
+    Sharing,
 }
 
 impl Args {

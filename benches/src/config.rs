@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 
-use crate::contenders::Contender;
+use crate::contenders::{Contender, Mode};
 use crate::jobs;
 use crate::workload::MAX_MEMBERS;
 
@@ -39,6 +39,14 @@ impl Config {
     pub fn contenders(&self) -> Vec<Contender> {
         let chosen = |peer: &Contender| self.peers.iter().any(|id| id == peer.id());
         [Contender::Rungdb].into_iter().chain(Contender::PEERS.into_iter().filter(chosen)).collect()
+    }
+
+    pub fn round_length_in(&self, mode: Mode) -> Duration {
+        match mode {
+            Mode::Periodic => self.round_length,
+            Mode::Synced => self.round_length / 2,
+            Mode::Reading => self.round_length / 4,
+        }
     }
 }
 

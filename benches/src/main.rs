@@ -2,7 +2,8 @@
 //!
 //! For the speed table, `jobs` lists the rows and their targets, `contenders` drives each database,
 //! `measure` takes the figures and `report` prints them. Every answer that it times is checked
-//! against `model`. `scale`, `pauses` and `paired` hold the other tables, which `--table` selects.
+//! against `model`. `scale`, `pauses`, `paired` and `sharing` hold the other tables, which `--table`
+//! selects.
 //!
 //! The benchmark runs on Linux only, as it reads memory use and thread states from `/proc`.
 
@@ -19,6 +20,7 @@ mod pauses;
 mod process;
 mod report;
 mod scale;
+mod sharing;
 mod subprocess;
 mod workload;
 
@@ -48,6 +50,7 @@ fn main() -> Result<()> {
             return paired::leaderboard::run(config, Bench::new(config)?.folder());
         }
         Table::Server => return paired::server::run(config, Bench::new(config)?.folder()),
+        Table::Sharing => return print_sharing(&args),
     }
 
     // Asking for the versions first finds a missing Redis before any time is spent measuring.
@@ -70,9 +73,23 @@ fn main() -> Result<()> {
 /// Prints a table from those of its `parts` that `--only` selects. Each gets a folder of its own.
 fn print_parts(args: &Args, heading: &[&str], parts: &[(&str, scale::Part)]) -> Result<()> {
     let bench = Bench::new(&args.config)?;
-    println!("| {} |\n{}|", heading.join(" | "), "|---".repeat(heading.len()));
+    print_heading(heading);
     for (_, part) in parts.iter().filter(|(id, _)| args.selects(id)) {
         part(&args.config, tempfile::tempdir_in(bench.folder())?.path())?;
     }
     Ok(())
+}
+
+fn print_sharing(args: &Args) -> Result<()> {
+    let bench = Bench::new(&args.config)?;
+    print_heading(scale::HEADING);
+    for job in sharing::jobs::JOBS.iter().filter(|job| args.selects(job.id)) {
+        sharing::run(&args.config, &bench, job)
+            .with_context(|| format!("in the row `{}`", job.id))?;
+    }
+    Ok(())
+}
+
+fn print_heading(heading: &[&str]) {
+    println!("| {} |\n{}|", heading.join(" | "), "|---".repeat(heading.len()));
 }

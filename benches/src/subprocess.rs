@@ -22,6 +22,9 @@ pub enum ChildTask {
     /// Prints the peak memory and the longest pause, for the table of pauses.
     #[command(hide = true)]
     Peak { task: crate::pauses::memory::Task, file: PathBuf },
+    /// Runs rounds for the table of sharing, as standard input asks for them.
+    #[command(hide = true)]
+    Worker { contender: Contender, job: String, folder: PathBuf },
 }
 
 impl ChildTask {
@@ -37,6 +40,9 @@ impl ChildTask {
                 let (bytes, pause) = task.run(file)?;
                 println!("{bytes} {pause}");
                 return Ok(());
+            }
+            Self::Worker { contender, job, folder } => {
+                return crate::sharing::worker::run(*contender, job, folder, members);
             }
         }?;
         println!("{seconds} {resident}");

@@ -3,7 +3,7 @@
 /// A checksum that depends on the answers and their order, but not on how they were split into
 /// batches.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Digest(u64);
+pub struct Digest(pub u64);
 
 impl Digest {
     pub fn number(&mut self, number: u64) {

@@ -17,6 +17,8 @@ pub use self::interface::{Client, Mode, Request, Store};
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Contender {
     Rungdb,
+    /// rungdb with `Options::shared`.
+    RungdbShared,
     Sqlite,
     Redis,
     Kevy,
@@ -29,6 +31,7 @@ impl Contender {
     pub fn id(self) -> &'static str {
         match self {
             Self::Rungdb => "rungdb",
+            Self::RungdbShared => "rungdb-shared",
             Self::Sqlite => "sqlite",
             Self::Redis => "redis",
             Self::Kevy => "kevy",
@@ -40,7 +43,7 @@ impl Contender {
         match self {
             Self::Sqlite => "SQLite",
             Self::Redis => "Redis",
-            Self::Rungdb | Self::Kevy => self.id(),
+            Self::Rungdb | Self::RungdbShared | Self::Kevy => self.id(),
         }
     }
 
@@ -49,14 +52,15 @@ impl Contender {
         Ok(match self {
             Self::Sqlite => format!("SQLite {}", rusqlite::version()),
             Self::Redis => format!("Redis {}", redis::version()?),
-            Self::Rungdb | Self::Kevy => self.title().to_owned(),
+            Self::Rungdb | Self::RungdbShared | Self::Kevy => self.title().to_owned(),
         })
     }
 
     /// Opens the database in `folder`, or creates it if the folder is empty.
     pub fn open(self, folder: &Path, mode: Mode) -> Result<Box<dyn Store>> {
         match self {
-            Self::Rungdb => rungdb::open(folder, mode),
+            Self::Rungdb => rungdb::open(folder, mode, false),
+            Self::RungdbShared => rungdb::open(folder, mode, true),
             Self::Sqlite => sqlite::open(folder, mode),
             Self::Redis => redis::open(folder, mode),
             Self::Kevy => kevy::open(folder, mode),

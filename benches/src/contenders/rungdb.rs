@@ -1,4 +1,4 @@
-//! rungdb, through its public API and with default options but for the durability.
+//! rungdb, through its public API and with default options but for durability and sharing.
 
 use std::path::Path;
 
@@ -11,9 +11,10 @@ use crate::workload::{BOARD, Pick};
 
 struct Rungdb(Db);
 
-pub fn open(folder: &Path, mode: Mode) -> Result<Box<dyn Store>> {
+pub fn open(folder: &Path, mode: Mode, shared: bool) -> Result<Box<dyn Store>> {
     let durability = if mode == Mode::Synced { Durability::Sync } else { Durability::Periodic };
-    Ok(Box::new(Rungdb(Db::options().durability(durability).open(folder.join("bench.db"))?)))
+    let options = Db::options().durability(durability).shared(shared);
+    Ok(Box::new(Rungdb(options.open(folder.join("bench.db"))?)))
 }
 
 impl Store for Rungdb {

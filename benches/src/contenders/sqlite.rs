@@ -4,6 +4,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
@@ -45,6 +46,8 @@ struct Sqlite(Arc<Mutex<Connection>>);
 
 pub fn open(folder: &Path, mode: Mode) -> Result<Box<dyn Store>> {
     let connection = Connection::open(folder.join("bench.sqlite"))?;
+    // Its busy handler keeps no queue, so one of several processes can lose for a whole round.
+    connection.busy_timeout(Duration::from_secs(60))?;
     let synchronous = if mode == Mode::Synced { "FULL" } else { "NORMAL" };
     connection.pragma_update(None, "synchronous", synchronous)?;
     connection.execute_batch(SETUP)?;

@@ -35,11 +35,11 @@ pub struct LoadRunner {
 }
 
 /// What one thread did in one round.
-struct ThreadRound {
+pub struct ThreadRound {
     /// The generator as it was before the first request, so that the model can replay the round.
     picks: Picks,
-    requests: usize,
-    answers: Digest,
+    pub requests: usize,
+    pub answers: Digest,
 }
 
 impl LoadRunner {
@@ -52,11 +52,7 @@ impl LoadRunner {
     ) -> Result<Self> {
         let store = contender.open(folder.path(), load.mode)?;
         let clients = (0..load.threads).map(|_| store.client()).collect::<Result<_>>()?;
-        let round_length = match load.mode {
-            Mode::Periodic => config.round_length,
-            Mode::Synced => config.round_length / 2,
-            Mode::Reading => config.round_length / 4,
-        };
+        let round_length = config.round_length_in(load.mode);
         let members = config.members;
         let model = Model::loaded(config.members);
         let mut runner = Self {
@@ -127,7 +123,7 @@ impl LoadRunner {
 }
 
 /// Sends requests until the deadline has passed, and at least one.
-fn send_until(
+pub fn send_until(
     client: &mut dyn Client,
     load: Load,
     mut picks: Picks,

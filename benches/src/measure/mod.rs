@@ -7,8 +7,8 @@
 pub mod child;
 pub mod disk;
 mod floor;
-mod load_runner;
-mod settle;
+pub mod load_runner;
+pub mod settle;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -120,7 +120,7 @@ impl<'a> Bench<'a> {
 
     /// Gives each of `count` participants one turn per round. The result is indexed by
     /// participant, then round.
-    fn interleave<T>(
+    pub fn interleave<T>(
         &self,
         count: usize,
         mut take_turn: impl FnMut(usize) -> Result<T>,
@@ -151,7 +151,7 @@ impl<'a> Bench<'a> {
     }
 
     /// A synced copy of the [original](Self::original) database, which is loaded first if need be.
-    fn copy(&self, contender: Contender, data: Data) -> Result<TempDir> {
+    pub fn copy(&self, contender: Contender, data: Data) -> Result<TempDir> {
         let original = self.original(contender, data);
         if !original.exists() {
             self.load(contender, data)?;
