@@ -52,6 +52,10 @@ pub enum ErrorKind {
     /// The file was deleted, moved, replaced or overwritten while it was open. The handle refuses
     /// writes. Make a [backup](crate::Db::backup) to keep what it holds, and open the file again.
     Replaced,
+    /// The file is encrypted, and its key or passphrase is missing or wrong. The file is unchanged.
+    WrongKey,
+    /// A key was given for a file that is not encrypted. The file is unchanged.
+    NotEncrypted,
 }
 
 /// The option that would let a refused call go ahead. See [`Error::remedy`].

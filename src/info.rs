@@ -18,6 +18,8 @@ const KEYS_PER_BATCH: usize = 1000;
 pub struct Info {
     /// The version of the file format.
     pub format_version: u32,
+    /// Whether the file is encrypted.
+    pub is_encrypted: bool,
     /// The size of the file, in bytes.
     pub file_bytes: u64,
     /// The bytes of the file that the store takes, including its free space.
@@ -81,6 +83,7 @@ impl Reader<'_> {
             let counts = view.load_counts();
             Ok(Info {
                 format_version: stats.features.version(),
+                is_encrypted: stats.features.has(Features::ENCRYPTED),
                 file_bytes: stats.file_bytes,
                 store_bytes: stats.store_bytes,
                 log_bytes: stats.wal_bytes,

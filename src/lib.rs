@@ -69,6 +69,8 @@
 //! [read-only](Options::read_only) handles can read it meanwhile, from any process. [`Upkeep`]
 //! checks, backs up and recovers files.
 //!
+//! With the `encryption` feature, `Options::key` encrypts and authenticates a file.
+//!
 //! A mobile app should [suspend](Db::suspend) its database when it goes to the background, and
 //! [release memory](Db::release_memory) when the system asks.
 //!
@@ -89,6 +91,7 @@ mod api;
 pub mod asynchronous;
 mod command;
 mod db;
+mod encryption;
 mod error;
 mod file_system;
 mod format;
@@ -112,6 +115,8 @@ mod upkeep;
 pub use api::Iter;
 pub use command::{Command, Reply, split_command};
 pub use db::{Closer, Db, Options, Reader, Subscription, Tx, Writer};
+#[cfg(feature = "encryption")]
+pub use encryption::Key;
 pub use error::{Error, ErrorKind, Result};
 pub use info::Info;
 pub use leaderboard::Leaderboard;
@@ -139,6 +144,10 @@ struct Competitions;
 #[cfg(all(doctest, feature = "async"))]
 #[doc = include_str!("../docs/apps.md")]
 struct Apps;
+
+#[cfg(all(doctest, feature = "encryption"))]
+#[doc = include_str!("../docs/encryption.md")]
+struct Encryption;
 
 #[cfg(all(doctest, feature = "redis"))]
 #[doc = include_str!("../docs/redis.md")]

@@ -46,6 +46,8 @@ pub enum Table {
     Pauses,
     /// Collections of 10,000,000 elements beside those of 1,000
     Collections,
+    /// An encrypted file beside a plain one, and beside SQLCipher
+    Encryption,
     /// A Leaderboard beside a bare sorted set
     Leaderboard,
     /// Our server beside Redis, under redis-benchmark

@@ -46,6 +46,7 @@ fn main() -> Result<()> {
         Table::Collections => {
             return paired::collections::run(config, Bench::new(config)?.folder());
         }
+        Table::Encryption => return paired::encryption::run(config, Bench::new(config)?.folder()),
         Table::Leaderboard => {
             return paired::leaderboard::run(config, Bench::new(config)?.folder());
         }

@@ -8,6 +8,7 @@ use crate::board::{BoardSettings, Leaderboard};
 use crate::changes::{ChangeListener, ChangeSubscription};
 use crate::clock::TestClock;
 use crate::convert::{Argument, export};
+use crate::encryption::EncryptionKey;
 use crate::error::Result;
 use crate::options::Options;
 use crate::reply::Reply;
@@ -34,9 +35,20 @@ impl Db {
     /// Opens the database file at `path`, and by default creates it if it does not exist. A file that
     /// was not closed is recovered. Fails as `Busy` if another handle has it open for writing. A test
     /// can give it a `clock` in place of the system's.
-    #[uniffi::constructor(default(clock = None, options))]
-    fn open(path: String, options: Options, clock: Option<Arc<TestClock>>) -> Result<Self> {
-        Ok(Self::new(options.into_native(clock)?.open(path)?))
+    ///
+    /// With a `key`, a new file is encrypted, and an existing one must have been encrypted with it.
+    #[uniffi::constructor(default(clock = None, key = None, options))]
+    fn open(
+        path: String,
+        options: Options,
+        clock: Option<Arc<TestClock>>,
+        key: Option<Arc<EncryptionKey>>,
+    ) -> Result<Self> {
+        let mut options = options.into_native(clock)?;
+        if let Some(key) = key {
+            options = options.key(key.native());
+        }
+        Ok(Self::new(options.open(path)?))
     }
 
     /// Creates an empty database that lives only in memory. A test can give it a `clock` in place of the

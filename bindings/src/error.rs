@@ -47,6 +47,8 @@ pub enum DbError {
 
 /// An exception carries nothing but its case and its message, so these mark the message.
 const FILE_REPLACED: &str = "(file replaced)";
+const NOT_ENCRYPTED: &str = "(not encrypted)";
+const WRONG_KEY: &str = "(wrong key)";
 const OUTCOME_UNKNOWN: &str = "(outcome unknown)";
 
 /// Whether an exception with this message means that the file was deleted, moved, replaced or
@@ -55,6 +57,20 @@ const OUTCOME_UNKNOWN: &str = "(outcome unknown)";
 #[uniffi::export]
 fn is_file_replaced(message: String) -> bool {
     message.ends_with(FILE_REPLACED)
+}
+
+/// Whether an exception with this message means that the file is encrypted, and that its key was missing
+/// or wrong. Such an exception is `Other`. The file is unchanged.
+#[uniffi::export]
+fn is_wrong_key(message: String) -> bool {
+    message.ends_with(WRONG_KEY)
+}
+
+/// Whether an exception with this message means that a key was given for a file that is not encrypted.
+/// Such an exception is `Other`. The file is unchanged.
+#[uniffi::export]
+fn is_not_encrypted(message: String) -> bool {
+    message.ends_with(NOT_ENCRYPTED)
 }
 
 /// Whether an exception with this message means that a write may have taken effect although it
@@ -73,6 +89,8 @@ macro_rules! kinds {
                 match error.kind() {
                     $(ErrorKind::$kind => Self::$kind(error.to_string()),)*
                     ErrorKind::Replaced => Self::Other(format!("{error} {FILE_REPLACED}")),
+                    ErrorKind::WrongKey => Self::Other(format!("{error} {WRONG_KEY}")),
+                    ErrorKind::NotEncrypted => Self::Other(format!("{error} {NOT_ENCRYPTED}")),
                     ErrorKind::Reentrant => not_in_a_transaction(),
                     _ => Self::Other(error.to_string()),
                 }

@@ -19,6 +19,7 @@ mod clock;
 mod commands;
 mod convert;
 mod db;
+mod encryption;
 mod error;
 mod options;
 mod polling;

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, UNIX_EPOCH};
 
+use libfuzzer_sys::arbitrary::{self, Arbitrary, Unstructured};
 use rungdb::{Db, Durability, Indexing, Options, Upkeep, split_command};
 
 /// Returns the text of all files in a folder of `tests`, concatenated in order of name.
@@ -20,20 +21,56 @@ pub static COMMANDS: LazyLock<Vec<Vec<rungdb::Bytes>>> = LazyLock::new(|| {
     text.lines().filter_map(|line| split_command(line.strip_prefix("> ")?).ok()).collect()
 });
 
+/// The [`specimens`] that are not encrypted.
+pub static SPECIMENS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| specimens(&options()));
+
 /// Two files with keys of every type. The first was closed. The second is as a crash leaves it,
 /// with more writes in its WAL.
-pub static SPECIMENS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
+pub fn specimens(options: &Options) -> [Vec<u8>; 2] {
     let file = tempfile::NamedTempFile::new().unwrap();
     let fill = |db: &Db| run_all(db, include_str!("specimen.txt"), [b'x'; 1100]);
-    let db = options().open(&file).unwrap();
+    let db = options.open(&file).unwrap();
     fill(&db);
     db.compact().unwrap();
     db.close().unwrap();
     let closed = std::fs::read(&file).unwrap();
-    let db = options().open(&file).unwrap();
+    let db = options.open(&file).unwrap();
     fill(&db);
     [closed, std::fs::read(&file).unwrap()]
-});
+}
+
+/// Changes to a file's bytes.
+#[derive(Debug)]
+pub struct Damage {
+    /// Whether the header's checksums are corrected, which lets the changes reach the code that reads
+    /// its fields.
+    corrects_header: bool,
+    /// A page, an offset in it, and the bytes to write there.
+    patches: Vec<(u8, u16, Vec<u8>)>,
+    /// The length to truncate to.
+    cut: Option<u32>,
+}
+
+impl Arbitrary<'_> for Damage {
+    fn arbitrary(input: &mut Unstructured) -> arbitrary::Result<Self> {
+        let (corrects_header, patches, cut) = input.arbitrary()?;
+        Ok(Self { corrects_header, patches, cut })
+    }
+}
+
+impl Damage {
+    pub fn apply(self, bytes: &mut Vec<u8>) {
+        for (page, offset, new) in self.patches {
+            let at = (usize::from(page) * 4096 + usize::from(offset) % 4096) % bytes.len();
+            bytes[at..].iter_mut().zip(new).for_each(|(byte, new)| *byte = new);
+        }
+        for slot in [0, 4096].into_iter().filter(|_| self.corrects_header) {
+            let checksum = crc32fast::hash(&bytes[slot..][..124]);
+            bytes[slot + 124..][..4].copy_from_slice(&checksum.to_le_bytes());
+        }
+        bytes.truncate(self.cut.map_or(usize::MAX, |cut| cut as usize));
+    }
+}
 
 /// Options for fast, repeatable runs: periodic fsync, no background loading, and a fixed clock.
 pub fn options() -> Options {

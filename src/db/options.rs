@@ -77,6 +77,22 @@ impl Options {
         Self(Config { create, ..self.0 })
     }
 
+    /// Sets the key with which a new file is encrypted, and an existing one is opened. Its backups
+    /// and temporary files are encrypted too.
+    ///
+    /// Opening fails as [`WrongKey`](crate::ErrorKind::WrongKey) if the file has another key, and
+    /// as [`NotEncrypted`](crate::ErrorKind::NotEncrypted) if it has none. To give a file a key or
+    /// change it, use [`Upkeep::encrypt`](crate::Upkeep::encrypt).
+    #[cfg(feature = "encryption")]
+    pub fn key(self, key: crate::Key) -> Self {
+        Self(Config { key: Some(key), ..self.0 })
+    }
+
+    /// Sets the key to that of `db`, for a temporary file that will hold its data.
+    pub(crate) fn key_of(self, db: &Db) -> Self {
+        Self(Config { key: db.engine().config().key.clone(), ..self.0 })
+    }
+
     /// Opening verifies every checksum of a store up to this size, by default 128 MiB. In a larger
     /// one, each page is checked when it is first read. Once one fails, reads of other pages may
     /// fail too, and the next checkpoint does. Writes are refused from then on; those before it
@@ -131,6 +147,7 @@ impl fmt::Debug for Options {
             .field("shared", &self.0.shared)
             .field("busy_timeout", &self.0.busy_timeout)
             .field("create", &self.0.create)
+            .field("has_key", &self.0.key.is_some())
             .field("verify_up_to", &self.0.verify_up_to)
             .field("memory_budget", &self.0.memory_budget)
             .field("indexing", &self.0.indexing)

@@ -29,6 +29,7 @@ fn a_header_slot_has_these_bytes() {
         ring,
         epoch: 2,
         salt: 7,
+        ..Header::default()
     };
     let slot = header.encode();
     assert_bytes(&slot[..24], "72756e6764621a0a 01000000 02000000 07000000 00000000");

@@ -2,8 +2,9 @@
 //!
 //! The header has two slots, a page apart. An update writes and fsyncs one slot and then the other,
 //! so a crash can tear at most one. Between updates the slots are equal, so damage to one of them
-//! loses nothing.
+//! loses nothing. The header of an encrypted file is authenticated, but can be read without the key.
 
+use crate::encryption::{Cipher, HeaderMac, KeyParams, SEAL_LEN};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) const MAGIC: &[u8; 8] = b"rungdb\x1a\n";
@@ -18,7 +19,9 @@ pub(crate) struct Features(u32);
 impl Features {
     /// Several processes may be writing the file.
     pub const SHARED: Self = Self(1);
-    const KNOWN: Self = Self(Self::SHARED.0);
+    /// The store and the WAL are encrypted.
+    pub const ENCRYPTED: Self = Self(2);
+    const KNOWN: Self = Self(Self::SHARED.0 | Self::ENCRYPTED.0);
 
     pub fn has(self, feature: Self) -> bool {
         self.0 & feature.0 == feature.0
@@ -42,6 +45,18 @@ pub(crate) const SLOT_OFFSETS: [u64; 2] = [0, PAGE];
 pub(crate) const STORE_START: u64 = 2 * PAGE;
 /// The largest possible WAL. A header that states a larger size is damaged.
 pub(crate) const MAX_RING_SIZE: u64 = 1 << 28;
+/// Where a slot has the key parameters, and the MAC of all that comes before it.
+const KEY_PARAMS_AT: usize = 80;
+const MAC_AT: usize = KEY_PARAMS_AT + size_of::<KeyParams>();
+
+/// The space that a page of an encrypted store takes.
+pub(crate) const SEALED_PAGE: u64 = PAGE + SEAL_LEN as u64;
+
+/// Where the page with `number` is in an encrypted file. Page 0, the store's header, has two copies:
+/// one here, and one at [`STORE_START`].
+pub(crate) fn sealed_page_offset(number: u64) -> u64 {
+    STORE_START + PAGE + number * SEALED_PAGE
+}
 
 /// The WAL's place in the file. The WAL is a ring buffer: the byte at WAL position `p` is at file
 /// offset `offset + p % size`.
@@ -81,6 +96,10 @@ pub(crate) struct Header {
     /// A random number that goes into the tag and checksum of each WAL record, so that no stored
     /// value can be mistaken for a record.
     pub salt: u32,
+    /// How the keys of an encrypted file are derived. Zeros in any other.
+    pub key_params: KeyParams,
+    /// Authenticates all other fields of an encrypted file's header. Zeros in any other.
+    pub mac: HeaderMac,
 }
 
 /// What [`Header::find`] found at the start of a file.
@@ -94,7 +113,10 @@ pub(crate) enum FileStart {
 
 impl Header {
     pub fn store_end(&self) -> u64 {
-        STORE_START + self.store_len
+        match self.features.has(Features::ENCRYPTED) {
+            true => sealed_page_offset(self.store_len.div_ceil(PAGE)).next_multiple_of(PAGE),
+            false => STORE_START + self.store_len,
+        }
     }
 
     /// The length that the file must have to hold the store and the WAL.
@@ -124,9 +146,45 @@ impl Header {
         fields.extend(u64_fields.map(u64::to_le_bytes).as_flattened());
         let mut slot = [0; SLOT_LEN];
         slot[..fields.len()].copy_from_slice(&fields);
+        slot[KEY_PARAMS_AT..MAC_AT].copy_from_slice(&self.key_params);
+        slot[MAC_AT..SLOT_LEN - 4].copy_from_slice(&self.mac);
         let checksum = crc32fast::hash(&slot[..SLOT_LEN - 4]);
         slot[SLOT_LEN - 4..].copy_from_slice(&checksum.to_le_bytes());
         slot
+    }
+
+    /// Makes this the header of a file that is encrypted by `cipher`. No field may change afterwards.
+    pub fn sign(&mut self, cipher: &Cipher) -> Result<()> {
+        self.features = self.features.with(Features::ENCRYPTED, true);
+        self.key_params = cipher.key_params()?;
+        self.mac = cipher.header_mac(&self.encode()[..MAC_AT])?;
+        Ok(())
+    }
+
+    /// Unlocks `cipher`, and fails unless it made this header. With no cipher, it fails if the file
+    /// is encrypted. A file whose creation has not got as far as a key may be given any.
+    pub fn authenticate(&self, cipher: Option<&Cipher>) -> Result<()> {
+        let (kind, cause) = match (self.features.has(Features::ENCRYPTED), cipher) {
+            (false, Some(_)) if self.checkpoint > 0 => {
+                (ErrorKind::NotEncrypted, "a key was given, but the file is not encrypted")
+            }
+            (false, _) => return Ok(()),
+            (true, None) if cfg!(feature = "encryption") => {
+                (ErrorKind::WrongKey, "the file is encrypted, and no key or passphrase was given")
+            }
+            (true, None) => (
+                ErrorKind::WrongKey,
+                "the file is encrypted, and rungdb was built without its `encryption` feature",
+            ),
+            (true, Some(cipher)) => {
+                cipher.unlock(&self.key_params)?;
+                return match cipher.is_header_authentic(&self.encode()[..MAC_AT], &self.mac) {
+                    true => Ok(()),
+                    false => Err(Error::corrupt("the header fails authentication")),
+                };
+            }
+        };
+        Err(Error::new(kind, cause))
     }
 
     /// Finds the current header in `start`, which is the first [`STORE_START`] bytes of a file, or
@@ -168,12 +226,16 @@ impl Header {
 struct HeaderSlot<'a>(&'a [u8; SLOT_LEN]);
 
 impl HeaderSlot<'_> {
+    fn bytes<const N: usize>(&self, at: usize) -> [u8; N] {
+        std::array::from_fn(|byte| self.0[at + byte])
+    }
+
     fn u32(&self, at: usize) -> u32 {
-        u32::from_le_bytes(std::array::from_fn(|byte| self.0[at + byte]))
+        u32::from_le_bytes(self.bytes(at))
     }
 
     fn u64(&self, at: usize) -> u64 {
-        u64::from_le_bytes(std::array::from_fn(|byte| self.0[at + byte]))
+        u64::from_le_bytes(self.bytes(at))
     }
 
     fn is_intact(&self) -> bool {
@@ -203,6 +265,8 @@ impl HeaderSlot<'_> {
             ring,
             epoch,
             salt,
+            key_params: self.bytes(KEY_PARAMS_AT),
+            mac: self.bytes(MAC_AT),
         };
         let in_range =
             [generation, checkpoint, position, store_len, offset].iter().all(|&n| n < 1 << 60)

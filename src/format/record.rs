@@ -7,14 +7,21 @@
 //! A record's sequence number is its *position*: the number of bytes logged before it since the
 //! file was created. The tag and checksum depend on the position, so a record that is left over
 //! from an earlier lap of the ring is invalid.
+//!
+//! In an encrypted file the payload is ciphertext and its seal. The checksum covers those, so it
+//! tells a torn record, which ends the WAL, from a forged one, which is an error.
 
 use std::borrow::Cow;
 
+use crate::encryption::{Cipher, Place, SEAL_LEN};
 use crate::error::{Error, Result};
 
 pub(crate) const RECORD_HEADER_LEN: usize = 20;
 pub(crate) const END_MARKER_LEN: usize = 16;
 const ALIGN: usize = 4;
+/// Set in the length field of a record that has been decrypted in memory, where its seal still
+/// takes space. No record is long enough to have it otherwise.
+const DECRYPTED: u32 = 1 << 31;
 
 /// The fields of a WAL record besides its payload.
 #[derive(Clone, Copy)]
@@ -44,12 +51,56 @@ pub(crate) fn seal(record: &mut Vec<u8>, salt: u32, stamp: Stamp) {
     record.resize(padded(record.len()) as usize, 0);
 }
 
+/// Like [`seal`], for an encrypted file. It leaves `record` as it is, and returns the new one, which
+/// is longer by [`SEAL_LEN`].
+pub(crate) fn seal_encrypted(
+    record: &[u8],
+    salt: u32,
+    stamp: Stamp,
+    cipher: &Cipher,
+) -> Result<Vec<u8>> {
+    let mut sealed = Vec::with_capacity(record.len() + SEAL_LEN + ALIGN + END_MARKER_LEN);
+    sealed.extend_from_slice(record);
+    sealed.extend_from_slice(&[0; SEAL_LEN]);
+    let Stamp { position, epoch, synced } = stamp;
+    let place = Place::Record { position, epoch, unsynced: (position - synced) as u32 };
+    cipher.encrypt(place, &mut sealed[RECORD_HEADER_LEN..])?;
+    seal(&mut sealed, salt, stamp);
+    Ok(sealed)
+}
+
+/// Decrypts in place the valid record that `bytes` start with, and returns its length without its
+/// seal. `None` if it is forged.
+fn decrypt(bytes: &mut [u8], position: u64, cipher: &Cipher) -> Option<usize> {
+    let [_, _, epoch, length, unsynced] = header_fields(bytes);
+    let sealed = &mut bytes[RECORD_HEADER_LEN..][..length as usize];
+    let length = cipher.decrypt(Place::Record { position, epoch, unsynced }, sealed)?.len();
+    bytes[12..16].copy_from_slice(&(length as u32 | DECRYPTED).to_le_bytes());
+    Some(RECORD_HEADER_LEN + length)
+}
+
+/// Decrypts in place a run of valid records that starts at `position`, for [`take`] to split. Each
+/// keeps the space that it has in the WAL. Returns whether all are authentic.
+#[must_use]
+pub(crate) fn decrypt_all(records: &mut [u8], position: u64, cipher: &Cipher) -> bool {
+    let mut done = 0;
+    while done < records.len() {
+        let Some(len) = decrypt(&mut records[done..], position + done as u64, cipher) else {
+            return false;
+        };
+        done += padded(len + SEAL_LEN) as usize;
+    }
+    true
+}
+
 /// Splits the first record off `records`, which must be a run of valid records with their padding.
+/// Those of an encrypted file must have been [decrypted](decrypt_all).
 #[inline]
 pub(crate) fn take<'a>(records: &mut &'a [u8]) -> Option<&'a [u8]> {
     let [.., length, _] = header_fields(records.get(..RECORD_HEADER_LEN)?);
-    let len = RECORD_HEADER_LEN + length as usize;
-    Some(&records.split_off(..padded(len) as usize)?[..len])
+    let len = RECORD_HEADER_LEN + (length & !DECRYPTED) as usize;
+    let seal_len = if length & DECRYPTED == 0 { 0 } else { SEAL_LEN };
+    Some(&records.split_off(..padded(len + seal_len) as usize)?[..len])
 }
 
 /// The space that a record at `position` claims to take, if `bytes` start with the tag of one. The
@@ -99,6 +150,7 @@ pub(crate) struct Records<'a> {
     /// left by an earlier writer beyond its torn tail.
     epoch: u32,
     synced: u64,
+    cipher: Option<&'a Cipher>,
 }
 
 impl<'a> Records<'a> {
@@ -106,12 +158,17 @@ impl<'a> Records<'a> {
     /// if the file has no WAL.
     pub fn new(ring: &'a [u8], salt: u32, position: u64, epoch: u32) -> Self {
         let limit = position + ring.len() as u64;
-        Self { ring, origin: 0, salt, position, limit, epoch, synced: position }
+        Self { ring, origin: 0, salt, position, limit, epoch, synced: position, cipher: None }
     }
 
     /// Reads `bytes`, a copy of the part of the WAL that starts at `position`.
     pub fn in_excerpt(bytes: &'a [u8], salt: u32, position: u64, epoch: u32) -> Self {
         Self { origin: position, ..Self::new(bytes, salt, position, epoch) }
+    }
+
+    /// Has the records decrypted, if the file has a cipher. They end at one that is forged.
+    pub fn decrypted_by(self, cipher: Option<&'a Cipher>) -> Self {
+        Self { cipher, ..self }
     }
 
     /// The position just past the records read so far.
@@ -127,6 +184,12 @@ impl<'a> Records<'a> {
     /// Checks that the WAL ends here cleanly or with a torn write, and not because of damage. It is
     /// damaged if a valid record further on says that this position had been fsynced.
     pub fn check_end(&self) -> Result<()> {
+        if self.record_at(self.position).is_some() {
+            return Err(Error::corrupt(format_args!(
+                "the log's record at position {} fails authentication",
+                self.position
+            )));
+        }
         if self
             .search_past_end()
             .all(|found| found.is_some_and(|(stamp, _)| stamp.synced <= self.position))
@@ -138,7 +201,18 @@ impl<'a> Records<'a> {
 
     /// The valid records that lie past the first invalid one.
     pub fn beyond_end(&self) -> impl Iterator<Item = Cow<'a, [u8]>> {
-        self.search_past_end().map_while(|found| Some(found?.1))
+        let found = self.search_past_end().map_while(|found| found);
+        found.filter_map(|(stamp, record)| self.plaintext(stamp, record))
+    }
+
+    /// A valid `record` with its payload in the clear. `None` if it is forged.
+    #[inline]
+    fn plaintext(&self, stamp: Stamp, record: Cow<'a, [u8]>) -> Option<Cow<'a, [u8]>> {
+        let Some(cipher) = self.cipher else { return Some(record) };
+        let mut record = record.into_owned();
+        let len = decrypt(&mut record, stamp.position, cipher)?;
+        record.truncate(len);
+        Some(record.into())
     }
 
     /// Searches past the first invalid record for valid ones, and yields them with their stamps. It
@@ -223,7 +297,9 @@ impl<'a> Iterator for Records<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (stamp, record) = self.record_at(self.position)?;
-        self.position += padded(record.len());
+        let space = padded(record.len());
+        let record = self.plaintext(stamp, record)?;
+        self.position += space;
         self.epoch = stamp.epoch;
         self.synced = self.synced.max(stamp.synced);
         Some(record)

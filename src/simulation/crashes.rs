@@ -142,11 +142,15 @@ impl CrashExplorer {
     }
 }
 
-/// `RUNGDB_CRASHES` sets the number of crashes.
 #[test]
 fn every_crash_leaves_a_sound_prefix_with_all_that_was_promised() {
+    survive_crashes(10_000);
+}
+
+/// `RUNGDB_CRASHES` sets another number of crashes.
+pub(super) fn survive_crashes(count: u64) {
     let first = seed();
-    let wanted = scale("RUNGDB_CRASHES", 10_000);
+    let wanted = scale("RUNGDB_CRASHES", count);
     let mut crashes = 0;
     for seed in (0..).map(|round| first.wrapping_add(round)) {
         println!("RUNGDB_SEED={seed} after {crashes} crashes");

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use fastrand::Rng;
 
@@ -11,7 +12,7 @@ use super::model::Model;
 use super::ops::{Op, OpKind};
 use super::scale;
 use super::workload::Step;
-use crate::storage::Config;
+use crate::storage::{Config, with_key};
 use crate::testing::seeded;
 use crate::{Durability, ErrorKind, Upkeep};
 
@@ -73,11 +74,12 @@ fn damage(
 }
 
 /// Asserts that damaged files give the right answer or a `Corrupt` error, and prints how often each
-/// outcome occurred.
-fn open_damaged_files(config: &Config) {
+/// outcome occurred. `RUNGDB_DAMAGES` sets another `count` of files.
+pub(super) fn open_damaged_files(verify_up_to: u64, count: u64) {
+    let config = &Config { verify_up_to, ..small_config(Durability::Sync) };
     let mut rng = seeded();
     let mut outcomes = BTreeMap::<_, u64>::new();
-    for round in 0..scale("RUNGDB_DAMAGES", 2000) / 250 {
+    for round in 0..scale("RUNGDB_DAMAGES", count) / 250 {
         let sample = sample_file(round % 2 == 0, &mut rng);
         for _ in 0..250 {
             let (bytes, expected) = damage(sample.clone(), &mut rng);
@@ -87,7 +89,8 @@ fn open_damaged_files(config: &Config) {
                 config,
                 FaultPlan::default(),
             );
-            let report = Upkeep::new().check_disk(&lifecycle.disk, Path::new("simulated"), 0);
+            let disk = with_key(Arc::new(lifecycle.disk.clone()), config.key.as_ref());
+            let report = Upkeep::new().check_disk(&*disk, Path::new("simulated"), 0);
             let db = lifecycle.open_as(rng.bool());
             let is_untouched = lifecycle.calls() == 0 || config.verify_up_to == 0;
             assert!(db.is_ok() || is_untouched, "a refused file was changed");
@@ -116,25 +119,34 @@ fn open_damaged_files(config: &Config) {
 
 #[test]
 fn a_damaged_file_that_is_verified_gives_the_right_answer_or_does_not_open() {
-    open_damaged_files(&small_config(Durability::Sync));
+    open_damaged_files(u64::MAX, 2000);
 }
 
 #[test]
 fn a_damaged_file_that_is_not_verified_gives_the_right_answer_or_an_error() {
-    open_damaged_files(&Config { verify_up_to: 0, ..small_config(Durability::Sync) });
+    open_damaged_files(0, 2000);
 }
 
 #[test]
 fn recovery_saves_only_what_was_there_and_owns_up_to_every_loss() {
+    recover_damaged_files(2000);
+}
+
+pub(super) fn recover_damaged_files(count: u64) {
+    let mut upkeep = Upkeep::new().overwrite(true);
+    #[cfg(feature = "encryption")]
+    if let Some(key) = small_config(Durability::Sync).key {
+        upkeep = upkeep.key(key);
+    }
     let mut rng = seeded();
     let folder = tempfile::tempdir().unwrap();
     let [input, output] = ["in", "out"].map(|name| folder.path().join(name));
-    for round in 0..scale("RUNGDB_DAMAGES", 2000) / 500 {
+    for round in 0..scale("RUNGDB_DAMAGES", count) / 500 {
         let sample = sample_file(round % 2 == 0, &mut rng);
         for _ in 0..60 {
             let (bytes, expected) = damage(sample.clone(), &mut rng);
             std::fs::write(&input, bytes).unwrap();
-            let report = match Upkeep::new().overwrite(true).recover(&input, &output) {
+            let report = match upkeep.recover(&input, &output) {
                 Err(error) if input.metadata().unwrap().len() < 3 * PAGE as u64 => {
                     assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
                     continue;

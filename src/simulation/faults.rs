@@ -70,11 +70,15 @@ fn reopen_and_crash(lifecycle: &ProcessLifecycle, rng: &mut Rng) {
     CrashImage::new(&lifecycle, &lifecycle.file(), lifecycle.calls(), None, rng).verify(rng);
 }
 
-/// `RUNGDB_FAULTS` sets the number of faults.
 #[test]
 fn after_any_failed_call_reads_go_on_writes_stop_and_nothing_promised_is_lost() {
+    survive_faults(1000);
+}
+
+/// `RUNGDB_FAULTS` sets another number of faults.
+pub(super) fn survive_faults(count: u64) {
     let mut rng = Rng::with_seed(seed());
-    let wanted = scale("RUNGDB_FAULTS", 1000);
+    let wanted = scale("RUNGDB_FAULTS", count);
     let mut injected = 0;
     let mut start = CrashImage { file: SimFile::default(), expected: ExpectedStates::empty() };
     while injected < wanted {

@@ -90,6 +90,8 @@ pub(super) struct ProcessLifecycle {
 pub(super) fn small_config(durability: Durability) -> Config {
     Config {
         durability,
+        #[cfg(feature = "encryption")]
+        key: super::encrypted::KEY.with_borrow(Clone::clone),
         threads: false,
         smallest_ring: 8 << 10,
         largest_ring: 32 << 10,

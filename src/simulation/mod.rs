@@ -15,6 +15,8 @@ mod background;
 mod crashes;
 mod damage;
 mod disk;
+#[cfg(feature = "encryption")]
+mod encrypted;
 mod faults;
 mod lifecycle;
 mod model;

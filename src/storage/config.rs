@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::env::disk::Locking;
+use crate::encryption::Key;
 use crate::types::{Durability, Indexing};
 
 const MIB: u64 = 1 << 20;
@@ -26,6 +27,7 @@ pub(crate) struct Config {
     pub busy_timeout: Duration,
     pub create: bool,
     pub locking: Locking,
+    pub key: Option<Key>,
     pub verify_up_to: u64,
     pub memory_budget: usize,
     pub indexing: Indexing,
@@ -49,6 +51,7 @@ impl Default for Config {
             busy_timeout: Duration::from_secs(5),
             create: true,
             locking: Locking::NATIVE,
+            key: None,
             verify_up_to: 128 * MIB,
             memory_budget: 256 << 20,
             indexing: Indexing::default(),

@@ -48,11 +48,16 @@ pub(crate) fn lock_failed(source: io::Error) -> Error {
     Error::io("lock the file", source)
 }
 
-/// Reads both header slots, and tells what kind of file this is.
+/// Reads both header slots, and tells what kind of file this is. It fails unless the disk has the
+/// file's key, or neither has one.
 pub(crate) fn read_header(disk: &dyn Disk) -> Result<FileStart> {
     let mut start = vec![0; disk.len().map_err(read_failed)?.min(STORE_START) as usize];
     disk.read(0, &mut start).map_err(read_failed)?;
-    Header::find(&start)
+    let found = Header::find(&start)?;
+    if let FileStart::Header(header, _) = &found {
+        header.authenticate(disk.cipher())?;
+    }
+    Ok(found)
 }
 
 impl WritableFile {
@@ -193,6 +198,7 @@ impl WritableFile {
         let mut header = *current;
         change(&mut header);
         header.generation += 1;
+        self.disk.cipher().map_or(Ok(()), |cipher| header.sign(cipher))?;
         let slot = header.encode();
         let trusted_slot = self.trusted_slot.load(Relaxed);
         self.write(SLOT_OFFSETS[1 - trusted_slot], &slot)?;

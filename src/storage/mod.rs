@@ -63,6 +63,7 @@
 //! | `Follower::seen`, `Engine::orphan` | How far a reader has got; a file that has lost its name |
 //! | `Waiters`, a blocked command's result, a `Reader`'s deferred wait | The queues of blocked commands by key; what one returns; what one would have waited for |
 //! | `Inbox::queue`, `CommitHook::events` | The events of one subscription; of one hook |
+//! | `Cipher`'s sealers and cache, `Secret::derived` | A nonce counter; derived keys |
 //! | `MemoryDisk` | The bytes of an in-memory file |
 //!
 //! An awaited pop has a lock of its own, whose order `db/tasks/pop.rs` explains.
@@ -93,7 +94,7 @@ mod zset;
 
 pub(crate) use config::{Config, LONGEST_STRING};
 pub(crate) use engine::{ChangedKeys, Engine, SyncGroup};
-pub(crate) use env::disk::{Disk, Locking, has_writer};
+pub(crate) use env::disk::{Disk, Locking, has_writer, with_key};
 #[cfg(test)]
 pub(crate) use env::disk::{LockMode, LockRange, MemoryDisk};
 #[cfg(any(feature = "async", feature = "server"))]

@@ -11,8 +11,8 @@ use super::env::disk::{Disk, Mapped, WRITER_LOCK};
 use super::file::{disk_failed, lock_failed, read_failed, read_header};
 use super::state::DbState;
 use super::store::{self, Pinning, ReadOnlyStore, RowSource};
+use crate::encryption::Cipher;
 use crate::error::{Error, ErrorKind, Result};
-
 use crate::format::header::{FileStart, Header};
 use crate::format::record::Records;
 use crate::format::row::Meta;
@@ -69,7 +69,7 @@ pub(crate) fn replay_over(
     config: &Config,
 ) -> Result<Recovered> {
     let ring = header.ring.map(|ring| disk.map(ring.offset, ring.size as usize));
-    replay(store, header, ring.transpose().map_err(read_failed)?, config)
+    replay(store, header, ring.transpose().map_err(read_failed)?, disk.cipher(), config)
 }
 
 /// Reads a file that a writer may have open, or may open at any time. The state keeps `disk`, and
@@ -78,7 +78,7 @@ pub(crate) fn as_reader(disk: &dyn Disk, config: &Config) -> Result<Recovered> {
     with_latest_store(disk, config, |store, disk, header| {
         let ring = header.ring.map(|ring| disk.copy(ring.offset, ring.size as usize));
         check_unchanged(disk, header)?;
-        replay(store, header, ring.transpose().map_err(read_failed)?, config)
+        replay(store, header, ring.transpose().map_err(read_failed)?, disk.cipher(), config)
     })
 }
 
@@ -195,6 +195,7 @@ pub(super) fn replay(
     store: Arc<dyn RowSource>,
     header: &Header,
     ring: Option<Mapped>,
+    cipher: Option<&Cipher>,
     config: &Config,
 ) -> Result<Recovered> {
     let meta = store.meta()?;
@@ -203,7 +204,8 @@ pub(super) fn replay(
     }
     let mut state = DbState::new(store, meta.counters, config.memory_budget);
     let ring = ring.as_deref().map_or(&[][..], AsRef::as_ref);
-    let mut records = Records::new(ring, header.salt, meta.position, meta.epoch);
+    let mut records =
+        Records::new(ring, header.salt, meta.position, meta.epoch).decrypted_by(cipher);
     for record in records.by_ref() {
         state.apply_record(&record)?;
     }

@@ -168,7 +168,8 @@ impl FileImage {
         let counters = meta.unwrap_or_default().counters;
         let mut state = DbState::new(Arc::new(store), counters, config.memory_budget);
         if let Some((position, epoch)) = start {
-            let records = Records::new(&self.ring, self.header.salt, position, epoch);
+            let records = Records::new(&self.ring, self.header.salt, position, epoch)
+                .decrypted_by(self.disk.cipher());
             if let Err(error) = replay(records, &mut state, &mut damage) {
                 damage.faults.push(format!("{error}; the writes after that are lost"));
             }

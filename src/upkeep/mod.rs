@@ -1,27 +1,32 @@
-//! Maintenance of a whole file: checking, backing up, recovering and compacting.
+//! Maintenance of a whole file: checking, backing up, recovering, compacting and changing its key.
 //!
-//! Only compaction changes the file. A check and a recovery salvage it into a read-only engine, and
-//! go through that with `key_scan`. A backup and a recovery write their new file through `output`.
+//! Only compaction changes the file, and `rekey` replaces it. A check and a recovery salvage it into a
+//! read-only engine, and go through that with `key_scan`. Every new file is written through `output`.
 
 mod key_scan;
 mod output;
+#[cfg(feature = "encryption")]
+mod rekey;
 mod report;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::api::integrity;
 use crate::db::Db;
+use crate::encryption::Key;
 use crate::error::Result;
 use crate::format::codec;
 use crate::format::row::{self, KeyEntry};
 use crate::leaderboard::{audit_boards, repair_boards};
-use crate::storage::{Damage, Disk, Engine, Locking, Txn};
+use crate::storage::{Damage, Disk, Engine, Locking, Txn, with_key};
 use crate::types::unix_millis;
 use key_scan::{KeyScan, each_row};
+use output::Output;
 pub use report::{Problem, Progress, Report};
 
 /// The callback that [`Upkeep::on_progress`] sets.
@@ -96,7 +101,7 @@ impl Db {
 /// Checks, backs up and recovers database files, with optional progress reports.
 ///
 /// None of these jobs changes the file that it reads, and all work while that file is being
-/// written.
+/// written. With the `encryption` feature it also encrypts and decrypts files.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -113,13 +118,14 @@ impl Db {
 #[must_use]
 pub struct Upkeep<'a> {
     overwrite: bool,
+    key: Option<Key>,
     listener: Box<dyn FnMut(Progress) + 'a>,
 }
 
 impl<'a> Upkeep<'a> {
     /// Returns the default options: no file is overwritten, and no progress is reported.
     pub fn new() -> Self {
-        Self { overwrite: false, listener: Box::new(|_| {}) }
+        Self { overwrite: false, key: None, listener: Box::new(|_| {}) }
     }
 
     /// Sets whether a backup or a recovery may replace an existing file. The default is `false`. A
@@ -142,7 +148,12 @@ impl<'a> Upkeep<'a> {
     pub fn check(&mut self, file: impl AsRef<Path>) -> Result<Report> {
         let file = file.as_ref();
         let now = unix_millis(SystemTime::now());
-        self.check_disk(&*Locking::NATIVE.open(file, false, false)?, file, now)
+        self.check_disk(&*self.open(file)?, file, now)
+    }
+
+    fn open(&self, file: &Path) -> Result<Arc<dyn Disk>> {
+        self.key.as_ref().map_or(Ok(()), Key::check)?;
+        Ok(with_key(Locking::NATIVE.open(file, false, false)?, self.key.as_ref()))
     }
 
     /// Checks the database on `disk`, which errors call `file`. `now`, in milliseconds since the
@@ -177,29 +188,51 @@ impl<'a> Upkeep<'a> {
         let file = file.as_ref();
         let output = output.as_ref();
         output::check_destination(output, self.overwrite, file)?;
-        let disk = Locking::NATIVE.open(file, false, false)?;
+        let disk = self.open(file)?;
         let (source, damage) = self.salvage(&*disk, file)?;
-        output::write(output, self.overwrite, &source, &mut self.listener, |db, listener| {
-            let report = db.with_txn(|txn| KeyScan::run(&source, &damage, Some(txn), listener))?;
-            repair_boards(db, unix_millis(SystemTime::now()))?;
-            Ok(report)
-        })
+        let key = self.key.clone();
+        let (saved, report) =
+            output::build(output, key, &source, &mut self.listener, |db, listener| {
+                let report =
+                    db.with_txn(|txn| KeyScan::run(&source, &damage, Some(txn), listener))?;
+                repair_boards(db, unix_millis(SystemTime::now()))?;
+                Ok(report)
+            })?;
+        saved.publish_as_copy_of(file, output, self.overwrite).map(|()| report)
     }
 
     /// Writes a compact copy of `db`, as it is at one moment, to a new file at `output`. Other
     /// threads can go on writing meanwhile. The new file appears complete and fsynced, or not at
-    /// all.
+    /// all. The backup of an encrypted database is encrypted.
     pub fn backup(&mut self, db: &Db, output: impl AsRef<Path>) -> Result<()> {
         let output = output.as_ref();
-        output::check_destination(output, self.overwrite, db.engine().path())?;
-        db.with_snapshot(std::time::UNIX_EPOCH, |source| self.copy(source.engine(), output))
+        let file = db.engine().path();
+        output::check_destination(output, self.overwrite, file)?;
+        let key = self.key.as_ref().or(db.engine().config().key.as_ref()).cloned();
+        db.with_snapshot(std::time::UNIX_EPOCH, |source| {
+            self.copy(source.engine(), output, key, &[])
+        })?
+        .publish_as_copy_of(file, output, self.overwrite)
     }
 
-    /// Copies every key of the snapshot `source` to a new database at `output`.
-    fn copy(&mut self, source: &Engine, output: &Path) -> Result<()> {
+    /// Copies every key of the snapshot `source` to a new database for `output`, encrypted with `key`.
+    /// It copies `other_rows` too.
+    fn copy(
+        &mut self,
+        source: &Engine,
+        output: &Path,
+        key: Option<Key>,
+        other_rows: &[&[u8]],
+    ) -> Result<Output> {
         let mut done = 0;
         let total = Some(source.read(|view| Ok(view.counters().keys))?);
         let mut copy_keys = |txn: &mut Txn, listener: ProgressListener| {
+            for &row in other_rows {
+                each_row(source, row::only(row), |_, row, value| {
+                    txn.put_row(row.clone(), value.clone());
+                    Ok(())
+                })?;
+            }
             let copied = each_row(source, row::starting_with(&[row::KEY]), |view, row, entry| {
                 listener(Progress { step: "copying keys", done, total });
                 done += 1;
@@ -211,9 +244,10 @@ impl<'a> Upkeep<'a> {
             copied
                 .map_err(|error| if is_damage(&error) { source.name_file_in(error) } else { error })
         };
-        output::write(output, self.overwrite, source, &mut self.listener, |db, listener| {
+        let built = output::build(output, key, source, &mut self.listener, |db, listener| {
             db.with_txn(|txn| copy_keys(txn, listener))
-        })
+        });
+        built.map(|(copy, ())| copy)
     }
 
     fn salvage(&mut self, disk: &dyn Disk, file: &Path) -> Result<(Engine, Damage)> {

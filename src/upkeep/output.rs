@@ -4,8 +4,11 @@
 use std::io;
 use std::path::Path;
 
+use tempfile::TempPath;
+
 use super::{Progress, ProgressListener};
 use crate::db::Db;
+use crate::encryption::Key;
 use crate::error::{Error, ErrorKind, Result};
 use crate::file_system::{is_unavailable, publish};
 use crate::storage::{Config, Engine, Locking, has_writer};
@@ -36,16 +39,23 @@ fn is_same_file(path: &Path, source: &Path) -> bool {
     }
 }
 
-/// Creates a database at `path` that holds what `fill` writes. It is built in a temporary file in
-/// the same folder, compacted, and then renamed. It has the memory budget of `source`.
-pub(super) fn write<T>(
+/// A finished database in a temporary file, which is deleted unless it is published.
+pub(super) struct Output(TempPath);
+
+fn write_failed(source: io::Error, path: &Path) -> Error {
+    Error::io("write the file", source).in_file(path)
+}
+
+/// Builds and compacts a database for `path`, in the same folder. It holds what `fill` writes, is
+/// encrypted with `key` if there is one, and has the memory budget of `source`.
+pub(super) fn build<T>(
     path: &Path,
-    overwrite: bool,
+    key: Option<Key>,
     source: &Engine,
     listener: ProgressListener,
     fill: impl FnOnce(&Db, ProgressListener) -> Result<T>,
-) -> Result<T> {
-    let failed = |source| Error::io("write the file", source).in_file(path);
+) -> Result<(Output, T)> {
+    let failed = |source| write_failed(source, path);
     let absolute_path = std::path::absolute(path).map_err(failed)?;
     let mut builder = tempfile::Builder::new();
     builder.prefix(".rungdb-").suffix(".partial");
@@ -53,7 +63,8 @@ pub(super) fn write<T>(
     let partial = partial.into_temp_path();
 
     let disk = Locking::Private.open(&partial, true, false)?;
-    let config = Config { memory_budget: source.config().memory_budget, ..Config::timeless() };
+    let memory_budget = source.config().memory_budget;
+    let config = Config { memory_budget, key, ..Config::timeless() };
     let source = source.path();
     let db = Db::new(Engine::open(disk, path, config)?);
     let outcome = fill(&db, listener)?;
@@ -71,13 +82,35 @@ pub(super) fn write<T>(
     {
         return Err(failed(error));
     }
-    // A file may have appeared at `path`, or been opened, while the copy was written.
-    check_destination(path, overwrite, source)?;
-    publish(partial, path, overwrite).map_err(|error| match error.kind() {
-        io::ErrorKind::ResourceBusy if cfg!(windows) => {
-            Error::new(ErrorKind::Busy, error.to_string()).in_file(path)
+    Ok((Output(partial), outcome))
+}
+
+impl Output {
+    /// Gives the database the name `path`, if that passes [`check_destination`]. A file may have
+    /// appeared there, or been opened, while the database was built.
+    pub fn publish_as_copy_of(self, source: &Path, path: &Path, overwrite: bool) -> Result<()> {
+        check_destination(path, overwrite, source)?;
+        self.publish(path, overwrite)
+    }
+
+    /// Gives the database the name `path`, durably.
+    pub fn publish(self, path: &Path, overwrite: bool) -> Result<()> {
+        publish(self.0, path, overwrite).map_err(|error| match error.kind() {
+            io::ErrorKind::ResourceBusy if cfg!(windows) => {
+                Error::new(ErrorKind::Busy, error.to_string()).in_file(path)
+            }
+            _ => write_failed(error, path),
+        })
+    }
+
+    /// Gives the database the owner and group of `file`, if this process may. Otherwise an app could
+    /// lose its file when an administrator replaces it.
+    #[cfg(all(unix, feature = "encryption"))]
+    pub fn take_owner_of(&self, file: &Path) {
+        use std::os::unix::fs::{MetadataExt, chown};
+        if let Ok(metadata) = file.metadata() {
+            _ = chown(&self.0, None, Some(metadata.gid()));
+            _ = chown(&self.0, Some(metadata.uid()), None);
         }
-        _ => failed(error),
-    })?;
-    Ok(outcome)
+    }
 }

@@ -4,6 +4,7 @@ mod board;
 #[cfg(unix)]
 mod browse;
 mod diff;
+mod encryption;
 mod exec;
 mod export;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

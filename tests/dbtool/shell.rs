@@ -5,7 +5,7 @@ use rungdb::Db;
 
 use crate::Folder;
 
-fn terminal(here: &Folder, arguments: &[&str], no_color: bool) -> PtySession {
+pub fn terminal(here: &Folder, arguments: &[&str], no_color: bool) -> PtySession {
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_dbtool"));
     command.args(arguments).current_dir(&here.0).env_clear().env("HOME", here.0.path());
     command.env("TERM", "xterm").envs(no_color.then_some(("NO_COLOR", "1")));
@@ -14,7 +14,7 @@ fn terminal(here: &Folder, arguments: &[&str], no_color: bool) -> PtySession {
 
 /// Types `keys`, and waits for `answer` and then the next prompt.
 #[track_caller]
-fn ask(shell: &mut PtySession, keys: &str, answer: &str) {
+pub fn ask(shell: &mut PtySession, keys: &str, answer: &str) {
     shell.send(keys).and_then(|_| shell.flush()).unwrap();
     // It is read as Latin-1.
     shell.exp_string(&String::from_iter(answer.bytes().map(char::from))).unwrap();

@@ -4,6 +4,8 @@
 mod asynchronous;
 mod blocking;
 mod collections;
+#[cfg(feature = "encryption")]
+mod encryption;
 mod events;
 mod exchange;
 mod following;

@@ -3,8 +3,10 @@
 //! The variants are numbered 0 and 1. They take turns, after one round to warm up.
 
 pub mod collections;
+pub mod encryption;
 pub mod leaderboard;
 pub mod server;
+mod sqlcipher;
 
 use std::time::Instant;
 

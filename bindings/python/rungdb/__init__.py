@@ -18,6 +18,7 @@ from ._blocking import LiveView as LiveView
 from ._ffi import InternalError as InternalError
 from ._listeners import ChangeListener as ChangeListener
 from ._native import *
+from ._native import EncryptionKey as EncryptionKey
 from ._native import Ranking as Ranking
 from ._native import TestClock as TestClock
 from ._polling import AsyncStream as AsyncStream

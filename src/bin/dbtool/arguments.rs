@@ -10,7 +10,7 @@ use crate::secrets::{is_url, redact_url};
 
 /// The subcommands that came after the first release. A script may have a file with such a name, on
 /// which `dbtool NAME` alone still starts the shell.
-const LATER_SUBCOMMANDS: [&str; 2] = ["board", "browse"];
+const LATER_SUBCOMMANDS: [&str; 5] = ["board", "browse", "decrypt", "encrypt", "rekey"];
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Flags {
@@ -64,7 +64,9 @@ pub fn normalize(
     while let Some(argument) = remaining.next() {
         match argument.as_encoded_bytes() {
             b"--" => words.extend(remaining.by_ref()),
-            b"--durability" => flags.extend([argument].into_iter().chain(remaining.next())),
+            b"--durability" | b"--key-file" | b"--passphrase-file" => {
+                flags.extend([argument].into_iter().chain(remaining.next()))
+            }
             [b'-', b'-', ..] => flags.push(argument),
             [b'-', ..] if words.len() <= 2 => flags.push(argument),
             _ => words.push(argument),

@@ -88,6 +88,9 @@ impl<W: Write> Write for EscapingWriter<W> {
 impl Export {
     pub fn run(self, flags: Flags) -> Result<()> {
         let db = open::snapshot(&self.file)?;
+        if crate::key::of(&self.file).is_some() {
+            show::note("the export is not encrypted; `dbtool backup` makes a copy that is");
+        }
         let Some(out) = &self.out else {
             let mut stdout = io::stdout().lock();
             if stdout.is_terminal() {

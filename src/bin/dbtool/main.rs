@@ -19,6 +19,7 @@ mod file_name;
 mod file_system;
 mod gzip;
 mod import;
+mod key;
 mod live;
 mod look;
 #[path = "../../server/multi.rs"]
@@ -26,6 +27,7 @@ mod multi;
 mod open;
 mod ranking;
 mod redis_files;
+mod rekey;
 mod secrets;
 mod serve;
 mod session;
@@ -68,6 +70,8 @@ struct Cli {
     subcommand: CliCommand,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    key: key::KeyFlags,
 }
 
 #[derive(Subcommand)]
@@ -93,6 +97,9 @@ enum CliCommand {
     Recover(upkeep::Copy),
     Repair(upkeep::Repair),
     Compact(upkeep::Compact),
+    Encrypt(rekey::Encrypt),
+    Rekey(rekey::Rekey),
+    Decrypt(rekey::Decrypt),
     /// Print a script that completes dbtool's arguments
     #[command(after_help = "Example:\n  source <(dbtool completions bash)")]
     Completions {
@@ -122,6 +129,9 @@ impl CliCommand {
             Self::Backup(copy) => copy.backup(flags)?,
             Self::Repair(repair) => repair.run(flags)?,
             Self::Compact(compact) => compact.run(flags)?,
+            Self::Encrypt(encrypt) => encrypt.run(flags)?,
+            Self::Rekey(rekey) => rekey.run(flags)?,
+            Self::Decrypt(decrypt) => decrypt.run(flags)?,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "dbtool", &mut script);
@@ -136,7 +146,8 @@ fn main() -> ExitCode {
     let is_subcommand = |name: &str| name == "help" || CliCommand::has_subcommand(name);
     let parsed =
         arguments::parse(arguments::normalize(std::env::args_os().collect(), is_subcommand));
-    match parsed.and_then(|Cli { subcommand, flags }| subcommand.run(flags)) {
+    let run = |Cli { subcommand, flags, key }| key.install().and_then(|()| subcommand.run(flags));
+    match parsed.and_then(run) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) if show::is_closed_pipe(&error) => ExitCode::SUCCESS,

@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
-use rungdb::{Db, Durability, ErrorKind, Indexing, Options};
+use rungdb::{Db, Durability, ErrorKind, Indexing, Key, Options};
 
-use crate::suggest;
+use crate::{key, suggest};
 
 /// The memory budget for one pass over a file, which would gain nothing from a larger cache.
 const MEMORY_BUDGET: usize = 64 << 20;
@@ -35,16 +35,18 @@ pub fn writing(mode: Mode) -> Options {
     Db::options().indexing(Indexing::FirstUse).durability(durability)
 }
 
-/// Opens `file`, and adds a hint to the error if that fails.
+/// Opens `file`, with its key if it has one, and adds a hint to the error if that fails.
 pub fn with(options: &Options, file: &Path) -> Result<Db> {
-    options.open(file).map_err(|error| hinted(error, file))
+    let open = |key: Option<Key>| key.into_iter().fold(options.clone(), Options::key).open(file);
+    key::unlocking(file, open)?.map_err(|error| hinted(error, file))
 }
 
-/// Adds a hint to an error about `file`: a similar file name, or the advice to recover it.
+/// Adds a hint to an error about `file`: a similar file name, or the subcommand that helps.
 pub fn hinted(error: rungdb::Error, file: &Path) -> anyhow::Error {
     match error.kind() {
         ErrorKind::NotFound => anyhow!("{error}{}", suggest::path(file)),
         ErrorKind::Corrupt => anyhow!("{error}; `dbtool recover` saves what is left"),
+        ErrorKind::NotEncrypted => anyhow!("{error}; `dbtool encrypt` encrypts it"),
         _ => error.into(),
     }
 }
@@ -85,10 +87,21 @@ impl<'a> FollowedFile<'a> {
     }
 }
 
-/// Whether `file` is a rungdb file, even a damaged or newer one, or one that a writer has locked.
+/// Whether the database in `file` is encrypted. It needs no key to tell.
+pub fn is_encrypted(file: &Path) -> Result<bool> {
+    match for_viewing().open(file) {
+        Ok(_) => Ok(false),
+        Err(error) if error.kind() == ErrorKind::WrongKey => Ok(true),
+        Err(error) => Err(hinted(error, file)),
+    }
+}
+
+/// Whether `file` is a rungdb file, even a damaged, encrypted or newer one, or one that a writer has
+/// locked.
 pub fn is_database(file: &Path) -> bool {
     let is_ours = |error: rungdb::Error| {
-        matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NewerFormat | ErrorKind::Busy)
+        use ErrorKind::{Busy, Corrupt, NewerFormat, WrongKey};
+        matches!(error.kind(), Corrupt | NewerFormat | Busy | WrongKey)
     };
     file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
         && reading().verify_up_to(0).open(file).err().is_none_or(is_ours)

@@ -1,7 +1,36 @@
-//! Keeping the password in a URL out of what is printed.
+//! Reading a password from a file, and keeping the one in a URL out of what is printed.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+use zeroize::Zeroizing;
+
+use crate::decode::decoded;
+
+const MAX_SECRET_BYTES: usize = 4096;
+
+/// The one line in the file at `path`, which is a secret that messages call `noun`.
+pub fn read_line(path: &Path, noun: &str) -> Result<Vec<u8>> {
+    let mut text = Zeroizing::new(Vec::with_capacity(2 * MAX_SECRET_BYTES));
+    File::open(path)
+        .and_then(|file| {
+            decoded(file, encoding_rs::UTF_8)
+                .take(MAX_SECRET_BYTES as u64 + 1)
+                .read_to_end(&mut text)
+        })
+        .map_err(|why| anyhow!("cannot read {}: {why}", path.display()))?;
+    let mut lines = text.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let secret = lines.next().unwrap_or_default();
+    ensure!(
+        lines.next().is_none() && text.len() <= MAX_SECRET_BYTES,
+        "{} must hold only the {noun}: one line, of at most {MAX_SECRET_BYTES} bytes",
+        path.display()
+    );
+    Ok(secret.to_vec())
+}
 
 /// Whether `argument` is a URL, or looks like one that has a password and lacks its scheme.
 pub fn is_url(argument: &str) -> bool {

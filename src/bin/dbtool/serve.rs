@@ -1,7 +1,5 @@
 //! `dbtool serve`.
 
-use std::fs::File;
-use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,17 +7,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use rungdb::server::{Server, ServerOptions};
 use rungdb::{ErrorKind, Indexing};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::arguments::Flags;
-use crate::decode::decoded;
-use crate::{open, show};
+use crate::{open, secrets, show};
 
 const PASSWORD_VARIABLE: &str = "RUNGDB_PASSWORD";
-const MAX_PASSWORD_BYTES: u64 = 4096;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -61,23 +57,7 @@ impl Serve {
         let Some(path) = &self.password_file else {
             return Ok(std::env::var_os(PASSWORD_VARIABLE).map(|it| it.into_encoded_bytes()));
         };
-        let mut text = Vec::new();
-        File::open(path)
-            .and_then(|file| {
-                decoded(file, encoding_rs::UTF_8)
-                    .take(MAX_PASSWORD_BYTES + 1)
-                    .read_to_end(&mut text)
-            })
-            .map_err(|why| anyhow!("cannot read {}: {why}", path.display()))?;
-        let mut lines =
-            text.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
-        let password = lines.next().unwrap_or_default();
-        ensure!(
-            lines.next().is_none() && text.len() as u64 <= MAX_PASSWORD_BYTES,
-            "{} must hold only the password: one line, of at most {MAX_PASSWORD_BYTES} bytes",
-            path.display()
-        );
-        Ok(Some(password.to_vec()))
+        secrets::read_line(path, "password").map(Some)
     }
 
     /// The server's options, and the path of its Unix socket if it has one.

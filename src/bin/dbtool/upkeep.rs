@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use rungdb::{Leaderboard, Report, Upkeep};
+use rungdb::{Key, Leaderboard, Report, Upkeep};
 use serde_json::json;
 
 use crate::arguments::Flags;
 use crate::show::progress;
-use crate::{open, show, suggest};
+use crate::{key, open, show, suggest};
 
 /// Verify all checksums and counts, and name the damaged keys
 #[derive(clap::Args)]
@@ -47,15 +47,17 @@ pub struct Repair {
     file: PathBuf,
 }
 
-fn upkeep() -> Upkeep<'static> {
-    Upkeep::new().on_progress(progress::of_steps())
+/// For a job on a file that has `key`, with a progress bar until it is dropped.
+pub fn with_progress(key: Option<Key>) -> Upkeep<'static> {
+    key.into_iter().fold(Upkeep::new().on_progress(progress::of_steps()), Upkeep::key)
 }
 
 fn file_size(file: &Path) -> io::Result<u64> {
     Ok(file.metadata()?.len())
 }
 
-fn print(flags: Flags, json: serde_json::Value, text: String) -> Result<()> {
+/// Prints a result as `json` or as `text`, whichever the flags ask for.
+pub fn print(flags: Flags, json: serde_json::Value, text: String) -> Result<()> {
     show::print(if flags.json { show::json(&json) } else { text })
 }
 
@@ -77,7 +79,8 @@ fn counts(report: &Report) -> (String, String) {
 
 impl Check {
     pub fn run(self, flags: Flags) -> Result<bool> {
-        let report = upkeep().check(&self.file).map_err(|error| open::hinted(error, &self.file))?;
+        let report = key::unlocking(&self.file, |key| with_progress(key).check(&self.file))?
+            .map_err(|error| open::hinted(error, &self.file))?;
         let summary = match counts(&report) {
             (keys, _) if report.problems.is_empty() => format!("ok: {keys}"),
             (keys, problems) => {
@@ -91,7 +94,10 @@ impl Check {
 impl Copy {
     pub fn backup(self, flags: Flags) -> Result<()> {
         let db = open::with(&open::reading(), &self.file)?;
-        upkeep().overwrite(self.overwrite).backup(&db, &self.out).map_err(suggest::flag)?;
+        with_progress(None)
+            .overwrite(self.overwrite)
+            .backup(&db, &self.out)
+            .map_err(suggest::flag)?;
         let bytes = file_size(&self.out)?;
         let out = show::text(self.out.as_os_str().as_encoded_bytes());
         print(flags, json!({ "bytes": bytes }), format!("wrote {out} ({})", HumanBytes(bytes)))
@@ -99,10 +105,9 @@ impl Copy {
 
     /// Returns whether the file had no damage, or at least one key was recovered.
     pub fn recover(self, flags: Flags) -> Result<bool> {
-        let report = upkeep()
-            .overwrite(self.overwrite)
-            .recover(&self.file, &self.out)
-            .map_err(suggest::flag)?;
+        let recover =
+            |key| with_progress(key).overwrite(self.overwrite).recover(&self.file, &self.out);
+        let report = key::unlocking(&self.file, recover)?.map_err(suggest::flag)?;
         let (keys, problems) = counts(&report);
         let out = self.out.display();
         print_report(flags, &report, &format!("wrote {out}: {keys} intact, {problems}"))

@@ -40,6 +40,8 @@ pub(super) struct Scratch {
     budgets: (usize, usize),
     /// The deadline that stands for all those that have passed.
     pub due: i64,
+    /// Whether the target is encrypted, so that no data may go to a file in the clear.
+    pub is_encrypted: bool,
     /// Whether a placeholder was ever made.
     has_placeholders: bool,
 }
@@ -57,13 +59,14 @@ pub(super) struct ScratchDb {
 }
 
 impl Scratch {
-    /// Takes the time and the memory budget from `target`.
+    /// Takes the time, the memory budget and the key from `target`.
     pub fn new(target: &Db) -> Result<Self> {
         let now = target.time()?;
         let config = target.engine().config();
         let folder = TempDir::with_prefix("rungdb-replay-")
             .map_err(|error| Error::io("make a temporary folder", error))?;
         let options = Db::options()
+            .key_of(target)
             .durability(Durability::Periodic)
             .flush_interval(Duration::from_secs(86_400))
             .indexing(Indexing::FirstUse)
@@ -74,6 +77,7 @@ impl Scratch {
             options,
             budgets: (config.memory_budget, config.budget_for_a_pass()),
             due: unix_millis(now).saturating_add(1),
+            is_encrypted: config.key.is_some(),
             has_placeholders: false,
         })
     }

@@ -18,7 +18,8 @@ use crate::interchange::resp::write_command;
 use crate::interchange::sink::{DatabasesSink, UnsupportedKey};
 use crate::types::Bytes;
 
-/// A transaction's commands go to a temporary file once they have this many bytes.
+/// A transaction's commands go to a temporary file once they have this many bytes, unless the
+/// target is encrypted.
 const MAX_QUEUED_BYTES: usize = 1 << 20;
 
 /// What DUMP gives for an empty string, without a checksum.
@@ -91,7 +92,8 @@ impl<'a, 'filter> Session<'a, 'filter> {
     pub fn receive(&mut self, words: Vec<Bytes>) -> Result<()> {
         match (&*words[0].to_ascii_uppercase(), self.queue.take()) {
             (b"MULTI", None) => {
-                self.queue = Some(BufWriter::new(SpooledTempFile::new(MAX_QUEUED_BYTES)));
+                let limit = if self.scratch.is_encrypted { usize::MAX } else { MAX_QUEUED_BYTES };
+                self.queue = Some(BufWriter::new(SpooledTempFile::new(limit)));
             }
             (b"MULTI", Some(_)) => return Err(Error::invalid("MULTI inside a transaction")),
             (b"EXEC" | b"DISCARD", None) => {

@@ -8,13 +8,14 @@ use super::follow::Follower;
 use super::read_pin::ReadPins;
 use super::role::Role;
 use super::sharing;
+use crate::encryption::Key;
 use crate::error::{Error, Result};
 use crate::format::header::FileStart;
 use crate::format::row::{Counters, Meta};
 use crate::storage::checkpoint::Checkpointer;
 use crate::storage::config::Config;
 use crate::storage::env::disk::{
-    Disk, LockMode, MemoryDisk, WRITER_LOCK, WatchedDisk, already_open_for_writing,
+    Disk, LockMode, MemoryDisk, WRITER_LOCK, WatchedDisk, already_open_for_writing, with_key,
 };
 use crate::storage::env::fork::Process;
 use crate::storage::file::{WritableFile, lock_failed, read_header};
@@ -54,12 +55,14 @@ impl Location {
 }
 
 fn open_disk(path: &Path, config: &Config) -> Result<Arc<dyn Disk>> {
+    config.key.as_ref().map_or(Ok(()), Key::check)?;
     let is_writer = !config.read_only;
     let disk = match is_writer && config.shared {
         true => config.locking.open_shared(path, config.create)?,
         false => config.locking.open(path, is_writer, config.create && is_writer)?,
     };
-    Ok(Arc::new(WatchedDisk::new(disk, &absolute(path)?, is_writer && !config.shared)))
+    let disk = Arc::new(WatchedDisk::new(disk, &absolute(path)?, is_writer && !config.shared));
+    Ok(with_key(disk, config.key.as_ref()))
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {
@@ -92,12 +95,16 @@ impl Engine {
             largest_ring: 8 << 20,
             ..config
         };
-        Self::open(Arc::new(MemoryDisk::default()), Path::new("in-memory database"), config)
+        // It is not encrypted. A key in `config` is for its backups.
+        let disk = Arc::new(MemoryDisk::default());
+        Self::start(Location::Disk(disk.clone()), disk, Path::new("in-memory database"), config)
     }
 
     /// Opens the database on `disk`. The caller must close the engine, as its threads keep it
     /// alive.
     pub fn open(disk: Arc<dyn Disk>, path: &Path, config: Config) -> Result<Arc<Self>> {
+        config.key.as_ref().map_or(Ok(()), Key::check)?;
+        let disk = with_key(disk, config.key.as_ref());
         Self::start(Location::Disk(disk.clone()), disk, path, config)
     }
 
@@ -168,7 +175,7 @@ pub(super) fn load(disk: Arc<dyn Disk>, config: &Config) -> Result<(DbState, Rol
 fn reader(disk: Arc<dyn Disk>, config: &Config) -> Result<(DbState, Role)> {
     let recovered = recovery::as_reader(&*disk, config)?;
     let follower = Follower::new(disk, recovered.header, recovered.commit_point());
-    Ok((recovered.state, Role::Reader(follower)))
+    Ok((recovered.state, Role::Reader(Box::new(follower))))
 }
 
 fn writer(disk: Arc<dyn Disk>, config: &Config) -> Result<(DbState, Role)> {

@@ -18,7 +18,7 @@ pub(super) enum Role {
     /// One of any number of writers.
     SharedWriter(Box<SharedWriter>),
     /// A read-only handle, beside a writer or not.
-    Reader(Follower),
+    Reader(Box<Follower>),
     /// The engine has no file: it is closed or suspended, or it is a snapshot of another.
     Detached,
 }

@@ -59,7 +59,8 @@ impl Engine {
                 let header = file.header();
                 let ring = header.ring.map(|ring| file.disk.copy(ring.offset, ring.size as usize));
                 drop(buffer);
-                recovery::replay(store, &header, ring.transpose().map_err(read_failed)?, config)
+                let ring = ring.transpose().map_err(read_failed)?;
+                recovery::replay(store, &header, ring, file.disk.cipher(), config)
             }
             role => recovery::as_reader(&*role.disk()?, config),
         };

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 use super::env::panics;
 use super::file::WritableFile;
+use crate::encryption::SEAL_LEN;
 use crate::error::Result;
 use crate::format::header::{Features, Header, Ring};
 use crate::format::record::{self, END_MARKER_LEN, Stamp};
@@ -137,7 +138,8 @@ impl Wal {
     /// The free space that appending a record needs, given its length including its header.
     #[inline]
     pub fn space_for(&self, len: usize) -> u64 {
-        record::padded(len + if self.is_shared { END_MARKER_LEN } else { 0 })
+        let seal_len = self.file.disk.cipher().map_or(0, |_| SEAL_LEN);
+        record::padded(len + seal_len + if self.is_shared { END_MARKER_LEN } else { 0 })
     }
 
     /// Writes `record` to the file without syncing, so that it survives the death of this process.
@@ -145,7 +147,13 @@ impl Wal {
     pub fn append(&self, record: &mut Vec<u8>) -> Result<()> {
         let position = self.head();
         let stamp = Stamp { position, epoch: self.epoch, synced: self.synced.load(Acquire) };
-        record::seal(record, self.salt, stamp);
+        let record = match self.file.disk.cipher() {
+            Some(cipher) => &mut record::seal_encrypted(record, self.salt, stamp, cipher)?,
+            None => {
+                record::seal(record, self.salt, stamp);
+                record
+            }
+        };
         let end = position + record.len() as u64;
         if self.is_shared {
             record.extend_from_slice(&self.end_marker_at(end));

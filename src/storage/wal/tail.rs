@@ -23,7 +23,7 @@ const MAX_HEADER_CHANGES: usize = 16;
 pub(crate) struct WalTail {
     /// The file's header when the end was found.
     pub header: Header,
-    /// Valid records, to be split by [`record::take`].
+    /// Valid records in the clear, to be split by [`record::take`].
     pub records: Vec<u8>,
     start: u64,
     /// What was found after the records.
@@ -102,6 +102,9 @@ impl WalTail {
         let mut records = Records::in_excerpt(&bytes, self.header.salt, end, self.header.epoch);
         records.by_ref().for_each(drop);
         let valid = (records.position() - end) as usize;
+        if disk.cipher().is_some_and(|it| !record::decrypt_all(&mut bytes[..valid], end, it)) {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
         self.records.extend(bytes.drain(..valid));
         Ok(bytes)
     }

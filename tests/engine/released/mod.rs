@@ -2,13 +2,15 @@
 //! and what is expected of them never changes.
 
 mod contents;
+#[cfg(feature = "encryption")]
+mod encrypted;
 pub mod writing;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rungdb::{Db, Indexing, Leaderboard};
+use rungdb::{Db, Indexing, Leaderboard, Options};
 
 use crate::{Clock, HOUR, scratch};
 
@@ -25,10 +27,23 @@ fn released(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").join(name)
 }
 
+/// With `RUNGDB_RECORD=1`, keeps `bytes` as a released file, unless there is one of that name.
+fn record(name: &str, bytes: &[u8]) {
+    if std::env::var_os("RUNGDB_RECORD").is_some() && !released(name).exists() {
+        fs::write(released(name), bytes).unwrap();
+    }
+}
+
 /// Reads a file with `bytes`, and then goes on in it.
 pub fn is_whole(bytes: &[u8], has_log: bool) {
+    is_whole_with(|options| options, bytes, has_log);
+}
+
+/// [`is_whole`], for a file that needs the options which `adjust` adds.
+fn is_whole_with(adjust: fn(Options) -> Options, bytes: &[u8], has_log: bool) {
     let (_folder, path) = scratch();
     let clock = Clock::at(WRITTEN);
+    let options = adjust(clock.options());
     fs::write(&path, bytes).unwrap();
     clock.advance(Duration::from_secs(10));
     let assert_whole = |db: &Db| {
@@ -36,7 +51,7 @@ pub fn is_whole(bytes: &[u8], has_log: bool) {
         assert_eq!(db.check().unwrap().problems, []);
     };
 
-    let db = clock.options().read_only(true).indexing(Indexing::FirstUse).open(&path).unwrap();
+    let db = options.clone().read_only(true).indexing(Indexing::FirstUse).open(&path).unwrap();
     assert_eq!(db.info().unwrap().log_used_bytes > 20_000, has_log);
     assert_whole(&db);
     db.close().unwrap();
@@ -44,12 +59,12 @@ pub fn is_whole(bytes: &[u8], has_log: bool) {
 
     // The second time it is as this version has closed it.
     for _ in 0..2 {
-        let db = clock.options().open(&path).unwrap();
+        let db = options.open(&path).unwrap();
         assert_whole(&db);
         db.close().unwrap();
     }
 
-    let db = clock.options().open(&path).unwrap();
+    let db = options.open(&path).unwrap();
     for prefix in PREFIXES {
         contents::assert_replies(&db, prefix, contents::LATER_WRITES);
         let board = Leaderboard::find(&db, prefix).unwrap().unwrap();
@@ -80,10 +95,7 @@ fn the_same_files_are_whole_when_written_now() {
     let (version, closed, crashed) = writing::files();
     for (name, bytes, has_log) in [("closed", closed, false), ("crashed", crashed, true)] {
         is_whole(&bytes, has_log);
-        let path = released(&format!("{version}-{name}.db"));
-        if std::env::var_os("RUNGDB_RECORD").is_some() && !path.exists() {
-            fs::write(&path, bytes).unwrap();
-        }
+        record(&format!("{version}-{name}.db"), &bytes);
     }
     assert!(
         TESTED_VERSIONS.contains(&version),

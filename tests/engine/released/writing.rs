@@ -3,7 +3,7 @@
 use std::fs;
 
 use rungdb::leaderboard::{Keep, Period, SubmitOptions, Ties, WeekStart};
-use rungdb::{Db, Leaderboard};
+use rungdb::{Db, Leaderboard, Options};
 
 use super::contents::assert_replies;
 use super::{PREFIXES, WRITTEN};
@@ -119,8 +119,13 @@ fn edit(db: &Db, prefix: &str) {
 
 /// The version of the format, a closed file, and a copy of it from while it was open.
 pub fn files() -> (u32, Vec<u8>, Vec<u8>) {
+    files_with(|options| options)
+}
+
+/// [`files`], with the options that `adjust` adds.
+pub fn files_with(adjust: fn(Options) -> Options) -> (u32, Vec<u8>, Vec<u8>) {
     let (_folder, path) = scratch();
-    let options = Clock::at(WRITTEN).options();
+    let options = adjust(Clock::at(WRITTEN).options());
     let db = options.open(&path).unwrap();
     make(&db, PREFIXES[0]);
     db.compact().and_then(|()| db.close()).unwrap();

@@ -34,6 +34,7 @@ impl InfoArgs {
             });
             return show::print(show::json(&json!({
                 "format_version": info.format_version,
+                "is_encrypted": info.is_encrypted,
                 "file_bytes": info.file_bytes,
                 "store_bytes": info.store_bytes,
                 "log_bytes": info.log_bytes,
@@ -62,7 +63,8 @@ impl InfoArgs {
             (false, 0) => "closed",
             (false, _) => "no writer, and not closed; its log is read too",
         };
-        line("format", format!("rungdb, version {}", info.format_version))?;
+        let encrypted = if info.is_encrypted { ", encrypted" } else { "" };
+        line("format", format!("rungdb, version {}{encrypted}", info.format_version))?;
         line("state", state.into())?;
         line("size", format!("{file}, of which the store is {store}"))?;
         let wal = if info.log_bytes == 0 { "none".into() } else { format!("{used} used of {wal}") };

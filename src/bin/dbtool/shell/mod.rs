@@ -72,7 +72,10 @@ impl Shell {
                     line
                 }
             };
-            _ = editor.append_history(&history);
+            // The commands would show an encrypted file's data.
+            if crate::key::of(&self.file).is_none() {
+                _ = editor.append_history(&history);
+            }
             for line in pasted
                 .lines()
                 .map(str::trim)

@@ -3,6 +3,7 @@
 mod file;
 mod file_lock;
 mod fingerprint;
+mod keyed;
 mod locks;
 mod memory;
 mod replacement;
@@ -13,10 +14,12 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::encryption::Cipher;
 use crate::error::{Error, ErrorKind, Result};
 use crate::file_system::is_unsupported;
 use file::FileDisk;
 use file_lock::is_without_lock_service;
+pub(crate) use keyed::with_key;
 #[cfg(windows)]
 pub(crate) use locks::LISTENER_LOCK;
 pub(crate) use locks::{JOINED_LOCK, LockRange, TICKETS, TURN_LOCK, WRITER_LOCK};
@@ -161,6 +164,11 @@ pub(crate) trait Disk: Send + Sync {
 
     /// Opens the same file again for reading, with locks of its own.
     fn reopen(&self) -> io::Result<Arc<dyn Disk>>;
+
+    /// The cipher, if the file was opened [with a key](with_key).
+    fn cipher(&self) -> Option<&Cipher> {
+        None
+    }
 
     /// The operating system's file, if there is one.
     fn descriptor(&self) -> Option<&std::fs::File> {

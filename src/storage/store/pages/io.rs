@@ -1,12 +1,13 @@
 //! All I/O on the store's pages: by redb, the page lookup, the salvage reader and pinning.
 //!
-//! This is the one place that knows where a page of the store lies in the database file, and in
-//! what form. Its callers use redb's own offsets, from the start of the store.
+//! Only this and `encrypted` know where a page of the store lies in the database file, and in what
+//! form. Its callers use redb's own offsets, from the start of the store.
 
 use std::io;
 use std::ops::Bound::{Excluded, Included};
 use std::sync::Arc;
 
+use super::encrypted::{self, EncryptedWriter};
 use crate::format::header::STORE_START;
 use crate::storage::env::disk::{Disk, LockRange};
 use crate::storage::wal::Wal;
@@ -32,17 +33,33 @@ impl PageReader {
 
     /// Fills `out` from `offset` in the store, or fails.
     pub fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
-        self.disk.read(STORE_START + offset, out)
+        self.read_by(|at, out| self.disk.read(at, out), offset, out)
     }
 
     /// Like [`Self::read`], for a page that the caller will verify against its parent's checksum.
     pub fn read_checksummed(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
-        self.disk.read_checksummed(STORE_START + offset, out)
+        self.read_by(|at, out| self.disk.read_checksummed(at, out), offset, out)
+    }
+
+    fn read_by(
+        &self,
+        read_file: impl Fn(u64, &mut [u8]) -> io::Result<()>,
+        offset: u64,
+        out: &mut [u8],
+    ) -> io::Result<()> {
+        match self.disk.cipher() {
+            Some(cipher) => encrypted::read(cipher, &read_file, offset, out),
+            None => read_file(STORE_START + offset, out),
+        }
     }
 
     /// How many bytes the file has from the start of the store on. That includes the WAL.
     pub fn readable_len(&self) -> io::Result<u64> {
-        Ok(self.disk.len()?.saturating_sub(STORE_START))
+        let len = self.disk.len()?;
+        Ok(match self.disk.cipher() {
+            Some(_) => encrypted::capacity(len),
+            None => len.saturating_sub(STORE_START),
+        })
     }
 
     /// See [`Disk::may_have_unaware_writer`].
@@ -67,15 +84,21 @@ impl PageReader {
 pub(crate) struct PageWriter {
     /// It owns the file, and moves out of the way when the store grows.
     wal: Arc<Wal>,
+    encrypted: EncryptedWriter,
 }
 
 impl PageWriter {
     pub fn new(wal: Arc<Wal>) -> Self {
-        Self { wal }
+        Self { wal, encrypted: EncryptedWriter::default() }
     }
 
     pub fn write(&self, offset: u64, data: &[u8]) -> bool {
-        self.wal.file.write(STORE_START + offset, data).is_ok()
+        let file = &self.wal.file;
+        let written = match file.disk.cipher() {
+            Some(cipher) => self.encrypted.write(file, cipher, offset, data),
+            None => file.write(STORE_START + offset, data),
+        };
+        written.map_err(|error| file.fail(error)).is_ok()
     }
 
     /// Whether the file is shared, and this handle will never have another turn.
@@ -88,6 +111,6 @@ impl PageWriter {
     }
 
     pub fn sync(&self) -> bool {
-        self.wal.file.sync().is_ok()
+        self.encrypted.noting_sync(|| self.wal.file.sync()).is_ok()
     }
 }

@@ -15,6 +15,7 @@ use redb::{BackendError, StorageBackend};
 
 use crate::format::header::PAGE;
 use crate::storage::env::disk::{Disk, LockMode, LockRange};
+use crate::storage::store::pages::format::HEADER_LEN;
 use crate::storage::store::pages::io::{PageReader, PageWriter, SIGNAL_LOCKS, TRANSACTION_LOCKS};
 use crate::storage::store::pages::verify::PageVerifier;
 use crate::storage::store::pin::SnapshotPin;
@@ -165,11 +166,13 @@ impl StorageBackend for RedbBackend {
         let mut overlay = self.overlay.write();
         for page in pages(offset, data.len()) {
             let mut bytes = vec![0; PAGE as usize];
+            let [in_page, in_data] = overlap(page, offset, data.len());
             match overlay.pages.get(&page) {
                 Some(kept) => bytes.copy_from_slice(kept),
+                // Nothing of it is needed. If it has never been written, it would not decrypt.
+                None if in_page == (0..if page == 0 { HEADER_LEN } else { bytes.len() }) => {}
                 None => self.read_disk(overlay.disk_len, page * PAGE, &mut bytes)?,
             }
-            let [in_page, in_data] = overlap(page, offset, data.len());
             bytes[in_page].copy_from_slice(&data[in_data]);
             overlay.pages.insert(page, bytes);
         }
