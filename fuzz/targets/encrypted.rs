@@ -34,8 +34,10 @@ fn file_of(bytes: &[u8]) -> tempfile::NamedTempFile {
 
 static SPECIMENS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| specimens(&keyed()));
 
-static CLOSED_CONTENTS: LazyLock<Contents> =
-    LazyLock::new(|| contents(&keyed().open(&file_of(&SPECIMENS[0])).unwrap()).unwrap());
+static CLOSED_CONTENTS: LazyLock<Contents> = LazyLock::new(|| {
+    let file = file_of(&SPECIMENS[0]);
+    contents(&keyed().open(&file).unwrap()).unwrap()
+});
 
 libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<Move>, Damage)| {
     let (is_closed, is_verified, moves, damage) = input;
