@@ -73,7 +73,7 @@ impl AsyncDb {
         &self,
         body: impl FnOnce(&Tx<'_>) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
-        self.0.queue_transaction(body).await
+        self.0.await_transaction(body).await
     }
 
     /// Closes the database for all clones, as [`Db::close`] does. That ends its streams and pops.

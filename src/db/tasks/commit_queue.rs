@@ -88,7 +88,7 @@ where
 
 impl Db {
     /// Runs a transaction in its turn. It is skipped if the future is dropped before it begins.
-    pub(crate) async fn queue_transaction<T: Send + 'static, E: From<Error> + Send + 'static>(
+    pub(crate) async fn await_transaction<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         body: impl FnOnce(&Tx<'_>) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
