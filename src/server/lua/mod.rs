@@ -10,6 +10,7 @@ mod pattern;
 mod sandbox;
 mod script;
 mod strings;
+mod structs;
 mod values;
 
 pub(super) use sandbox::{Sandbox, sha1hex};

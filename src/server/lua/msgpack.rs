@@ -5,6 +5,7 @@ use std::io;
 use mlua::{Lua, LuaString, MultiValue, Nil, Result, Table, Value};
 use rmp::{Marker, decode, encode};
 
+use super::values::MAX_RESULTS;
 use super::{budget, errors, json};
 
 /// Tables any deeper are packed as nil, as in Redis.
@@ -23,8 +24,7 @@ pub(super) fn library(lua: &Lua) -> Result<Table> {
         let mut remaining = &*bytes;
         let mut values = MultiValue::new();
         while !remaining.is_empty() {
-            // Lua's stack has no room for more results.
-            if values.len() == 7000 {
+            if values.len() == MAX_RESULTS {
                 return Err(errors::located(lua, "too many results to unpack"));
             }
             values.push_back(unpack(lua, &mut remaining, 0)?);

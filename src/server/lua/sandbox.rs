@@ -3,7 +3,7 @@
 use mlua::{Function, IntoLuaMulti, Lua, LuaString, MultiValue, Nil, StdLib, Table, Value};
 
 use super::compiler::compile;
-use super::{bit, budget, errors, json, msgpack, strings, values};
+use super::{bit, budget, errors, json, msgpack, strings, structs, values};
 use crate::command::REDIS_VERSION;
 use crate::error::{Error, Result};
 use crate::server::limits::SCRIPT_MEMORY;
@@ -60,11 +60,17 @@ impl Sandbox {
     }
 
     fn build() -> mlua::Result<Self> {
-        let lua = Lua::new_with(StdLib::TABLE | StdLib::STRING | StdLib::MATH, Default::default())?;
+        let libraries = StdLib::TABLE | StdLib::STRING | StdLib::MATH | StdLib::OS;
+        let lua = Lua::new_with(libraries, Default::default())?;
         lua.set_memory_limit(SCRIPT_MEMORY)?;
         lua.set_named_registry_value("unprotected errors", UNPROTECTED_ERRORS)?;
 
         let builtins = lua.globals();
+        // The rest of `os` reaches files and processes, so no table keeps it.
+        let os: Table = builtins.get("os")?;
+        let clock: Function = os.get("clock")?;
+        os.clear()?;
+        os.set("clock", clock)?;
         let globals = lua.create_table()?;
         let redis = redis(&lua)?;
         KEPT_GLOBALS
@@ -97,11 +103,12 @@ impl Sandbox {
             proxy.set_metatable(Some(metatable))?;
             mlua::Result::Ok(proxy)
         };
-        for name in ["coroutine", "math", "string", "table"] {
+        for name in ["coroutine", "math", "os", "string", "table"] {
             globals.set(name, seal(builtins.get(name)?)?)?;
         }
         globals.set("cjson", seal(json::library(&lua)?)?)?;
         globals.set("cmsgpack", seal(msgpack::library(&lua)?)?)?;
+        globals.set("struct", seal(structs::library(&lua)?)?)?;
         globals.set("bit", seal(bit::library(&lua)?)?)?;
         globals.set("redis", seal(redis.clone())?)?;
         let environment = seal(globals.clone())?;
@@ -143,6 +150,19 @@ fn loadstring(lua: &Lua, environment: Table) -> mlua::Result<Function> {
     })
 }
 
+/// Only checks its argument: there are no replicas, and every write is committed to the file.
+fn set_repl(lua: &Lua, arguments: MultiValue) -> mlua::Result<()> {
+    let [flags] = &arguments.into_vec()[..] else {
+        return Err(errors::raise("ERR redis.set_repl() requires one argument."));
+    };
+    match lua.coerce_number(flags.clone())?.unwrap_or_default() as i64 {
+        0..=3 => Ok(()),
+        _ => Err(errors::raise(
+            "ERR Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.",
+        )),
+    }
+}
+
 /// Builds the parts of the `redis` table that are the same for every run.
 fn redis(lua: &Lua) -> mlua::Result<Table> {
     let redis = lua.create_table_from(
@@ -155,6 +175,10 @@ fn redis(lua: &Lua) -> mlua::Result<Table> {
     // The server has no log file, and it always records a script's effects and not the script.
     redis.set("log", lua.create_function(|_, ()| Ok(()))?)?;
     redis.set("replicate_commands", lua.create_function(|_, ()| Ok(true))?)?;
+    for (name, flags) in [("NONE", 0), ("AOF", 1), ("REPLICA", 2), ("SLAVE", 2), ("ALL", 3)] {
+        redis.set(format!("REPL_{name}"), flags)?;
+    }
+    redis.set("set_repl", lua.create_function(set_repl)?)?;
     let digest = |lua: &Lua, arguments: MultiValue| match arguments.into_vec().as_mut_slice() {
         [value] => {
             budget::check(lua)?;

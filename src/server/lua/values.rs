@@ -8,6 +8,9 @@ use crate::command::Answer;
 use crate::server::reply::Protocol;
 use crate::types::Bytes;
 
+/// The most values that a library function unpacks. Lua's stack has room for few more.
+pub(super) const MAX_RESULTS: usize = 7000;
+
 /// A table with one field, such as `{ok = "OK"}`, which is how scripts see most kinds of reply.
 pub(super) fn tagged(lua: &Lua, tag: &str, value: impl IntoLua) -> Result<Value> {
     lua.create_table_from([(tag, value)]).map(Value::Table)

@@ -13,7 +13,7 @@ fn a_script_reaches_nothing_outside() {
     let ours = Ours::new();
     let mut client = ours.connect();
     for name in
-        "io os package require debug dofile loadfile load print newproxy getfenv setfenv".split(' ')
+        "io package require debug dofile loadfile load print newproxy getfenv setfenv".split(' ')
     {
         assert!(
             eval(&mut client, &format!("return {name}")).contains("nonexistent global"),
@@ -24,6 +24,10 @@ fn a_script_reaches_nothing_outside() {
         eval(&mut client, "return {string.dump == nil, ('').dump == nil}"),
         "1) (integer) 1 2) (integer) 1"
     );
+    for name in "date difftime execute exit getenv remove rename setlocale time tmpname".split(' ')
+    {
+        assert_eq!(eval(&mut client, &format!("return type(os.{name})")), r#""nil""#);
+    }
     assert!(eval(&mut client, "\x1bLuaQ").contains("binary chunk"));
     assert!(eval(&mut client, r"return select(2, loadstring('\27LuaQ'))").contains("binary chunk"));
     assert!(eval(&mut client, "return loadstring('return io')()").contains("nonexistent global"));
@@ -61,6 +65,7 @@ fn a_script_that_passes_a_limit_is_stopped_and_undone() {
         "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
         "coroutine.wrap(function() while true do end end)()",
         "local s, t = ('a'):rep(1e6), {} for i = 1, 1e5 do t[i] = s end table.sort(t)",
+        "struct.size((' '):rep(2^26))",
         "while true do redis.pcall('incr', 'n') end",
         "return ('a'):rep(1e4):find('.-.-.-.-.-b')",
         "return ('a'):rep(1e4):gsub('a*a*a*a*a*b', '')",
@@ -72,6 +77,7 @@ fn a_script_that_passes_a_limit_is_stopped_and_undone() {
         "local s, p = ('a'):rep(9e5), ('.'):rep(9e5) local function f() s:gsub(p, f) end f()",
         "return cjson.decode('[' .. ('{\"\":0},'):rep(3e6) .. '0]')",
         "local s = ('a'):rep(2^25) local function f(c) return c == 'a' and s or ('ab'):gsub('.', f) end f()",
+        "local s = ('a'):rep(2^26) pcall(struct.pack, 'sssss', s, s, s, s, s)",
         "local s = ('a'):rep(2^25) while true do s = s .. s end",
         "local t = {('a'):rep(2^24)} for i = 1, 60 do t = {t, t} end return t",
         "local s = ('a'):rep(2^20) return s:gsub('.+', ('%0'):rep(300))",
@@ -84,6 +90,7 @@ fn a_script_that_passes_a_limit_is_stopped_and_undone() {
         ("local t = {} t[1] = t return cjson.encode(t)", "nested over 128"),
         ("table.insert({}, -2e9, 1)", "out of bounds"),
         ("return cmsgpack.unpack(('\\145'):rep(1e5))", "nested over 128"),
+        ("struct.unpack(('c'):rep(1e5), ('a'):rep(1e5))", "too many results"),
         ("return cjson.decode(('['):rep(1e5))", "recursion limit"),
         ("local function f() return 1 + f() end return f()", "stack overflow"),
         ("local function f() return ('a'):gsub('a', f) end return f()", "stack overflow"),
