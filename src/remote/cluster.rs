@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
-use redis::ConnectionInfo;
 
 use super::node::RedisNode;
 use super::slot::{SLOTS, slot};
@@ -48,8 +47,8 @@ struct PendingRequest {
 }
 
 impl Cluster {
-    pub fn connect(info: ConnectionInfo, options: RedisOptions) -> Result<Self> {
-        let seed = Arc::new(RedisNode::new(info, options.timeout));
+    pub fn connect(seed: RedisNode, options: RedisOptions) -> Result<Self> {
+        let seed = Arc::new(seed);
         // Unlike `CLUSTER` and `INFO`, `HELLO` cannot be denied to a user.
         let [mode] = seed.run_one(RedisRequest::keyless(&[&"HELLO", &"2"]))?.fields(["mode"])?;
         let mode = mode.optional(RedisReply::bytes)?.unwrap_or_default();

@@ -1,16 +1,18 @@
 //! A client of Redis or Valkey, single or clustered, for leaderboards and transfers.
 //!
-//! The `redis` crate connects and speaks the protocol. Cluster routing is done here, because that
+//! The `redis` crate parses URLs and speaks the protocol. Cluster routing is done here, because that
 //! crate's cluster client resends a command after a broken connection, which would count a
 //! submission twice. This client resends a command only if the server has replied that it did not
 //! run.
 
 mod cluster;
+mod connection;
 mod node;
 mod options;
 mod reply;
 mod request;
 mod slot;
+mod tls;
 mod topology;
 
 use std::collections::BTreeSet;

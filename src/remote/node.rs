@@ -1,10 +1,13 @@
 //! One server, with a pool of idle connections to it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use redis::{Client, Connection, ConnectionAddr, ConnectionInfo, ConnectionLike, RedisError};
+use redis::{ConnectionAddr, ConnectionInfo, RedisError};
+use rustls::ClientConfig;
 
+use super::connection::Connection;
 use super::{RedisReply, RedisRequest};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -15,14 +18,15 @@ pub(super) struct RedisNode {
     /// The node's address, which also names it in errors.
     pub name: String,
     info: ConnectionInfo,
+    tls: Option<Arc<ClientConfig>>,
     timeout: Duration,
     /// The connections that are not in use, each with the time of its last use.
     idle: Mutex<Vec<(Connection, Instant)>>,
 }
 
 impl RedisNode {
-    pub fn new(info: ConnectionInfo, timeout: Duration) -> Self {
-        Self { name: info.addr().to_string(), info, timeout, idle: Mutex::default() }
+    pub fn new(info: ConnectionInfo, tls: Option<Arc<ClientConfig>>, timeout: Duration) -> Self {
+        Self { name: info.addr().to_string(), info, tls, timeout, idle: Mutex::default() }
     }
 
     /// Another node of the same cluster, with the same settings. An empty `host`, from a node that
@@ -38,7 +42,7 @@ impl RedisNode {
             }
             _ => address = ConnectionAddr::Tcp(host.into(), port),
         }
-        Self::new(self.info.clone().set_addr(address), self.timeout)
+        Self::new(self.info.clone().set_addr(address), self.tls.clone(), self.timeout)
     }
 
     pub fn has_host(&self, host: &str) -> bool {
@@ -64,52 +68,59 @@ impl RedisNode {
     /// broken pipe here would be mistaken for one on the caller's own output.
     fn connection_error(&self, what: &str, error: RedisError) -> Error {
         self.disconnect();
-        let (kind, cause) = match error.kind() {
-            // The server's own words could repeat the password.
-            redis::ErrorKind::AuthenticationFailed => {
-                (ErrorKind::Refused, "the server does not accept the user and password".into())
-            }
-            _ if error.code().is_some() => (ErrorKind::Refused, format!("{what}: {error}")),
-            _ if error.is_timeout() => {
-                (ErrorKind::Io, format!("{what}: no answer in {:?}", self.timeout))
-            }
-            _ => (ErrorKind::Io, format!("{what}: {error}")),
+        let cause = match error.is_timeout() {
+            true => format!("{what}: no answer in {:?}", self.timeout),
+            false => format!("{what}: {error}"),
         };
-        Error::new(kind, cause).within(self.name.clone())
+        Error::new(ErrorKind::Io, cause).within(self.name.clone())
+    }
+
+    /// Opens a connection, authenticates, and selects the database.
+    fn connect(&self) -> Result<Connection> {
+        let failed = |error| self.connection_error("cannot connect", error);
+        let mut connection = Connection::open(self.info.addr(), self.tls.as_ref(), self.timeout)
+            .map_err(|error| failed(error.into()))?;
+        let named = |error: Error| error.within(self.name.clone());
+        let mut ask = |request| {
+            let reply = connection.pipeline(&[&request]).map_err(failed)?.remove(0);
+            if reply.is_rejection() { reply.ok().map_err(named) } else { Ok(reply) }
+        };
+        let settings = self.info.redis_settings();
+        if let Some(password) = settings.password() {
+            let words = ["AUTH"].into_iter().chain(settings.username()).chain([password]);
+            // The server's own words could repeat the password.
+            if ask(RedisRequest::default().and(words))?.as_error().is_some() {
+                let cause = "the server does not accept the user and password";
+                return Err(named(Error::new(ErrorKind::Refused, cause)));
+            }
+        } else {
+            // Any reply shows that the server is there, and that a TLS handshake has succeeded.
+            ask(RedisRequest::keyless(&[&"PING"]))?;
+        }
+        if self.database() != 0 {
+            let select = RedisRequest::keyless(&[&"SELECT", &self.database().to_string()]);
+            ask(select)?.ok().map_err(named)?;
+        }
+        Ok(connection)
     }
 
     fn connection(&self) -> Result<Connection> {
         let idle = self.idle.lock().pop();
         if let Some((mut connection, since)) = idle {
-            if since.elapsed() < MAX_IDLE_WITHOUT_CHECK || connection.check_connection() {
+            if since.elapsed() < MAX_IDLE_WITHOUT_CHECK
+                || connection.pipeline(&[&RedisRequest::keyless(&[&"PING"])]).is_ok()
+            {
                 return Ok(connection);
             }
             self.disconnect();
         }
-        let connect = || {
-            let connection =
-                Client::open(self.info.clone())?.get_connection_with_timeout(self.timeout)?;
-            connection.set_read_timeout(Some(self.timeout))?;
-            connection.set_write_timeout(Some(self.timeout))?;
-            Ok(connection)
-        };
-        connect().map_err(|error| self.connection_error("cannot connect", error))
+        self.connect()
     }
 
     /// Sends all of `requests`, which must not be empty, and then reads a reply for each.
     pub fn pipeline(&self, requests: &[&RedisRequest]) -> Result<Vec<RedisReply>> {
         let mut connection = self.connection()?;
-        let packed = Vec::from_iter(requests.iter().map(|request| &request.packed[..])).concat();
-        let results = connection.send_packed_command(&packed).and_then(|()| {
-            let results = requests.iter().map(|request| {
-                let replies =
-                    (0..request.replies).map(|_| connection.recv_response().map(RedisReply));
-                let mut replies = replies.collect::<Result<Vec<_>, _>>()?;
-                let refused = replies.iter().position(|reply| reply.as_error().is_some());
-                Ok(replies.swap_remove(refused.unwrap_or(request.replies - 1)))
-            });
-            results.collect()
-        });
+        let results = connection.pipeline(requests);
         let results =
             results.map_err(|error| self.connection_error("the connection broke", error))?;
         self.idle.lock().push((connection, Instant::now()));

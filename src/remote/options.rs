@@ -4,12 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use redis::io::tcp::TcpSettings;
-use redis::{
-    Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, ProtocolVersion,
-    TlsCertificates,
-};
+use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo};
+use rustls::ClientConfig;
 
+use super::node::RedisNode;
+use super::tls::Certificates;
 use super::{Cluster, Redis};
 use crate::error::{Error, Result};
 
@@ -18,7 +17,7 @@ use crate::error::{Error, Result};
 #[must_use]
 pub struct RedisOptions {
     password: Option<String>,
-    certificates: TlsCertificates,
+    certificates: Certificates,
     pub(super) timeout: Duration,
     pub(super) clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
 }
@@ -27,7 +26,7 @@ impl Default for RedisOptions {
     fn default() -> Self {
         Self {
             password: None,
-            certificates: TlsCertificates { client_tls: None, root_cert: None },
+            certificates: Certificates::default(),
             timeout: Duration::from_secs(30),
             clock: Arc::new(SystemTime::now),
         }
@@ -40,17 +39,16 @@ impl RedisOptions {
         Self { password: Some(password.into()), ..self }
     }
 
-    /// Sets the certificate authorities that TLS trusts, as PEM, in place of the system's.
+    /// Sets the certificate authorities that TLS trusts, as PEM, in place of the system's, which
+    /// are then not read.
     pub fn ca_certificates(mut self, pem: impl AsRef<[u8]>) -> Self {
-        self.certificates.root_cert = Some(pem.as_ref().into());
+        self.certificates.authorities = Some(pem.as_ref().into());
         self
     }
 
     /// Sets a client certificate and its private key, as PEM, for a server that requires one.
     pub fn client_certificate(mut self, pem: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
-        let client_cert = pem.as_ref().into();
-        let client_key = key.as_ref().into();
-        self.certificates.client_tls = Some(ClientTlsConfig { client_cert, client_key });
+        self.certificates.identity = Some((pem.as_ref().into(), key.as_ref().into()));
         self
     }
 
@@ -71,7 +69,10 @@ impl RedisOptions {
     /// `url` is `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]`, the same with `rediss://` for TLS, or
     /// `unix:///PATH`. TLS makes *ring* the process's rustls provider, unless it has one already.
     pub fn connect(&self, url: &str) -> Result<Redis> {
-        Ok(Redis(Arc::new(Cluster::connect(self.configure_tls(self.parse(url)?)?, self.clone())?)))
+        let info = self.parse(url)?;
+        let tls = self.configure_tls(info.addr())?;
+        let seed = RedisNode::new(info, tls, self.timeout);
+        Ok(Redis(Arc::new(Cluster::connect(seed, self.clone())?)))
     }
 
     fn parse(&self, url: &str) -> Result<ConnectionInfo> {
@@ -85,7 +86,7 @@ impl RedisOptions {
         if !is_socket && tail.is_some_and(|(_, tail)| tail.contains('@')) {
             return Err(Error::invalid(FORM));
         }
-        let mut settings = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP2);
+        let mut settings = info.redis_settings().clone();
         if let (None, Some(password)) = (settings.password(), &self.password) {
             settings = settings.set_password(password);
         }
@@ -94,30 +95,23 @@ impl RedisOptions {
                 "the URL has a user and no password, which follows a colon",
             ));
         }
-        let tcp = TcpSettings::default().set_nodelay(true);
-        Ok(info.set_redis_settings(settings).set_tcp_settings(tcp))
+        Ok(info.set_redis_settings(settings))
     }
 
-    fn configure_tls(&self, info: ConnectionInfo) -> Result<ConnectionInfo> {
-        let TlsCertificates { client_tls, root_cert } = &self.certificates;
-        match info.addr() {
+    fn configure_tls(&self, address: &ConnectionAddr) -> Result<Option<Arc<ClientConfig>>> {
+        let Certificates { authorities, identity } = &self.certificates;
+        match address {
             ConnectionAddr::TcpTls { insecure: true, .. } => {
                 Err(Error::invalid("certificates are always verified: #insecure is not supported"))
             }
             ConnectionAddr::TcpTls { .. } => {
-                // Without a default provider, rustls panics in a program that is built with two.
-                #[allow(deprecated, reason = "the post-quantum one is far slower to build")]
-                let provider = rustls::crypto::ring::default_provider();
-                // This fails if the process has a provider already, which is then used.
-                _ = provider.install_default();
-                let client = Client::build_with_tls(info, self.certificates.clone());
                 let unread = |why| Error::invalid(format!("cannot use the certificates: {why}"));
-                Ok(client.map_err(unread)?.get_connection_info().clone())
+                Ok(Some(self.certificates.client_config().map_err(unread)?.into()))
             }
-            _ if client_tls.is_some() || root_cert.is_some() => {
+            _ if authorities.is_some() || identity.is_some() => {
                 Err(Error::invalid("certificates are for TLS, whose URLs start with rediss://"))
             }
-            _ => Ok(info),
+            _ => Ok(None),
         }
     }
 }

@@ -39,6 +39,14 @@ impl RedisReply {
         })
     }
 
+    /// Whether this is the error that a server sends before it closes a new connection, because it
+    /// is full or in protected mode.
+    pub fn is_rejection(&self) -> bool {
+        self.as_error().is_some_and(|(code, text)| {
+            code == "DENIED" || text.starts_with("max number of clients")
+        })
+    }
+
     /// Turns an error reply into `Err`, and passes any other reply through.
     pub fn ok(self) -> Result<Self> {
         let Some((code, text)) = self.as_error() else { return Ok(self) };

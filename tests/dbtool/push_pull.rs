@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::Path;
 use std::time::Duration;
 
 use rungdb::interchange::Transfer;
@@ -397,6 +398,7 @@ fn passwords_and_certificates_are_checked() {
         (url.into(), "UnknownIssuer"),
         (all.replace("127.0.0.1", "localhost"), "not valid for name"),
         (format!("{url} --cacert {:?}", pem("ca")), "cannot connect"),
+        (format!("{url} --cacert {:?}", pem("key")), "authorities: the PEM has no certificate"),
         (url.replace("rediss", "redis"), "cannot connect"),
     ] {
         let message = here.fails(&format!("push a.db {arguments}"));
@@ -405,6 +407,19 @@ fn passwords_and_certificates_are_checked() {
     assert_eq!(server.keys(), [""; 0]);
     let mut command = here.command(&format!("push a.db {anonymous}"));
     assert!(command.env("REDISCLI_AUTH", password).output().unwrap().status.success());
+
+    // The system's store matters only without --cacert, and then any part of it is enough.
+    let with_store = |file: &Path, arguments: &str| {
+        let mut command = here.command(&format!("push a.db {arguments}"));
+        command.env("SSL_CERT_FILE", file).env("SSL_CERT_DIR", "missing").output().unwrap()
+    };
+    let trusting = all.replace(&format!("--cacert {:?}", pem("ca")), "");
+    for pushed in [with_store("missing".as_ref(), &all), with_store(&pem("ca"), &trusting)] {
+        assert!(pushed.status.success(), "{pushed:?}");
+    }
+    let failed = with_store("missing".as_ref(), &trusting);
+    assert!(String::from_utf8_lossy(&failed.stderr).contains("the system's store"), "{failed:?}");
+
     let said = here.run(&format!("pull b.db {all}"));
     assert!(said.1.starts_with("pulled 1 key") && !format!("{said:?}").contains(password));
 }
@@ -428,6 +443,25 @@ fn no_failure_shows_the_password_or_leaves_a_file() {
         let ran = here.run(&format!("pull {arguments}"));
         assert!(ran.0 == code && ran.2.contains(cause) && !ran.2.contains("s3cret"), "{ran:?}");
         assert_eq!(here.files(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_server_that_rejects_the_connection_is_quoted() {
+    let here = Folder::new();
+    for (login, reply) in [
+        ("", "DENIED Redis is running in protected mode"),
+        (":s3cret@", "ERR max number of clients reached"),
+    ] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("redis://{login}{}", listener.local_addr().unwrap());
+        let rejecting = std::thread::spawn(move || {
+            let mut socket = listener.accept().unwrap().0;
+            socket.write_all(format!("-{reply}\r\n").as_bytes()).map(|()| socket)
+        });
+        let message = here.fails(&format!("pull a.db {url}"));
+        assert!(message.contains(reply), "{message}");
+        rejecting.join().unwrap().unwrap();
     }
 }
 
