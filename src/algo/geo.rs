@@ -13,6 +13,8 @@ const BITS_PER_AXIS: u32 = 26;
 const MAX_LATITUDE: f64 = 85.051_128_78;
 /// The radius of Redis's sphere, in metres.
 const EARTH_RADIUS: f64 = 6_372_797.560_856;
+/// Half of the Mercator projection's width, in metres, by which Redis sizes a search's cells.
+const HALF_EQUATOR: f64 = 20_037_726.37;
 
 pub(crate) fn is_valid(point: GeoPoint) -> bool {
     point.longitude.abs() <= 180.0 && point.latitude.abs() <= MAX_LATITUDE
@@ -78,6 +80,52 @@ pub(crate) fn distance(from: GeoPoint, to: GeoPoint) -> f64 {
     2.0 * EARTH_RADIUS * haversine.sqrt().min(1.0).asin()
 }
 
+/// The cell that holds a search's centre and its eight neighbours, in a coarser grid. Redis reports
+/// unsorted matches cell by cell, and those of one cell by score.
+struct Block {
+    /// The grid has 2^`bits` columns and as many rows. Both wrap around.
+    bits: u32,
+    column: u64,
+    row: u64,
+}
+
+impl Block {
+    fn around(center: GeoPoint, bits: u32) -> Self {
+        let index = |degrees, limit| cell_index(degrees, limit) >> (BITS_PER_AXIS - bits);
+        let column = index(center.longitude, 180.0);
+        Self { bits, column, row: index(center.latitude, MAX_LATITUDE) }
+    }
+
+    /// The index of the column or row that is `by` away from `index`.
+    fn step(&self, index: u64, by: i64) -> u64 {
+        index.wrapping_add_signed(by) % (1 << self.bits)
+    }
+
+    /// Whether the neighbours of `index`, on an axis of `-limit..limit`, extend `reach` degrees to
+    /// each side of `middle`.
+    fn spans(&self, index: u64, limit: f64, middle: f64, reach: f64) -> bool {
+        let edge = |index: u64| index as f64 / f64::from(1 << self.bits) * (2.0 * limit) - limit;
+        edge(self.step(index, -1)) <= middle - reach
+            && middle + reach <= edge(self.step(index, 1) + 1)
+    }
+
+    /// The scores of the central cell, if that lies beyond the grid. Points at exactly 180° east or
+    /// at the highest latitude do, and as in Redis only a search from that edge finds them.
+    fn scores_beyond_grid(&self) -> Option<Range<f64>> {
+        let hash = interleave(self.column, self.row);
+        let score = |hash: u64| (hash << (2 * (BITS_PER_AXIS - self.bits))) as f64;
+        (hash >> (2 * self.bits) != 0).then(|| score(hash)..score(hash + 1))
+    }
+
+    /// The cells' geohashes, in the order of their matches: the centre, north, south, east, west,
+    /// and then the corners.
+    fn hashes(&self) -> [u64; 9] {
+        [(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)].map(
+            |(east, north)| interleave(self.step(self.column, east), self.step(self.row, north)),
+        )
+    }
+}
+
 /// The area of a search: a centre, and a shape around it that is measured in metres.
 pub(crate) struct Area(pub GeoPoint, pub GeoShape);
 
@@ -97,16 +145,44 @@ impl Area {
         }
     }
 
-    /// The ranges of scores to scan. They do not overlap, and together they cover the area. They
-    /// may also hold points outside it.
+    /// Half of the shape's width and half of its height.
+    fn half_extent(&self) -> (f64, f64) {
+        match self.1 {
+            GeoShape::Circle { radius } => (radius, radius),
+            GeoShape::Box { width, height } => (width / 2.0, height / 2.0),
+        }
+    }
+
+    /// The block of cells by which Redis orders the members of this area.
+    fn block(&self) -> Block {
+        let Self(center, shape) = *self;
+        let (half_width, half_height) = self.half_extent();
+        let reach = match shape {
+            GeoShape::Circle { radius } => radius,
+            GeoShape::Box { .. } => half_width.hypot(half_height),
+        };
+        // The finest grid whose cells are over twice as wide at the equator as the area reaches. It
+        // is coarser in high latitudes, where cells are narrower.
+        let narrowing = [66.0, 80.0].iter().filter(|&&at| center.latitude.abs() > at).count();
+        let bits = ((HALF_EQUATOR / reach).log2().ceil() - 1.0 - narrowing as f64)
+            .clamp(1.0, BITS_PER_AXIS.into()) as u32;
+        let block = Block::around(center, bits);
+
+        let north_south = (half_height / EARTH_RADIUS).to_degrees();
+        let poleward_edge = (center.latitude.abs() + north_south).to_radians();
+        let east_west = (half_width / EARTH_RADIUS / poleward_edge.cos()).to_degrees();
+        let is_wide_enough = block.spans(block.column, 180.0, center.longitude, east_west)
+            && block.spans(block.row, MAX_LATITUDE, center.latitude, north_south);
+        if is_wide_enough || bits == 1 { block } else { Block::around(center, bits - 1) }
+    }
+
+    /// The ranges of scores to scan, in the order in which Redis reports their members. They do
+    /// not overlap, and together they cover the area. They may also hold points outside it.
     pub fn cover(&self) -> Vec<Range<f64>> {
         // The bounding box is widened by this many degrees, to allow for rounding.
         const MARGIN: f64 = 1e-5;
-        let Self(center, shape) = *self;
-        let (half_width, half_height) = match shape {
-            GeoShape::Circle { radius } => (radius, radius),
-            GeoShape::Box { width, height } => (width / 2.0, height / 2.0),
-        };
+        let center = self.0;
+        let (half_width, half_height) = self.half_extent();
         let half_height = (half_height / EARTH_RADIUS).to_degrees() + MARGIN;
         let latitudes = [center.latitude - half_height, center.latitude + half_height]
             .map(|at| at.clamp(-MAX_LATITUDE, MAX_LATITUDE));
@@ -121,20 +197,28 @@ impl Area {
         let columns =
             [-half_width, half_width].map(|by| cell_index(center.longitude + by + 360.0, 180.0));
         let span = (rows[1] - rows[0]).max(columns[1] - columns[0]);
-        // Drop this many low bits of each index, so that a few large cells cover the box.
-        let coarseness = span.max(4).ilog2().min(BITS_PER_AXIS) - 2;
+        let block = self.block();
+        // Drop this many low bits of each index, so that a few large cells cover the box. None is
+        // larger than those of the block.
+        let block_coarseness = BITS_PER_AXIS - block.bits;
+        let coarseness = (span.max(4).ilog2().min(BITS_PER_AXIS) - 2).min(block_coarseness);
         let cells = |[first, last]: [u64; 2]| first >> coarseness..=last >> coarseness;
         let column_count = 1 << (BITS_PER_AXIS - coarseness);
         let mut hashes = Vec::from_iter(cells(rows).flat_map(|row| {
             cells(columns).map(move |column| interleave(column % column_count, row))
         }));
-        hashes.sort_unstable();
+        let visited = block.hashes();
+        hashes.sort_by_cached_key(|&hash| {
+            let enclosing = hash >> (2 * (block_coarseness - coarseness));
+            // Near a pole the area can reach beyond the block. Those cells come last.
+            (visited.iter().take_while(|&&cell| cell != enclosing).count(), hash)
+        });
         hashes.dedup();
         let score = |hash: u64| (hash << (2 * coarseness)) as f64;
-        hashes
+        let runs = hashes
             .chunk_by(|hash, next| hash + 1 == *next)
-            .map(|run| score(run[0])..score(run[run.len() - 1] + 1))
-            .collect()
+            .map(|run| score(run[0])..score(run[run.len() - 1] + 1));
+        block.scores_beyond_grid().into_iter().chain(runs).collect()
     }
 }
 

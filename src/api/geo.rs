@@ -7,7 +7,7 @@ use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::storage::View;
 use crate::types::{
-    Bytes, Center, GeoMatch, GeoPoint, GeoSearch, GeoShape, GeoUnit, ZAddMode, ZAdded,
+    Bytes, Center, GeoMatch, GeoOrder, GeoPoint, GeoSearch, GeoShape, GeoUnit, ZAddMode, ZAdded,
 };
 
 impl GeoPoint {
@@ -68,13 +68,11 @@ fn search_set(set: &SortedSet, shape: GeoShape, search: &GeoSearch) -> Result<Ve
         }
     }
     found.truncate(enough);
-    found.sort_by(|a, b| {
-        if search.reverse {
-            b.distance.total_cmp(&a.distance)
-        } else {
-            a.distance.total_cmp(&b.distance)
-        }
-    });
+    match search.order {
+        GeoOrder::Nearest => found.sort_by(|a, b| a.distance.total_cmp(&b.distance)),
+        GeoOrder::Farthest => found.sort_by(|a, b| b.distance.total_cmp(&a.distance)),
+        GeoOrder::Found => {}
+    }
     found.truncate(count);
     found.iter_mut().for_each(|found| found.distance /= search.unit.meters());
     Ok(found)

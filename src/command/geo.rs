@@ -6,7 +6,7 @@ use super::spec::Command;
 use super::{flags, keys};
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
-use crate::types::{Center, GeoMatch, GeoPoint, GeoSearch, GeoShape, GeoUnit, ZAddMode};
+use crate::types::{Center, GeoMatch, GeoOrder, GeoPoint, GeoSearch, GeoShape, GeoUnit, ZAddMode};
 
 const SEARCH: &str = "O(log n + members near the area)";
 const RADIUS: &str = "key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE key|STOREDIST key]";
@@ -120,7 +120,7 @@ struct GeoSearchArgs<'a> {
     shape: Option<(GeoShape, GeoUnit)>,
     /// Whether WITHDIST, WITHHASH and WITHCOORD were given, in that order.
     extras: [bool; 3],
-    reverse: bool,
+    order: Option<GeoOrder>,
     count: Option<u64>,
     any: bool,
     destination: Option<&'a [u8]>,
@@ -171,10 +171,13 @@ impl<'a> GeoSearchArgs<'a> {
         let center = parsed.center.take().ok_or_else(|| lacks("FROMMEMBER or FROMLONLAT"))?;
         let (shape, unit) = parsed.shape.ok_or_else(|| lacks("BYRADIUS and BYBOX"))?;
         require(parsed.count.is_some() || !parsed.any, "the ANY argument requires COUNT argument")?;
-        let reverse = parsed.reverse;
+        // A count without ANY asks for the nearest.
+        let is_top = parsed.count.is_some() && !parsed.any;
+        let order =
+            parsed.order.unwrap_or(if is_top { GeoOrder::Nearest } else { GeoOrder::Found });
         let count = parsed.count.unwrap_or(u64::MAX);
         let any = parsed.any;
-        Ok((parsed, GeoSearch { center, shape, unit, reverse, count, any }))
+        Ok((parsed, GeoSearch { center, shape, unit, order, count, any }))
     }
 
     /// Takes the member at the center, which must be in the source if that `exists`.
@@ -194,8 +197,10 @@ impl<'a> GeoSearchArgs<'a> {
         let is_box = self.shape.map(|(shape, _)| matches!(shape, GeoShape::Box { .. }));
         if let Some(extra) = args.choice(&[("withdist", 0), ("withhash", 1), ("withcoord", 2)]) {
             self.extras[extra] = true;
-        } else if let Some(reverse) = args.choice(&[("asc", false), ("desc", true)]) {
-            self.reverse = reverse;
+        } else if let Some(order) =
+            args.choice(&[("asc", GeoOrder::Nearest), ("desc", GeoOrder::Farthest)])
+        {
+            self.order = Some(order);
         } else if args.flag("any") {
             self.any = true;
         } else if args.option("count", 1) {

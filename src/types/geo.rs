@@ -53,7 +53,7 @@ pub struct GeoSearch {
     pub(crate) center: Center,
     pub(crate) shape: GeoShape,
     pub(crate) unit: GeoUnit,
-    pub(crate) reverse: bool,
+    pub(crate) order: GeoOrder,
     pub(crate) count: u64,
     pub(crate) any: bool,
 }
@@ -72,10 +72,28 @@ pub(crate) enum GeoShape {
     Box { width: f64, height: f64 },
 }
 
+/// Which of a search's matches come first.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum GeoOrder {
+    /// `ASC`.
+    Nearest,
+    /// `DESC`.
+    Farthest,
+    /// Those that the scan finds first. Only a command in text, without either option, has this order.
+    Found,
+}
+
 impl GeoSearch {
     fn new(center: Center) -> Self {
         let shape = GeoShape::Circle { radius: f64::INFINITY };
-        Self { center, shape, unit: GeoUnit::Meters, reverse: false, count: u64::MAX, any: false }
+        Self {
+            center,
+            shape,
+            unit: GeoUnit::Meters,
+            order: GeoOrder::Nearest,
+            count: u64::MAX,
+            any: false,
+        }
     }
 
     /// Searches around a point, nearest first: `FROMLONLAT`.
@@ -101,7 +119,7 @@ impl GeoSearch {
 
     /// Returns the farthest members first: `DESC`.
     pub fn rev(self) -> Self {
-        Self { reverse: true, ..self }
+        Self { order: GeoOrder::Farthest, ..self }
     }
 
     /// Returns only the first `count` matches: `COUNT`.

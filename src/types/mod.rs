@@ -18,7 +18,7 @@ mod time;
 pub use bitmap::{BitField, BitFieldOp, BitOp, BitRange, Overflow};
 pub use bytes::Bytes;
 pub use event::Event;
-pub(crate) use geo::{Center, GeoShape};
+pub(crate) use geo::{Center, GeoOrder, GeoShape};
 pub use geo::{GeoMatch, GeoPoint, GeoSearch, GeoUnit};
 pub use hash::{FieldDeadline, FieldExpired, HSetOptions};
 pub use keys::{KeyType, Page, Popped, Scan};

@@ -1,5 +1,7 @@
 //! Where a reply may differ from Redis's: the list in `docs/commands.md`, as code.
 
+use std::collections::{HashMap, HashSet};
+
 use rungdb::{Bytes, Db, Reply, SortOptions};
 
 use crate::{Outcome, Words, execute};
@@ -37,10 +39,61 @@ fn is_polar(words: &[Bytes], find: impl Fn(&Bytes) -> Option<f64>) -> bool {
     (0..words.len()).filter_map(latitude).any(|at: f64| at.abs() > limit)
 }
 
-/// Whether we found what Redis did, unless a count cut it off, and more.
+/// Whether we found what Redis did and more, or others within a count.
 fn has_more(words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool {
     let (ours, theirs) = (strings(&doubles(ours)), strings(&doubles(theirs)));
-    ours.len() > theirs.len() && (has(words, "COUNT") || theirs.iter().all(|it| ours.contains(it)))
+    match has(words, "COUNT") {
+        true => ours.len() >= theirs.len() && !ours.is_empty(),
+        false => ours.len() > theirs.len() && theirs.iter().all(|it| ours.contains(it)),
+    }
+}
+
+/// Whether a geo search is sorted and then cut off by its count, which may fall among members at one
+/// distance.
+fn is_top(words: &[Bytes]) -> bool {
+    has(words, "COUNT") && !has(words, "ANY")
+}
+
+/// Whether two replies to a geo search differ only in their choice among members at one distance.
+fn differ_in_ties(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool {
+    let everyone = [words, &crate::split("COUNT 1000000 WITHDIST")].concat();
+    let (Reply::Array(ours), Reply::Array(theirs), Ok(Reply::Array(all))) =
+        (doubles(ours), doubles(theirs), execute(db, &everyone).map(|all| doubles(&all)))
+    else {
+        return false;
+    };
+    let distances = HashMap::<_, _>::from_iter(
+        all.iter().map(strings).map(|found| (found[0].clone(), found[1].clone())),
+    );
+    let is_tied = |(a, b): (&Reply, &Reply)| {
+        let [a, b] = [a, b].map(|found| strings(found).remove(0));
+        a != b && distances.get(&a) == distances.get(&b)
+    };
+    ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|it| it.0 == it.1 || is_tied(it))
+}
+
+/// Watches for a bug of Redis. A trim with ACKED can remove a stream's last entries and keep earlier
+/// ones. If XSETID then lowers the last id, Redis's trimming by MINID stops at the removed entries.
+#[derive(Default)]
+pub struct StaleEntries {
+    trimmed: HashSet<Bytes>,
+    lowered: HashSet<Bytes>,
+}
+
+impl StaleEntries {
+    /// Whether the bug may have changed what this command did in Redis, so that the two databases
+    /// can no longer be compared. Call it with every command, before that runs on `db`.
+    pub fn may_affect(&mut self, db: &Db, words: &[Bytes], theirs: &Outcome) -> bool {
+        let ([name, key, options @ ..], Ok(_)) = (words, theirs) else { return false };
+        if name == "XSETID" && self.trimmed.contains(key) {
+            let last_id = db.xinfo_stream(key).unwrap().last_id;
+            let is_lower = options[0].parse().is_ok_and(|id: rungdb::StreamId| id < last_id);
+            self.lowered.extend(is_lower.then(|| key.clone()));
+        }
+        let may_trim = name == "XADD" || name == "XTRIM";
+        self.trimmed.extend((may_trim && has(options, "ACKED")).then(|| key.clone()));
+        may_trim && has(options, "MINID") && self.lowered.contains(key)
+    }
 }
 
 /// Whether Redis leaves the command's result open, or gets it wrong, in a way that would leave the
@@ -85,7 +138,7 @@ fn is_unfit(name: &str, words: &[Bytes]) -> bool {
         _ if name.starts_with("GEO") => {
             let keys = 1..2 + usize::from(name == "GEOSEARCHSTORE");
             !is_among(keys, &["g1", "g2", "text"])
-                || stores && (has(words, "COUNT") || is_polar(words, |_| Some(85.06)))
+                || stores && (is_top(words) || is_polar(words, |_| Some(85.06)))
         }
         _ => false,
     }
@@ -135,7 +188,6 @@ pub fn is_allowed(db: &Db, words: &[Bytes], ours: &Outcome, theirs: &Outcome) ->
 fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool {
     let alike = |view: &dyn Fn(&Reply) -> Reply| view(ours) == view(theirs);
     let latitude = |member: &Bytes| Some(db.geopos(&words[1], [member]).ok()?.pop()??.latitude);
-    let is_as_long = strings(ours).len() == strings(theirs).len();
     match &*words[0].to_string() {
         // Redis counts keys that have expired until it removes them.
         "DBSIZE" => matches!((ours, theirs), (Reply::Integer(a), Reply::Integer(b)) if a < b),
@@ -160,23 +212,11 @@ fn is_equivalent(db: &Db, words: &[Bytes], ours: &Reply, theirs: &Reply) -> bool
                 || has(words, "ALPHA") && elements.iter().flatten().any(|it| it.contains(&0))
         }
         "GEOPOS" => alike(&doubles),
-        name if name.starts_with("GEO")
-            && is_polar(words, latitude)
-            && has_more(words, ours, theirs) =>
-        {
-            true
-        }
-        // Which of several at one distance come first is open, as is the order unless it is asked for.
-        name if name.starts_with("GEO") && name != "GEODIST" && name != "GEOHASH" => {
-            let is_ordered = has(words, "ASC") && has(words, "WITHDIST") && !has(words, "ANY");
-            let distances = |reply: &Reply| match reply {
-                Reply::Array(found) => Reply::Array(
-                    found.iter().map(|it| Reply::Bulk(strings(it)[1].clone())).collect(),
-                ),
-                other => other.clone(),
-            };
-            (!is_ordered || alike(&distances))
-                && (has(words, "COUNT") && is_as_long || alike(&|reply| sorted(&doubles(reply), 1)))
+        name if name.starts_with("GEOSEARCH") || name.starts_with("GEORADIUS") => {
+            let is_sorted = has(words, "ASC") || has(words, "DESC") || is_top(words);
+            alike(&doubles)
+                || is_polar(words, latitude) && has_more(words, ours, theirs)
+                || is_sorted && differ_in_ties(db, words, ours, theirs)
         }
         name if name.contains('Z') => alike(&doubles),
         _ => false,

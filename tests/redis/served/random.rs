@@ -123,12 +123,16 @@ fn random_commands_look_the_same_to_every_client() {
         redis.ask("FLUSHALL").unwrap();
         let commands =
             (0..200).flat_map(|_| allowances::prepare(grammar.command(&theme, &mut rng)));
+        let mut stale_entries = allowances::StaleEntries::default();
         // What SPOP draws would leave the two different.
         for words in commands.filter(|words| words[0] != "SPOP") {
             let is_steady = !ours.db.keys("*").unwrap().iter().any(is_brief);
             // Until Redis has removed a key that has expired, a store of nothing announces `del`.
             redis.ask(&format!("EXISTS {KEYS}")).unwrap();
             let theirs = there.run(&words);
+            if stale_entries.may_affect(&ours.db, &words, &theirs.reply) {
+                break;
+            }
             clock.set(theirs.now);
             let seen = here.run(&words);
             compared += 1;
