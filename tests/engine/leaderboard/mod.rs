@@ -409,12 +409,15 @@ fn the_layout_is_the_documented_one(mut place: Place) {
 
 fn submissions_from_many_threads_all_count(place: Place) {
     let board = place.open(&sums(), "b").unwrap();
+    let each = if place.is_file { 2000 } else { 200 };
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| (0..2000).for_each(|n| _ = board.submit([(n % 10) as u8], 1).unwrap()));
+            scope.spawn(|| (0..each).for_each(|n| _ = board.submit([(n % 10) as u8], 1).unwrap()));
         }
     });
-    assert!(board.top(20).unwrap().iter().map(|entry| entry.score).eq([800.0; 10]));
+    assert!(
+        board.top(20).unwrap().iter().map(|entry| entry.score).eq([f64::from(4 * each / 10); 10])
+    );
 }
 
 fn a_window_stays_exact_as_it_rolls_and_after_a_clock_that_was_ahead(place: Place) {

@@ -310,7 +310,7 @@ fn exercise(mut model: Model, place: &mut Place, wanders: bool, rng: &mut Rng) {
     assert_eq!(place.with_keys(|db| db.keys("*").unwrap()), [""; 0]);
     // The server still has what has only expired by our clock.
     #[cfg(feature = "redis")]
-    place.server.iter().for_each(|(_, server)| _ = server.ask_all("FLUSHALL"));
+    place.flush_server();
 }
 
 pub fn every_kind_of_board_agrees_with_the_model(place: Place) {

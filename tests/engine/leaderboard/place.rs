@@ -17,11 +17,24 @@ pub struct Place {
     pub path: PathBuf,
     /// Whether the boards are in the file just now.
     pub is_file: bool,
-    /// All servers run the same script, so one tries every kind of board and the others a few.
-    pub is_thorough: bool,
+    /// How many kinds of board a model test may try. All servers run the same script, so one tries
+    /// every kind and the others a few.
+    most_kinds: usize,
     #[cfg(feature = "redis")]
-    pub server: Option<(rungdb::Redis, crate::servers::Server)>,
+    server: Option<(rungdb::Redis, Host)>,
     _folder: TempDir,
+}
+
+/// The server that a place is connected to.
+#[cfg(feature = "redis")]
+enum Host {
+    Real(crate::servers::Server),
+    /// Our own, in this process, and the database that it serves.
+    #[cfg(feature = "server")]
+    Ours {
+        _server: rungdb::server::Server,
+        db: Db,
+    },
 }
 
 /// Evaluates `$body` with the database or the server as `$store`.
@@ -45,7 +58,7 @@ impl Place {
             clock,
             path,
             is_file: true,
-            is_thorough: true,
+            most_kinds: usize::MAX,
             #[cfg(feature = "redis")]
             server: None,
             _folder,
@@ -60,19 +73,45 @@ impl Place {
         let redis = server.connect(rungdb::Redis::options().clock(move || clock.now()));
         Self {
             is_file: false,
-            is_thorough: name == "REDIS",
-            server: Some((redis, server)),
+            most_kinds: if name == "REDIS" { usize::MAX } else { 3 },
+            server: Some((redis, Host::Real(server))),
             ..place
+        }
+    }
+
+    #[cfg(all(feature = "redis", feature = "server"))]
+    pub fn on_our_server() -> Self {
+        let place = Self::file();
+        let db = Db::in_memory().unwrap();
+        let server = rungdb::server::Server::options().tcp(([127, 0, 0, 1], 0)).start(&db).unwrap();
+        let url = format!("redis://{}", server.addresses()[0]);
+        // An unoptimised build on a busy machine can reach the time limit of a script.
+        let mut client = redis::Client::open(&*url).unwrap();
+        redis::cmd("CONFIG")
+            .arg(&["SET", "busy-reply-threshold", "600000"])
+            .exec(&mut client)
+            .unwrap();
+        let clock = place.clock.clone();
+        let options = rungdb::Redis::options().clock(move || clock.now());
+        let redis = options.connect(&url).unwrap();
+        let host = Host::Ours { _server: server, db };
+        Self { is_file: false, most_kinds: 1, server: Some((redis, host)), ..place }
+    }
+
+    /// Empties the server, if it has one.
+    #[cfg(feature = "redis")]
+    pub fn flush_server(&self) {
+        match &self.server {
+            Some((_, Host::Real(server))) => _ = server.ask_all("FLUSHALL"),
+            #[cfg(feature = "server")]
+            Some((_, Host::Ours { db, .. })) => db.flushall().unwrap(),
+            None => {}
         }
     }
 
     /// How many kinds of board a model test tries here, out of `all`.
     pub fn kinds_to_try(&self, all: usize) -> usize {
-        match (crate::is_quick(), self.is_thorough) {
-            (true, _) => 1,
-            (false, true) => all,
-            (false, false) => 3,
-        }
+        if crate::is_quick() { 1 } else { all.min(self.most_kinds) }
     }
 
     pub fn open(&self, settings: &Settings, name: impl AsRef<[u8]>) -> Result<Leaderboard> {
@@ -123,6 +162,14 @@ macro_rules! everywhere {
             #[test]
             fn $test() {
                 super::$test(super::Place::file());
+            }
+        )*}
+        #[cfg(all(feature = "redis", feature = "server"))]
+        mod on_our_server {$(
+            #[test]
+            #[ignore = "slow: CI runs it with those that need .ci/with-servers"]
+            fn $test() {
+                super::$test(super::Place::on_our_server());
             }
         )*}
         everywhere!(on_redis "REDIS": $($test)*);
