@@ -70,7 +70,8 @@ impl Writer<'_> {
 
 /// # Consistent reads
 impl Reader<'_> {
-    /// Runs `body` on one consistent view. Writers wait until it returns, so keep it short.
+    /// Runs `body` on one consistent view. Writers wait until it returns, so keep it short. In a
+    /// [shared](crate::Options::shared) handle other readers do too, once another handle has committed.
     ///
     /// ```
     /// # let db = rungdb::Db::in_memory()?;

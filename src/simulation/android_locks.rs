@@ -128,3 +128,23 @@ fn on_a_kernel_without_ofd_locks_a_writer_has_the_file_to_itself() {
         assert_eq!(admits(&path, FIRST_RELEASE), [false, false]);
     });
 }
+
+#[test]
+fn shared_writers_admit_each_other_and_no_writer_or_earlier_reader_of_the_first_release() {
+    let (_folder, path) = new_file();
+    let share = |locking| {
+        let config = Config { locking, shared: true, ..Config::default() };
+        Engine::open_file(&path, config).map(Db::new)
+    };
+    for read_only in [false, true] {
+        let _old = open(&path, FIRST_RELEASE, read_only).unwrap();
+        assert_eq!(share(NOW).unwrap_err().kind(), ErrorKind::Busy);
+    }
+    let [first, second] = [NOW; 2].map(|locking| share(locking).unwrap());
+    first.set("k", "v").and(first.close()).unwrap();
+    assert_eq!(second.get("k").unwrap().unwrap(), "v");
+    assert_eq!(admits(&path, NOW), [false, true]);
+    assert!(!admits(&path, FIRST_RELEASE)[0]);
+    // A kernel without range locks.
+    assert!(share(Locking::WholeFile).unwrap_err().to_string().contains("no byte-range locks"));
+}

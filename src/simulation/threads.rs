@@ -3,6 +3,7 @@
 //! Shuttle's threads share their thread-local values, by which `transaction` and `read` detect
 //! reentry. So these tests use the calls beneath those two.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,7 +15,8 @@ use shuttle::thread::{JoinHandle, spawn};
 
 use super::disk::{FaultPlan, SimFile};
 use super::lifecycle::{ExpectedStates, ProcessLifecycle, small_config};
-use crate::storage::Config;
+use super::process_disk::ProcessDisk;
+use crate::storage::{Config, Engine};
 use crate::sync::explore;
 use crate::{Db, Durability, Error, ErrorKind, Indexing, Reader, Result};
 
@@ -161,5 +163,43 @@ fn each_pushed_item_wakes_one_blocked_pop() {
         join_all(steps.map(|step| repeat(&db, rng, step)));
         assert_eq!(db.llen("jobs")?, 0);
         db.close()
+    });
+}
+
+#[test]
+fn the_threads_of_shared_handles_see_every_commit_of_the_others() {
+    let config =
+        Config { shared: true, busy_timeout: Duration::MAX, ..small_config(Durability::Sync) };
+    in_many_interleavings(config, |process, rng| {
+        let kernel = Arc::default();
+        let acknowledged = Arc::new(AtomicI64::new(0));
+        let mut threads = Vec::new();
+        let mut handles = Vec::new();
+        for id in 0..2 {
+            let disk = ProcessDisk::open(&process.disk, &kernel, id);
+            let db = Db::new(Engine::open(disk, Path::new("simulated"), process.config.clone())?);
+            let commits = acknowledged.clone();
+            threads.push(repeat(&db, rng, move |db, rng| {
+                let padding = rng.choice([0, 0, 0, 5 << 10, 10 << 10, 20 << 10]).unwrap();
+                count_up(db, padding, rng.u8(..4) > 0).map(|_| _ = commits.fetch_add(1, Relaxed))
+            }));
+            let commits = acknowledged.clone();
+            threads.push(repeat(&db, rng, move |db, rng| {
+                let at_least = commits.load(Relaxed);
+                match rng.u8(..8) {
+                    0 => db.suspend().and_then(|()| db.resume()),
+                    1 => db.release_memory(),
+                    _ => {
+                        read_count(db).map(|seen| assert!(seen >= at_least, "a commit is missing"))
+                    }
+                }
+            }));
+            handles.push(db);
+        }
+        join_all(threads);
+        handles.iter().try_for_each(|db| {
+            assert_eq!(read_count(db)?, acknowledged.load(Relaxed));
+            db.close()
+        })
     });
 }

@@ -234,8 +234,10 @@ impl Checkpointer {
     ) -> Result<Arc<dyn RowSource>> {
         let checkpoint = self.last.load(Relaxed) + 1;
         self.logged_since.store(checkpoint, Relaxed);
-        // A follower can meet this commit in the store before the header has its number.
-        self.wal.file.update_header(|header| header.logged_since = checkpoint)?;
+        if self.wal.is_shared {
+            // Another handle can meet this commit in the store before the header has its number.
+            self.wal.file.update_header(|header| header.logged_since = checkpoint)?;
+        }
         self.commit_update(update, reclaimed, counters, position)
     }
 

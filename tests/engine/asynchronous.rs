@@ -205,6 +205,27 @@ fn a_dropped_pop_puts_its_items_back_in_order_with_their_expiry() {
 }
 
 #[test]
+fn a_dropped_pop_waits_past_the_busy_timeout_to_put_its_item_back() {
+    let (_folder, path) = scratch();
+    let options = crate::periodic().shared(true).busy_timeout(Duration::ZERO);
+    let [db, other] = [(); 2].map(|()| options.open(&path).unwrap());
+    let awaited = AsyncDb::from(db.clone());
+    db.rpush("jobs", "draw").unwrap();
+    let mut pop = Box::pin(awaited.blpop(["jobs"], FOREVER));
+    attempt(&db, pop.as_mut());
+    std::thread::scope(|scope| {
+        other.transaction(|tx| {
+            scope.spawn(|| drop(pop));
+            std::thread::sleep(Duration::from_millis(50));
+            tx.llen("jobs").map(|len| assert_eq!(len, 0))
+        })
+    })
+    .unwrap();
+    let other = options.busy_timeout(FOREVER).open(&path).unwrap();
+    assert_eq!(other.blpop(["jobs"], FOREVER).unwrap().unwrap().1, "draw");
+}
+
+#[test]
 fn an_item_that_is_put_back_goes_to_the_next_in_the_queue() {
     let (db, awaited) = in_memory();
     let [mut first, mut second] = [(); 2].map(|()| Box::pin(awaited.bzpopmin(["due"], FOREVER)));

@@ -1,6 +1,7 @@
 //! Handles that a forked child inherits.
 
 use std::fs;
+use std::io::{Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rungdb::{Db, ErrorKind};
@@ -129,4 +130,28 @@ fn a_child_can_drop_the_parents_server() {
     let server = in_child(server, drop);
     let client = redis::Client::open(format!("redis://{}", server.addresses()[0])).unwrap();
     redis::cmd("PING").exec(&mut client.get_connection().unwrap()).unwrap();
+}
+
+#[test]
+fn a_child_does_not_keep_the_turn_of_a_parent_that_is_killed() {
+    let (_folder, path) = scratch();
+    let options = periodic().shared(true).busy_timeout(std::time::Duration::ZERO);
+    let db = options.open(&path).unwrap();
+    let (mut ours, mut theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+    let Some(parent) = fork() else {
+        let dies_in_its_turn = |db: Db| {
+            db.transaction::<()>(|_| match fork() {
+                Some(_) => exit_child(true),
+                None => {
+                    exit_child(theirs.write_all(b"up").and(theirs.read_exact(&mut [0])).is_ok())
+                }
+            })
+        };
+        exit_child(options.open(&path).and_then(dies_in_its_turn).is_ok())
+    };
+    assert_passes(parent);
+    ours.read_exact(&mut [0; 2]).unwrap();
+    let outcome = db.set("k", "v");
+    ours.write_all(b".").unwrap();
+    outcome.unwrap();
 }

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 use super::relay::WakeRelay;
 use crate::db::shared::{BlockedCall, SharedDb};
 use crate::db::{Db, Tx, WaitCondition, Writer, nesting};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::storage::Txn;
 use crate::sync::Mutex;
 
 /// Undoes a pop that has taken a `T`, whatever has been written since.
@@ -145,9 +146,15 @@ impl<T: Send + 'static> Withdraw for PendingPop<T> {
         if let PopState::Begun(call) = mem::replace(&mut *state, PopState::Over(why))
             && let Ok(Some(taken)) = shared.end_wait(call, Some(Instant::now()))
         {
-            // There is nobody to tell of a failure.
-            _ = shared
-                .write(|txn| (self.put_back)(&Tx::within(&shared.engine, txn.reborrow()), taken));
+            let mut taken = Some(taken);
+            let mut put_back = |txn: &mut Txn| {
+                let tx = Tx::within(&shared.engine, txn.reborrow());
+                taken.take().map_or(Ok(()), |taken| (self.put_back)(&tx, taken))
+            };
+            // There is nobody to tell of a failure, so it waits for its turn however long that takes.
+            while shared.write(&mut put_back).is_err_and(|error| error.kind() == ErrorKind::Busy) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
         }
     }
 }

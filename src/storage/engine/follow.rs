@@ -14,7 +14,7 @@ use hashbrown::HashSet;
 use super::Engine;
 use super::record_events::KeysById;
 use crate::error::Result;
-use crate::format::header::Header;
+use crate::format::header::{Features, Header};
 use crate::format::record;
 use crate::storage::config::Config;
 use crate::storage::env::disk::Disk;
@@ -85,6 +85,16 @@ impl Engine {
     #[inline]
     pub(super) fn begin_refresh<'a>(&'a self, follower: &'a Follower) -> Refresh<'a> {
         Refresh { engine: self, follower, file: follower.refresh.lock(), has_changed: false }
+    }
+
+    /// `None` if another thread is refreshing.
+    pub(super) fn try_begin_refresh<'a>(&'a self, follower: &'a Follower) -> Option<Refresh<'a>> {
+        Some(Refresh {
+            engine: self,
+            follower,
+            file: follower.refresh.try_lock()?,
+            has_changed: false,
+        })
     }
 }
 
@@ -204,10 +214,15 @@ impl Refresh<'_> {
         let meta = store.meta().ok()?;
         self.catch_up()?;
         let seen = self.seen();
-        // The header may not have that checkpoint yet, but tells beforehand of a commit with no record.
-        let header = Header { checkpoint: meta.checkpoint, ..self.file.header };
-        if !header.has_logged_all_since(seen.checkpoint) {
-            return None;
+        if meta.checkpoint > seen.checkpoint {
+            // The header does not have that checkpoint yet. A snapshot that is pinned for good can stay.
+            if !config.shared {
+                return Some(());
+            }
+            // Only shared writers tell beforehand of a commit that has no record.
+            let header = Header { checkpoint: meta.checkpoint, ..self.file.header };
+            (header.features.has(Features::SHARED) && header.has_logged_all_since(seen.checkpoint))
+                .then_some(())?;
         } else if meta.checkpoint == self.file.base_checkpoint {
             return self.switch_to(store.clone(), |state| state.set_store(store));
         }

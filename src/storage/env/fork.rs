@@ -1,6 +1,6 @@
 //! Telling the process that opened a file from a child that has inherited it through `fork`.
 //!
-//! The child shares the parent's open file and its locks, but has none of its threads. So it must
+//! The file and its locks stay the parent's, and the child has none of its threads. So it must
 //! neither write nor unlock, and any mutex that it waits for may never be released.
 
 use std::sync::atomic::AtomicUsize;

@@ -216,7 +216,7 @@ impl StateLock {
         }
     }
 
-    /// Write-locks the state. The caller holds the writer lock, or the engine has no writer.
+    /// Write-locks the state. The caller has ruled out a transaction, as by holding the writer lock.
     #[inline]
     pub fn write(&self) -> StateWriteGuard<'_> {
         self.admit_sleepers();

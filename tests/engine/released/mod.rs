@@ -89,6 +89,18 @@ fn a_crashed_file_of_version_1_is_whole() {
     is_whole(include_bytes!("../../released/1-crashed.db"), true);
 }
 
+/// A shared file that is closed is in version 1.
+#[test]
+fn a_crashed_shared_file_of_version_2_is_whole() {
+    let (version, _, crashed) = writing::files_with(|options| options.shared(true));
+    assert_eq!(version, 2);
+    record("2-shared-crashed.db", &crashed);
+    for bytes in [&crashed[..], include_bytes!("../../released/2-shared-crashed.db")] {
+        is_whole(bytes, true);
+        is_whole_with(|options| options.shared(true), bytes, true);
+    }
+}
+
 /// With `RUNGDB_RECORD=1` it keeps them, if their format has none yet.
 #[test]
 fn the_same_files_are_whole_when_written_now() {

@@ -5,7 +5,7 @@
 //!
 //! One kind of copy has the same header: this database's own, taken since the last checkpoint. It
 //! differs only by a shorter WAL, so an exclusive writer also remembers how its latest WAL records start.
-//! A shared one misses the WAL's end marker.
+//! A shared writer notices such a copy because the WAL's end marker is gone.
 
 use std::io;
 use std::ops::Range;

@@ -123,6 +123,11 @@ impl ReadOnlyStore {
     /// Opens the store for reading. It fails as busy while the writer is still recovering, or if
     /// the writer has gone.
     pub fn open(disk: Arc<dyn Disk>, verify: bool, pinning: Pinning) -> Result<Self> {
+        // Verifying takes so long that the header would change meanwhile, so that is done with its lock.
+        if verify && pinning == Pinning::DuringCalls {
+            Self::open(disk.clone(), true, Pinning::UntilDropped)?;
+            return Self::open(disk, false, pinning);
+        }
         let pages = PageReader::new(disk);
         let pin = pinning.new_pin(&pages);
         let backend = RedbBackend::with_pin(pages.clone(), 0, BackendMode::Follow, pin.clone());

@@ -4,6 +4,8 @@ mod flock_guard;
 #[cfg_attr(any(target_os = "android", target_os = "linux"), path = "linux_locks.rs")]
 #[cfg_attr(not(any(target_os = "android", target_os = "linux")), path = "redb_locks.rs")]
 mod range_locks;
+#[cfg(unix)]
+mod uninherited;
 
 use std::fs::File;
 use std::io;
@@ -19,6 +21,9 @@ use crate::error::{Error, Result};
 use crate::file_system::{patiently, sync_file, sync_folder_of};
 
 pub(super) struct FileDisk {
+    /// For the descriptors of `backend` and `file`, and so declared before them.
+    #[cfg(unix)]
+    _uninherited: [uninherited::Uninherited; 2],
     backend: FileBackend,
     file: File,
     /// The absolute path, as the working directory may change.
@@ -56,9 +61,13 @@ impl FileDisk {
             let again = patiently(|| File::options().write(true).open(&path))?;
             require_same_file(&again, &file).map(|()| again)
         });
+        let file_for_syncs = file_for_syncs.transpose()?;
+        let duplicate = file.try_clone()?;
         Ok(Self {
-            backend: FileBackend::new(file.try_clone()?),
-            file_for_syncs: file_for_syncs.transpose()?,
+            #[cfg(unix)]
+            _uninherited: [&duplicate, &file].map(uninherited::Uninherited::new),
+            backend: FileBackend::new(duplicate),
+            file_for_syncs,
             file,
             path,
             is_guarded_by_flock: false,
@@ -161,7 +170,7 @@ impl Disk for FileDisk {
 
 impl Drop for FileDisk {
     fn drop(&mut self) {
-        // Closing the file is not enough: a child that has forked and not yet exec'd shares it.
+        // Closing the file is not enough: a child that is being spawned shares it.
         _ = self.unlock_all();
     }
 }
