@@ -6,11 +6,13 @@
 //!
 //! Most modules hold one family of commands. These hold shared code:
 //!
+//! - `allowance`: the server's limit on the size of a result.
 //! - `field_map`: the storage that hashes and sets share.
 //! - `pick`: index ranges, random selection and scan cursors.
 //! - `integrity` and `salvage`: checking, copying and salvaging values.
 //! - `portable` and `value_chunk`: values as chunks, for export and import.
 
+pub(crate) mod allowance;
 mod bitmap;
 mod blocking;
 #[cfg(test)]

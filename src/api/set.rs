@@ -2,6 +2,7 @@
 
 use super::field_map::{FieldMap, FieldMapKind};
 use super::sorted_set::algebra::{SetOperation, WeightedKeys, combine, unweighted};
+use crate::api::allowance::charged;
 use crate::db::{Reader, Writer};
 use crate::error::Result;
 use crate::format::field_map::FieldRef;
@@ -69,7 +70,7 @@ impl Reader<'_> {
     /// Returns all members of a set, in no particular order.
     pub fn smembers(&self, key: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
         self.read_set(key.as_ref(), |set, view| {
-            set.fields(view).map(|item| Ok(item?.name)).collect()
+            set.fields(view).map(|item| charged(Ok(item?.name))).collect()
         })
     }
 

@@ -2,6 +2,8 @@
 
 use super::Reply;
 use crate::algo::number::format_float;
+#[cfg(feature = "server")]
+use crate::api::allowance::{ELEMENT_WEIGHT, Weight};
 use crate::error::Error;
 use crate::types::Bytes;
 
@@ -86,6 +88,24 @@ impl Answer {
 
     pub fn pairs<A: Into<Self>, B: Into<Self>>(pairs: impl IntoIterator<Item = (A, B)>) -> Self {
         Self::Pairs(pairs.into_iter().map(|(a, b)| (a.into(), b.into())).collect())
+    }
+}
+
+#[cfg(feature = "server")]
+impl Weight for Answer {
+    fn weight(&self) -> usize {
+        use Answer::*;
+        match self {
+            Nil | NilArray | Boolean(_) | Integer(_) | Double(_) => ELEMENT_WEIGHT / 2,
+            Status(text) | Error(text) | Decimal(text) | Bulk(text) | Text(text)
+            | BigNumber(text) => text.weight(),
+            Array(items) | Set(items) | Push(items) | Several(items) => {
+                items.weight().saturating_add(ELEMENT_WEIGHT)
+            }
+            Map(pairs) | Keyed(pairs) | Pairs(pairs) => {
+                pairs.weight().saturating_add(ELEMENT_WEIGHT)
+            }
+        }
     }
 }
 

@@ -31,10 +31,13 @@ pub(crate) fn is_wanted(sections: &[&[u8]], section: &str) -> bool {
 }
 
 /// Formats a section of INFO.
-pub(crate) fn section(title: &str, lines: &[(&str, &dyn std::fmt::Display)]) -> String {
-    lines
-        .iter()
-        .fold(format!("# {title}\r\n"), |text, (name, value)| format!("{text}{name}:{value}\r\n"))
+pub(crate) fn section(title: &str, fields: &[(&str, &dyn std::fmt::Display)]) -> String {
+    format!("# {title}\r\n{}", lines(fields))
+}
+
+/// Formats lines of INFO.
+pub(crate) fn lines(fields: &[(&str, &dyn std::fmt::Display)]) -> String {
+    fields.iter().map(|(name, value)| format!("{name}:{value}\r\n")).collect()
 }
 
 /// The text of INFO's sections about the database.

@@ -85,6 +85,12 @@ impl Db {
 }
 
 impl Reader<'_> {
+    /// The size of this transaction's changes so far. It is 0 outside a transaction.
+    pub(crate) fn bytes_written(&self) -> u64 {
+        let Access::Transaction(_, txn) = self.access() else { return 0 };
+        txn.lock().borrow().bytes_written()
+    }
+
     /// The note of what a server has still to do in other files, if there is one.
     pub(crate) fn transfer_note(&self) -> Result<Option<Bytes>> {
         self.with_view(|view| Ok(view.row(&row::TRANSFER_NOTE.into())?.map(Cow::into_owned)))

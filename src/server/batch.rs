@@ -7,13 +7,12 @@
 use std::time::Instant;
 
 use super::blocked::BlockedClient;
-use super::call::{ClientCall, Handled, Stage};
+use super::call::{Caller, ClientCall, Handled, Stage};
 use super::clients::{ClientId, ClientStatus, Lane};
 use super::commands::TABLE;
 use super::limits::BATCH_TIME;
 use super::request::RequestError;
 use super::state::ServerState;
-use crate::command::Answer;
 use crate::db::Writer;
 use crate::error::Result;
 use crate::types::Bytes;
@@ -85,13 +84,19 @@ impl<'db> Batch<'_, 'db> {
         self.propagate_changes();
         while let Some((_, id)) = self.state.blocked[index].next_wake().filter(|it| it.0 <= start) {
             if self.state.blocked_client(id).and_then(|it| it.limit).is_some_and(|at| at <= start) {
-                self.state.unblock(id, Answer::NilArray);
+                self.state.time_out(id);
             } else {
                 self.retry(id);
                 self.propagate_changes();
             }
         }
-        self.run_requests()
+        self.run_requests()?;
+        if self.stage == Stage::Transaction
+            && let Ok(bytes) = self.db.with_view(|view| Ok(view.memory()))
+        {
+            self.state.note_memory(index, bytes);
+        }
+        Ok(())
     }
 
     /// Runs requests until none is left or [`BATCH_TIME`] has passed.
@@ -110,7 +115,7 @@ impl<'db> Batch<'_, 'db> {
 
     fn call(&mut self, id: ClientId) -> ClientCall<'_, 'db> {
         let Self { db, stage, lane, .. } = *self;
-        ClientCall { table: &TABLE, state: self.state, db, stage, lane, id }
+        ClientCall { table: &TABLE, state: self.state, db, stage, lane, id, caller: Caller::Client }
     }
 
     fn run_request(&mut self, id: ClientId, request: Vec<Bytes>) -> Result<(), NeedsTransaction> {

@@ -9,7 +9,10 @@ use std::time::Instant;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::client_index::weight_of;
 use super::clients::ClientId;
+use super::request;
+use crate::command::Answer;
 use crate::db::{DeferredWait, Reader, WaitCondition};
 use crate::types::{Bytes, Event, KeyType};
 
@@ -27,6 +30,9 @@ pub(super) enum Demand {
 /// Clients by their sequence numbers, and so the oldest first.
 type WaitQueue = BTreeMap<u64, ClientId>;
 
+/// The oldest client of each of a key's queues, with its demand, by its sequence number.
+pub(super) type QueueHeads = BTreeMap<u64, (ClientId, Demand)>;
+
 /// The clients that are blocked on one key.
 #[derive(Default)]
 struct KeyWaiters {
@@ -42,6 +48,8 @@ pub(super) struct BlockedClient {
     is_write: bool,
     pub condition: WaitCondition,
     demand: Demand,
+    /// Roughly the bytes that all this takes.
+    pub memory: usize,
     /// When the command times out, or `None` for never.
     pub limit: Option<Instant>,
     /// When to look at the client again: at its timeout, or sooner if time alone can give it a
@@ -49,6 +57,13 @@ pub(super) struct BlockedClient {
     wake_at: Option<Instant>,
     /// The client's position in the order of blocking.
     sequence: u64,
+}
+
+impl BlockedClient {
+    /// The reply when the time is up. Only WAIT waits for no key, and it counts replicas.
+    pub fn timeout_answer(&self) -> Answer {
+        if self.condition.keys.is_empty() { Answer::Integer(0) } else { Answer::NilArray }
+    }
 }
 
 #[derive(Default)]
@@ -83,6 +98,7 @@ impl BlockedClients {
         self.by_client.insert(
             id,
             BlockedClient {
+                memory: request::size(&words) + weight_of(&condition.keys),
                 words: words.into(),
                 is_write,
                 condition,
@@ -172,7 +188,7 @@ impl BlockedClients {
     }
 
     /// Takes a key that has changed, with the oldest client of each of its queues.
-    pub fn next_ready(&mut self) -> Option<(Bytes, BTreeMap<u64, (ClientId, Demand)>)> {
+    pub fn next_ready(&mut self) -> Option<(Bytes, QueueHeads)> {
         let key = self.ready.pop_front()?;
         self.ready_set.remove(&key);
         let demands = self.by_key.get(&key).into_iter().flat_map(|it| it.queues.keys());

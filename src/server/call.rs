@@ -1,15 +1,20 @@
 //! Running a client's request: finding its command, and rejecting, queueing, running or blocking
 //! it.
 
+use std::time::{Duration, Instant};
+
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::blocked::Demand;
+use super::client_index::weight_of;
 use super::clients::{Client, ClientId, Lane};
+use super::command_log::monitor_line;
 use super::keyspace_events::KeysBefore;
 use super::reply::Protocol;
 use super::request;
 use super::state::ServerState;
+use crate::api::allowance;
 use crate::command::args::{Args, Signature, Subcommands, Words, database_number};
 use crate::command::events::Execution;
 use crate::command::keys::{self, KeySpec};
@@ -45,6 +50,10 @@ impl ServerCommand {
     pub const NOT_IN_MULTI: u8 = 16;
     /// The command writes keys.
     pub const WRITES: u8 = 32;
+    /// The command is for operators, and MONITOR does not show it.
+    pub const ADMIN: u8 = 64;
+    /// The command may block its client.
+    pub const BLOCKS: u8 = 128;
 
     pub const fn new(
         name: &'static str,
@@ -114,6 +123,19 @@ impl CommandEntry {
         }
     }
 
+    pub fn may_block(self) -> bool {
+        match self {
+            Self::Data(command) => command.server.has(flags::BLOCKING),
+            Self::Server(_) => self.has_flag(ServerCommand::BLOCKS),
+        }
+    }
+
+    /// Whether the command, or its `command|subcommand`, that is called `name` is for operators.
+    pub fn is_admin(self, name: &str) -> bool {
+        matches!(name, "client|kill" | "client|list" | "client|unblock")
+            || (self.has_flag(ServerCommand::ADMIN) && !name.ends_with("|help"))
+    }
+
     pub fn is_write(self) -> bool {
         match self {
             Self::Data(command) => command.is_write(),
@@ -136,6 +158,14 @@ pub(super) enum Stage {
     View,
     /// A transaction, or what stands in for one that could not begin.
     Transaction,
+}
+
+/// What has called a command.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Caller {
+    Client,
+    Exec,
+    Script,
 }
 
 /// What became of a request.
@@ -164,6 +194,7 @@ pub(super) struct ClientCall<'a, 'db> {
     pub stage: Stage,
     pub lane: Lane,
     pub id: ClientId,
+    pub caller: Caller,
 }
 
 impl<'a, 'db> ClientCall<'a, 'db> {
@@ -271,6 +302,7 @@ impl<'a, 'db> ClientCall<'a, 'db> {
         } else if transaction.is_some() && self.stage == Stage::View {
             return Err(Handled::NeedsTransaction);
         }
+        let start = self.begin_command(entry, &args, words);
         let outcome = self.run_or_block(entry, args.clone(), words);
         if let Some(index) = self.client().script_database.take()
             && Lane::Database(index) != lane
@@ -278,12 +310,18 @@ impl<'a, 'db> ClientCall<'a, 'db> {
             self.client().script_database = Some(index);
             return Err(Handled::BelongsIn(Lane::Database(index)));
         }
+        // See `track_changes`.
+        let can_block =
+            self.stage == Stage::Transaction || selected != 0 || self.state.databases.is_tracking();
+        if outcome.is_err() && !can_block {
+            return Err(Handled::NeedsTransaction);
+        }
+        self.end_command(entry, &args, words, start.elapsed(), outcome.as_ref().ok());
+        // CLIENT CACHING holds for one command or transaction.
+        if let Some(tracker) = self.state.tracking.trackers.get_mut(&self.id) {
+            tracker.has_opted &= args.command.starts_with("client|") || args.command == "multi";
+        }
         outcome.map_err(|wait| {
-            // See `track_changes`.
-            if self.stage == Stage::View && selected == 0 && !self.state.databases.is_tracking() {
-                self.state.commands_run -= 1;
-                return Handled::NeedsTransaction;
-            }
             self.block(entry, args, request.to_vec(), wait);
             Handled::Done
         })
@@ -325,6 +363,7 @@ impl<'a, 'db> ClientCall<'a, 'db> {
     fn check_request<'w>(&mut self, words: Words<'w>) -> Result<(CommandEntry, Args<'w>), Answer> {
         let (entry, args) = self.resolve(words)?;
         let is_in_subscriber_mode = self.is_in_subscriber_mode();
+        let is_monitor = self.state.monitors.contains(&self.id);
         let client = self.client();
         client.last_command = args.command;
         if !client.session.is_authenticated && !entry.has_flag(ServerCommand::BEFORE_AUTH) {
@@ -337,6 +376,8 @@ impl<'a, 'db> ClientCall<'a, 'db> {
             )))
         } else if client.session.multi.is_open() && entry.has_flag(ServerCommand::NOT_IN_MULTI) {
             Err(Answer::error("ERR Command not allowed inside a transaction"))
+        } else if is_monitor && (entry.is_write() || entry.keys(args.command).has_keys()) {
+            Err(Answer::error("ERR Replica can't interact with the keyspace"))
         } else {
             Ok((entry, args))
         }
@@ -346,6 +387,8 @@ impl<'a, 'db> ClientCall<'a, 'db> {
     /// of EXEC itself ends the transaction.
     fn reject(&mut self, name: &[u8], error: Answer) -> Answer {
         self.client().session.multi.reject();
+        let command = self.find(name).map(|entry| entry.signature().name);
+        self.state.statistics.count_rejection(command, &error);
         match error {
             Answer::Error(text) if name.eq_ignore_ascii_case(b"exec") => {
                 self.state.unwatch(self.id);
@@ -362,10 +405,16 @@ impl<'a, 'db> ClientCall<'a, 'db> {
         args: Args,
         words: Words,
     ) -> Result<Answer, DeferredWait> {
-        match (self.run(entry, args, words), self.db.take_deferred_wait(), entry) {
-            (_, Some(wait), CommandEntry::Data(_)) => Err(wait),
-            (answer, ..) => Ok(answer),
-        }
+        allowance::within(self.state.settings.request_memory(), || {
+            let answer = self.dispatch(entry, args, words);
+            match self.db.take_deferred_wait().filter(|_| entry.may_block()) {
+                None => Ok(answer),
+                Some(wait) => match allowance::charge(weight_of(&wait.condition.keys)) {
+                    Ok(()) => Err(wait),
+                    Err(error) => Ok(error.into()),
+                },
+            }
+        })
     }
 
     fn block(
@@ -404,14 +453,66 @@ impl<'a, 'db> ClientCall<'a, 'db> {
         }
     }
 
-    /// Runs a command. A blocking command replies as if its timeout had passed.
-    pub fn run(&mut self, entry: CommandEntry, mut args: Args, words: Words) -> Answer {
-        self.state.commands_run += 1;
+    /// Runs a command of a transaction or script. A blocking one replies as if its time were up.
+    pub fn run(&mut self, entry: CommandEntry, args: Args, words: Words) -> Answer {
+        let start = self.begin_command(entry, &args, words);
+        let answer = allowance::refunding(|| self.dispatch(entry, args.clone(), words));
+        self.end_command(entry, &args, words, start.elapsed(), Some(&answer));
+        answer
+    }
+
+    fn dispatch(&mut self, entry: CommandEntry, mut args: Args, words: Words) -> Answer {
         match entry {
             CommandEntry::Server(command) => (command.handler)(self, &mut args),
             CommandEntry::Data(command) => self.run_data(self.selected(), command, args, words),
         }
         .unwrap_or_else(Answer::from)
+    }
+
+    /// Returns the time at which a command starts. Monitors see a script now, ahead of its commands.
+    fn begin_command(&mut self, entry: CommandEntry, args: &Args, words: Words) -> Instant {
+        if !self.state.monitors.is_empty() && args.command.starts_with("eval") {
+            self.show_to_monitors(entry, args, words);
+        }
+        Instant::now()
+    }
+
+    /// Records a command in the statistics and the slow log, and shows it to monitors. It has no
+    /// `answer` if it blocks.
+    fn end_command(
+        &mut self,
+        entry: CommandEntry,
+        args: &Args,
+        words: Words,
+        time: Duration,
+        answer: Option<&Answer>,
+    ) {
+        let ServerState { statistics, settings, slow_log, clients, .. } = &mut *self.state;
+        statistics.count_call(args.command, time, answer);
+        let is_slow =
+            u128::try_from(settings.slow_micros).is_ok_and(|least| time.as_micros() >= least);
+        if is_slow && args.command != "exec" {
+            let client = (self.caller != Caller::Script).then(|| &clients[self.id]);
+            slow_log.add(words, time, client, settings.slow_log_len);
+        }
+        if !self.state.monitors.is_empty() && !args.command.starts_with("eval") {
+            self.show_to_monitors(entry, args, words);
+        }
+    }
+
+    #[cold]
+    fn show_to_monitors(&mut self, entry: CommandEntry, args: &Args, words: Words) {
+        if entry.is_admin(args.command) {
+            return;
+        }
+        let client = (self.caller != Caller::Script).then(|| &self.state.clients[self.id]);
+        let line = monitor_line(words, self.selected(), client);
+        for &id in &self.state.monitors {
+            match id == self.id {
+                true => self.state.own_monitor_lines.push((id, line.clone())),
+                false => self.state.clients.push(id, Answer::Status(line.clone())),
+            }
+        }
     }
 
     /// Runs a data command on the database with this number.
@@ -423,13 +524,22 @@ impl<'a, 'db> ClientCall<'a, 'db> {
         words: Words,
     ) -> Result<Answer> {
         if !command.is_write() {
+            if self.state.tracking.remembers_reads_of(self.id) {
+                let keys =
+                    CommandEntry::Data(command).keys(args.command).find(words).unwrap_or_default();
+                allowance::charge(weight_of(&keys))?;
+                keys.into_iter().for_each(|key| self.state.tracking.remember(self.id, key));
+            }
             return self.read(index, |db| command.run(db, &mut args));
         }
         let db = self.writer(index)?;
-        match self.state.databases.is_tracking() {
+        let written_before = db.bytes_written();
+        let answer = match self.state.databases.is_tracking() {
             true => self.run_tracked(index, command, args, words),
             false => command.run(db, &mut args),
-        }
+        }?;
+        self.state.changes_since_save += u64::from(db.bytes_written() != written_before);
+        Ok(answer)
     }
 
     /// Runs a write, and passes its changes on to watches, blocked clients and keyspace
@@ -459,10 +569,11 @@ impl<'a, 'db> ClientCall<'a, 'db> {
         // Of a key that is written and at once removed, only the removal counts.
         for change in changes.chunk_by(|a, b| a.key() == b.key()).filter_map(<[_]>::last) {
             if command.server.has(flags::STREAM_METADATA) {
+                self.state.tracking.note(change, Some(self.id));
                 self.state.blocked[index].note(change);
                 self.state.watches[index].note_metadata_change(change);
             } else {
-                self.state.note_change(index, change);
+                self.state.note_change(index, change, Some(self.id));
             }
         }
         if let Some(keys_before) = keys_before {

@@ -6,11 +6,21 @@ use crate::algo::glob;
 use crate::command::Answer;
 use crate::types::Bytes;
 
+/// Who gets a message.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Audience {
+    /// The clients that used SUBSCRIBE or PSUBSCRIBE.
+    Clients,
+    /// Those and the app's subscriptions, as for a client's PUBLISH.
+    ClientsAndApp,
+    /// The clients that used SSUBSCRIBE.
+    Shard,
+}
+
 pub(super) struct Message {
     pub channel: Bytes,
     pub payload: Bytes,
-    /// Whether the app's subscriptions get the message too, as they do if a client published it.
-    pub is_for_app: bool,
+    pub audience: Audience,
 }
 
 #[derive(Default)]
@@ -19,6 +29,8 @@ pub(super) struct Channels {
     pub named: ClientIndex,
     /// The subscriptions of PSUBSCRIBE.
     pub patterns: ClientIndex,
+    /// The subscriptions of SSUBSCRIBE.
+    pub sharded: ClientIndex,
     /// Messages of the running request. They are delivered when it ends, because those of a script
     /// that is stopped are dropped.
     pub outbox: Vec<Message>,
@@ -27,20 +39,36 @@ pub(super) struct Channels {
 impl Channels {
     /// The number of channels and patterns to which a client is subscribed.
     pub fn count_of(&self, id: ClientId) -> usize {
-        self.named.count_of(id) + self.patterns.count_of(id)
+        self.named.count_of(id) + self.patterns.count_of(id) + self.sharded.count_of(id)
     }
 
-    /// The clients that get a message on `channel`, each with its matching pattern if it used one.
-    pub fn subscribers(&self, channel: &[u8]) -> impl Iterator<Item = (ClientId, Option<&Bytes>)> {
-        let patterns = self.patterns.names().filter(|pattern| glob::matches(pattern, channel));
+    pub fn memory_of(&self, id: ClientId) -> usize {
+        self.named.memory_of(id) + self.patterns.memory_of(id) + self.sharded.memory_of(id)
+    }
+
+    /// The clients that get a message, each with its matching pattern if it used one.
+    pub fn subscribers(
+        &self,
+        message: &Message,
+    ) -> impl Iterator<Item = (ClientId, Option<&Bytes>)> {
+        let Message { channel, audience, .. } = message;
+        let is_sharded = *audience == Audience::Shard;
+        let patterns =
+            self.patterns.names().filter(move |it| !is_sharded && glob::matches(it, channel));
         let by_pattern = patterns
             .flat_map(|pattern| self.patterns.clients(pattern).map(move |id| (id, Some(pattern))));
-        self.named.clients(channel).map(|id| (id, None)).chain(by_pattern)
+        let by_name = if is_sharded { &self.sharded } else { &self.named };
+        by_name.clients(channel).map(|id| (id, None)).chain(by_pattern)
     }
 
-    pub fn deliver(&self, Message { channel, payload, .. }: &Message, clients: &mut Clients) {
-        for (id, pattern) in self.subscribers(channel) {
-            let kind = if pattern.is_some() { "pmessage" } else { "message" }.into();
+    pub fn deliver(&self, message: &Message, clients: &mut Clients) {
+        let Message { channel, payload, audience } = message;
+        for (id, pattern) in self.subscribers(message) {
+            let kind = Bytes::from(match (audience, pattern) {
+                (Audience::Shard, _) => "smessage",
+                (_, Some(_)) => "pmessage",
+                (_, None) => "message",
+            });
             let parts = [&kind].into_iter().chain(pattern).chain([channel, payload]);
             clients.push(id, Answer::Push(parts.cloned().map(Answer::Bulk).collect()));
         }
@@ -49,5 +77,6 @@ impl Channels {
     pub fn remove_client(&mut self, id: ClientId) {
         self.named.remove_client(id);
         self.patterns.remove_client(id);
+        self.sharded.remove_client(id);
     }
 }

@@ -2,9 +2,13 @@
 //! to send.
 //!
 //! A client is removed only after a batch has ended, so its id stays valid throughout one.
+//!
+//! The memory of all clients is counted together. Beyond its limit, those that hold the most are
+//! evicted.
 
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
+use std::rc::Rc;
 use std::time::Instant;
 
 use hashbrown::HashMap;
@@ -12,7 +16,9 @@ use hashbrown::HashMap;
 use super::connection::Connection;
 use super::limits::{AUTHENTICATED, Limits, MAX_DATABASES, MESSAGE_BACKLOG, UNAUTHENTICATED};
 use super::multi::Multi;
+use super::output::{MemoryMeter, Output};
 use super::reply::Protocol;
+use super::request;
 use super::socket::Accepted;
 use crate::command::Answer;
 use crate::types::Bytes;
@@ -92,6 +98,10 @@ pub(super) struct Client {
     /// The database to which the client's script has turned out to write, if that is not the
     /// selected one. The script is run again in that lane.
     pub script_database: Option<usize>,
+    /// The memory of the client's subscriptions, watches, tracked keys and blocking command.
+    pub index_memory: usize,
+    /// The bytes that the meter counts for the client, besides its output.
+    counted: usize,
     is_runnable: bool,
     /// The length of the client's output before this batch, if the batch has touched the client.
     output_before_batch: Option<usize>,
@@ -109,16 +119,28 @@ impl Client {
 
     /// Whether the client has so many unsent replies that its requests must wait.
     pub fn has_reply_backlog(&self) -> bool {
-        self.connection.output.remaining().len() > self.limits().backlog
+        self.connection.output.len() > self.limits().backlog
+    }
+
+    fn queued_bytes(&self) -> usize {
+        if self.session.multi.is_open() { self.session.queued.bytes } else { 0 }
     }
 
     pub fn is_over_input_limit(&self) -> bool {
-        let queued = if self.session.multi.is_open() { self.session.queued.bytes } else { 0 };
-        self.connection.pending() + queued > self.limits().input
+        self.connection.pending() + self.queued_bytes() > self.limits().input
+    }
+
+    /// The memory that the client takes, besides its output.
+    fn memory(&self) -> usize {
+        let held = self.held.as_ref().map_or(0, |(words, _)| request::size(words));
+        let names = self.session.name.len() + self.library[0].len() + self.library[1].len();
+        self.connection.input_memory() + self.queued_bytes() + held + names + self.index_memory
     }
 
     fn write(&mut self, answer: Answer) {
-        self.session.protocol.write(answer, &mut self.connection.output.bytes);
+        if self.status != ClientStatus::Dead {
+            self.session.protocol.write(answer, &mut self.connection.output);
+        }
     }
 }
 
@@ -132,6 +154,11 @@ pub(super) struct Clients {
     touched: Vec<ClientId>,
     /// The id of the newest client. Ids count from one.
     pub last_id: ClientId,
+    meter: Rc<MemoryMeter>,
+    /// The most bytes that all clients hold together, or 0 for no limit.
+    memory_limit: usize,
+    /// How many clients have been closed for the memory that they held.
+    pub evicted: u64,
 }
 
 impl Clients {
@@ -141,7 +168,7 @@ impl Clients {
         is_authenticated: bool,
     ) -> ClientId {
         let client = Client {
-            connection: Connection::new(stream),
+            connection: Connection::new(stream, Output::new(self.meter.clone())),
             session: ClientSession { is_authenticated, ..ClientSession::default() },
             status: ClientStatus::Open,
             has_authenticated: false,
@@ -153,12 +180,59 @@ impl Clients {
             is_paused: false,
             held: None,
             script_database: None,
+            index_memory: 0,
+            counted: 0,
             is_runnable: false,
             output_before_batch: None,
         };
         self.last_id += 1;
         self.all.insert(self.last_id, client);
         self.last_id
+    }
+
+    pub fn remove(&mut self, id: ClientId) {
+        self.meter.replace(self.all.remove(&id).map_or(0, |client| client.counted), 0);
+    }
+
+    /// The bytes that all clients hold.
+    pub fn memory(&self) -> usize {
+        self.meter.total()
+    }
+
+    pub fn set_memory_limit(&mut self, bytes: usize) {
+        self.memory_limit = bytes;
+    }
+
+    /// Counts a client's memory anew, and keeps all clients within their limit.
+    pub fn recount(&mut self, id: ClientId) {
+        let client = &mut self[id];
+        let new = if client.status == ClientStatus::Dead { 0 } else { client.memory() };
+        let old = std::mem::replace(&mut client.counted, new);
+        self.meter.replace(old, new);
+        self.keep_within_limit();
+    }
+
+    #[inline]
+    fn keep_within_limit(&mut self) {
+        while self.memory_limit > 0 && self.meter.total() > self.memory_limit {
+            let sizes =
+                self.all.iter().map(|(&id, it)| (it.counted + it.connection.output.len(), id));
+            let Some((1.., largest)) = sizes.max() else { return };
+            self.evict(largest);
+        }
+    }
+
+    /// Frees a client's buffers now, and has it removed after the batch.
+    #[cold]
+    fn evict(&mut self, id: ClientId) {
+        let client = self.touch(id);
+        client.status = ClientStatus::Dead;
+        client.connection.discard_input();
+        client.connection.output.clear();
+        client.held = None;
+        let counted = std::mem::take(&mut client.counted);
+        self.meter.replace(counted, 0);
+        self.evicted += 1;
     }
 
     /// The ids of the clients that are not dead, oldest first.
@@ -207,7 +281,7 @@ impl Clients {
     pub fn touch(&mut self, id: ClientId) -> &mut Client {
         let client = self.all.get_mut(&id).expect("a client is removed only after a batch");
         if client.output_before_batch.is_none() {
-            client.output_before_batch = Some(client.connection.output.bytes.len());
+            client.output_before_batch = Some(client.connection.output.len());
             self.touched.push(id);
         }
         client
@@ -227,16 +301,18 @@ impl Clients {
         client.session.muted -= u64::from(is_muted);
         if !is_muted || matches!(answer, Answer::Several(_)) {
             client.write(answer);
+            self.keep_within_limit();
         }
     }
 
-    /// Writes an unrequested message. A client that is too far behind is dropped instead.
+    /// Writes an unrequested message. A client that is too far behind is evicted instead.
     pub fn push(&mut self, id: ClientId, message: Answer) {
         let client = self.touch(id);
-        if client.connection.output.remaining().len() > MESSAGE_BACKLOG {
-            client.status = ClientStatus::Dead;
+        if client.connection.output.len() > MESSAGE_BACKLOG {
+            self.evict(id);
         } else {
             client.write(message);
+            self.keep_within_limit();
         }
     }
 
@@ -245,7 +321,7 @@ impl Clients {
     pub fn retract_output(&mut self, failure: impl Fn() -> Answer) {
         for id in self.touched.clone() {
             let client = &mut self[id];
-            let output = &mut client.connection.output.bytes;
+            let output = &mut client.connection.output;
             if let Some(len) = client.output_before_batch.filter(|&len| len < output.len()) {
                 output.truncate(len);
                 client.write(failure());

@@ -3,6 +3,7 @@
 use std::io::ErrorKind::{Interrupted, WouldBlock};
 
 use super::limits::Limits;
+use super::output::Output;
 use super::request::{RequestError, RequestParser};
 use super::socket::ClientStream;
 use crate::types::Bytes;
@@ -12,14 +13,22 @@ const KEPT_CAPACITY: usize = 64 << 10;
 
 /// Bytes that are added at the back and used from the front.
 #[derive(Default)]
-pub(super) struct SocketBuffer {
-    pub bytes: Vec<u8>,
+struct InputBuffer {
+    bytes: Vec<u8>,
     used: usize,
 }
 
-impl SocketBuffer {
-    pub fn remaining(&self) -> &[u8] {
+impl InputBuffer {
+    fn remaining(&self) -> &[u8] {
         &self.bytes[self.used..]
+    }
+
+    fn extend(&mut self, more: &[u8]) {
+        // A buffer can grow to a gigabyte, where doubling would waste too much.
+        if self.bytes.capacity() - self.bytes.len() < more.len() {
+            self.bytes.reserve_exact(more.len().max(self.bytes.len() / 4));
+        }
+        self.bytes.extend_from_slice(more);
     }
 
     fn advance(&mut self, len: usize) {
@@ -33,9 +42,9 @@ impl SocketBuffer {
 
 pub(super) struct Connection {
     stream: Box<dyn ClientStream>,
-    input: SocketBuffer,
+    input: InputBuffer,
     parser: RequestParser,
-    pub output: SocketBuffer,
+    pub output: Output,
     /// Whether the system has reported that the peer closed. Reading then goes on to the end of the
     /// input.
     pub is_ending: bool,
@@ -44,12 +53,12 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub fn new(stream: Box<dyn ClientStream>) -> Self {
+    pub fn new(stream: Box<dyn ClientStream>, output: Output) -> Self {
         Self {
             stream,
-            input: SocketBuffer::default(),
+            input: InputBuffer::default(),
             parser: RequestParser::default(),
-            output: SocketBuffer::default(),
+            output,
             is_ending: false,
             has_ended: false,
         }
@@ -61,7 +70,7 @@ impl Connection {
             let room = limit.min(scratch.len());
             match self.stream.read(&mut scratch[..room]) {
                 Ok(len @ 1..) => {
-                    self.input.bytes.extend_from_slice(&scratch[..len]);
+                    self.input.extend(&scratch[..len]);
                     // With epoll and kqueue, a short read is as good as one that would block.
                     if cfg!(unix) && len < room && !self.is_ending {
                         return false;
@@ -81,8 +90,13 @@ impl Connection {
         self.input.remaining().len() + self.parser.parsed_bytes
     }
 
+    /// The memory that the input takes, beyond what an idle connection may keep.
+    pub fn input_memory(&self) -> usize {
+        self.input.bytes.capacity().saturating_sub(KEPT_CAPACITY) + self.parser.parsed_bytes
+    }
+
     pub fn discard_input(&mut self) {
-        self.input = SocketBuffer::default();
+        self.input = InputBuffer::default();
         self.parser = RequestParser::default();
     }
 
@@ -97,9 +111,9 @@ impl Connection {
 
     /// Sends as much output as the socket accepts. Returns false if the connection is broken.
     pub fn send(&mut self) -> bool {
-        while !self.output.remaining().is_empty() {
-            match self.stream.write(self.output.remaining()) {
-                Ok(len @ 1..) => self.output.advance(len),
+        while self.output.len() > 0 {
+            match self.output.send_to(&mut self.stream) {
+                Ok(1..) => {}
                 Err(error) if error.kind() == WouldBlock => break,
                 Err(error) if error.kind() == Interrupted => {}
                 _ => return false,

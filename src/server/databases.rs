@@ -132,10 +132,17 @@ impl Databases {
         self.main.engine().config().read_only
     }
 
+    /// Whether other processes may write the files too.
+    pub fn is_shared(&self) -> bool {
+        self.main.engine().config().shared
+    }
+
     /// Runs `body` on a view of a database, which this thread must not have locked.
     pub fn read<T>(&mut self, index: usize, body: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
         let db = self.find(index)?.unwrap_or_else(|| self.blank.clone());
-        db.refresh()?;
+        if self.is_read_only() {
+            db.refresh()?;
+        }
         db.read_batch(body)??
     }
 
@@ -190,6 +197,11 @@ impl Databases {
         _ = self.close_further();
         self.refusal = suspension;
         true
+    }
+
+    /// Closes a further database that can no longer be read, so that its next use opens it afresh.
+    pub fn close_if_unreadable(&mut self, index: usize) {
+        self.open[index].take_if(|open| index > 0 && open.db.with_view(|_| Ok(())).is_err());
     }
 
     /// Closes all databases but 0, and returns the first error.

@@ -61,6 +61,12 @@ impl ServerOptions {
         Self(ServerSettings { databases: count, ..self.0 })
     }
 
+    /// Sets whether a client's `SHUTDOWN` ends the server. By default it is an error. The database
+    /// stays open either way.
+    pub fn allow_shutdown(self, allow: bool) -> Self {
+        Self(ServerSettings { allows_shutdown: allow, ..self.0 })
+    }
+
     /// Starts a server that serves `db` from a thread of its own.
     ///
     /// Fails if an address cannot be bound, if the password is empty, if there is no password and

@@ -43,6 +43,23 @@ pub(super) const TIME_TO_AUTHENTICATE: Duration = Duration::from_secs(30);
 pub(super) const LONGEST_LINE: usize = 64 << 10;
 /// A subscriber with more unsent bytes than this is dropped, as messages cannot wait.
 pub(super) const MESSAGE_BACKLOG: usize = 32 << 20;
+/// The most bytes that all clients hold together, unless `maxmemory-clients` is set.
+pub(super) const CLIENT_MEMORY: usize = 3 << 29;
+/// A smaller `maxmemory-clients` is raised to this, so that a client can still set it back.
+pub(super) const LEAST_CLIENT_MEMORY: usize = 128 << 10;
+/// The most bytes in a reply, and the most that a transaction or script writes.
+pub(super) const REQUEST_MEMORY: usize = 1 << 30;
+/// The bytes that a subscription, or a key that is watched, tracked or waited for, counts for besides
+/// its name.
+pub(super) const NAME_WEIGHT: usize = 384;
+/// The most keys that are remembered for CLIENT TRACKING.
+pub(super) const TRACKED_KEYS: usize = 1_000_000;
+/// The most prefixes that one client tracks.
+pub(super) const TRACKED_PREFIXES: usize = 1024;
+/// A line of MONITOR shows no more of a command once it has this many bytes.
+pub(super) const MONITORED_BYTES: usize = 1 << 20;
+/// The most entries in the slow log, whatever `slowlog-max-len` says.
+pub(super) const SLOW_LOG_ENTRIES: u64 = 100_000;
 /// A batch that has lasted this long starts no further request.
 pub(super) const BATCH_TIME: Duration = Duration::from_millis(5);
 

@@ -16,13 +16,14 @@
 // database on one view until one may write and the rest as one transaction, and sends the replies
 // once all that is durable. Each module imports only from its own line and those above:
 //
-// limits, request, reply, socket, connection          the bytes on the wire
+// limits, request, output, reply, socket, connection  the bytes on the wire
 // multi, clients, client_index, channels              clients, and their subscriptions
 // databases, transfer                                 the numbered databases; writing to several
-// watches, blocked                                    clients that depend on a key's changes
+// watches, blocked, tracking                          clients that depend on a key's changes
 // notifications, keyspace_events, settings            keyspace notifications; the configuration
+// command_log, statistics                             MONITOR, the slow log and INFO's counts
 // lua, scripts                                        scripts
-// state, call, commands                               all of the above together; running a request
+// state, quota, call, commands                        all of the above together; running a request
 // batch, reactor, handle                              one batch; the event loop; the public types
 //
 // What the server knows of a data command comes from its entry in `crate::command`.
@@ -33,6 +34,7 @@ mod call;
 mod channels;
 mod client_index;
 mod clients;
+mod command_log;
 mod commands;
 mod connection;
 mod databases;
@@ -42,6 +44,8 @@ mod limits;
 mod lua;
 mod multi;
 mod notifications;
+mod output;
+mod quota;
 mod reactor;
 mod reply;
 mod request;
@@ -49,6 +53,8 @@ mod scripts;
 mod settings;
 mod socket;
 mod state;
+mod statistics;
+mod tracking;
 mod transfer;
 mod watches;
 

@@ -44,7 +44,7 @@ pub(super) struct Reactor {
     /// A file descriptor that is given up when they run out, so that a new client can be told so.
     spare: Option<Poll>,
     /// For each database, when a batch must run even without a request: to publish a key's expiry,
-    /// or to refresh a read-only handle.
+    /// to refresh a read-only handle, or to look for a file that another process may have made.
     maintenance_at: Vec<Option<Instant>>,
     /// When a read-only server last found a new commit.
     last_change_at: Option<Instant>,
@@ -65,7 +65,8 @@ impl Reactor {
         }
     }
 
-    /// Runs the loop until `must_stop` is set and the waker woken, or the database is closed.
+    /// Runs the loop until `must_stop` is set and the waker woken, a client shuts the server down, or
+    /// the database is closed.
     pub fn run(mut self, must_stop: &AtomicBool) -> Result<()> {
         self.state.databases.wake_all();
         self.serve(must_stop).and(self.state.databases.close_further())
@@ -74,7 +75,7 @@ impl Reactor {
     fn serve(&mut self, must_stop: &AtomicBool) -> Result<()> {
         let mut events = Events::with_capacity(1024);
         let mut scratch = vec![0; 64 << 10];
-        while !must_stop.load(SeqCst) {
+        while !must_stop.load(SeqCst) && !self.state.is_shutting_down {
             let timeout = self.timeout();
             match self.poll.poll(&mut events, timeout) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
@@ -123,6 +124,7 @@ impl Reactor {
                 Err(error) if error.kind() == ErrorKind::Closed => return Err(error),
                 Err(error) => {
                     self.state.clients.retract_output(|| error.clone().into());
+                    self.state.databases.close_if_unreadable(index);
                     // The server goes on if database 0 is still readable, or is suspended.
                     let readable = self.state.databases.main.with_view(|_| Ok(()));
                     if !readable.as_ref().is_err_and(|why| why.kind() == ErrorKind::Suspended) {
@@ -146,7 +148,8 @@ impl Reactor {
         if state.databases.follow_suspension() {
             // Each client that uses a database which cannot be opened is told why.
             _ = Transfer::new(&mut state.databases).run(Transfer::recover);
-            (1..state.databases.count()).for_each(|index| state.note_change(index, &Event::Missed));
+            (1..state.databases.count())
+                .for_each(|index| state.note_change(index, &Event::Missed, None));
         }
     }
 
@@ -240,7 +243,8 @@ impl Reactor {
         self.readable.dedup();
         let clients = &mut self.state.clients;
         self.readable.retain(|&id| {
-            let Some(client) = clients.all.get_mut(&id) else { return false };
+            let client = clients.all.get_mut(&id).filter(|it| it.status != ClientStatus::Dead);
+            let Some(client) = client else { return false };
             // A closing client may not read its last replies until it has sent all its input, so
             // that input is read and dropped.
             if client.status != ClientStatus::Open {
@@ -251,6 +255,7 @@ impl Reactor {
             let has_more =
                 is_over_limit || client.connection.receive(scratch, client.limits().read_per_batch);
             clients.schedule(id);
+            clients.recount(id);
             has_more
         });
     }
@@ -259,8 +264,8 @@ impl Reactor {
     fn run_batch(&mut self, index: usize, is_maintenance_due: bool) -> Result<()> {
         let state = &mut self.state;
         let is_read_only = state.databases.is_read_only();
-        let followed = is_read_only.then(|| state.databases.find(index).ok().flatten()).flatten();
-        let refreshed = match followed.as_ref().map(Db::refresh) {
+        let found = state.databases.find(index).ok().flatten();
+        let refreshed = match found.as_ref().filter(|_| is_read_only).map(Db::refresh) {
             Some(Err(error)) if error.kind() != ErrorKind::Suspended => Err(error),
             refreshed => Ok(matches!(refreshed, Some(Ok(true)))),
         };
@@ -268,19 +273,22 @@ impl Reactor {
             self.last_change_at = Some(Instant::now());
         }
         let is_active = self.last_change_at.is_some_and(|at| at.elapsed() < REFRESH_WHILE_IDLE);
-        let outcome = batch::run(state, index, is_maintenance_due && !is_read_only);
+        let outcome =
+            batch::run(state, index, is_maintenance_due && found.is_some() && !is_read_only);
         for message in state.for_app.drain(..).filter(|_| outcome.is_ok()) {
             _ = state.databases.main.publish_from_server(&message, state.databases.main_hook());
         }
         state.stop_tracking_if_unneeded();
-        let pause = match is_read_only {
-            true if followed.is_none() && state.blocked[index].len() == 0 => None,
-            true if is_active || state.databases.is_tracking() => Some(REFRESH_WHILE_ACTIVE),
-            true => Some(REFRESH_WHILE_IDLE),
-            false if state.settings.notifications.has(b'x') => {
-                state.databases.find(index).ok().flatten().and_then(|db| until_expiry(&db))
+        let is_tracking = state.databases.is_tracking();
+        let pause = match found.or_else(|| state.databases.find(index).ok().flatten()) {
+            // Another process may make the file.
+            None if is_read_only || state.databases.is_shared() => {
+                is_tracking.then_some(REFRESH_WHILE_ACTIVE)
             }
-            false => None,
+            None => None,
+            Some(_) if is_read_only && (is_active || is_tracking) => Some(REFRESH_WHILE_ACTIVE),
+            Some(_) if is_read_only => Some(REFRESH_WHILE_IDLE),
+            Some(db) => state.announces_expiry().then(|| until_expiry(&db)).flatten(),
         };
         self.maintenance_at[index] = pause.and_then(|pause| Instant::now().checked_add(pause));
         refreshed.and(outcome)
@@ -291,14 +299,16 @@ impl Reactor {
         while let Some(id) = self.state.clients.next_touched() {
             let client = &mut self.state.clients[id];
             let is_good = client.status != ClientStatus::Dead && client.connection.send();
-            let is_done = client.status == ClientStatus::Closing
-                && client.connection.output.remaining().is_empty();
+            let is_done =
+                client.status == ClientStatus::Closing && client.connection.output.len() == 0;
             if !client.has_reply_backlog() && std::mem::take(&mut client.is_paused) {
                 self.state.clients.schedule(id);
             }
             if is_done || !is_good {
                 self.state.clear_client_state(id);
-                self.state.clients.all.remove(&id);
+                self.state.clients.remove(id);
+            } else {
+                self.state.recount(id);
             }
         }
     }
@@ -314,4 +324,57 @@ fn until_expiry(db: &Db) -> Option<Duration> {
     let left =
         db.with_view(|view| Ok(view.earliest_deadline()?.map(|at| at.saturating_sub(view.now()))));
     Some(Duration::from_millis(left.ok()??.max(0) as u64 + 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+    use std::net::TcpListener;
+    use std::sync::Arc;
+
+    use mio::Registry;
+    use mio::event::Source;
+    use mio::net::TcpStream;
+
+    use super::*;
+    use crate::server::databases::Databases;
+    use crate::server::settings::ServerSettings;
+
+    /// A listener whose attempts succeed with a client, fail to set one up (`None`), or fail.
+    struct Scripted(RefCell<Vec<io::Result<Option<TcpStream>>>>);
+
+    impl SocketListener for Scripted {
+        fn next(&self) -> io::Result<Option<Accepted>> {
+            let stream = self.0.borrow_mut().pop().ok_or(io::ErrorKind::WouldBlock)??;
+            Ok(stream.map(|it| Accepted { stream: Box::new(it), addresses: Default::default() }))
+        }
+    }
+
+    impl Source for Scripted {
+        fn register(&mut self, _: &Registry, _: Token, _: Interest) -> io::Result<()> {
+            Ok(())
+        }
+
+        fn reregister(&mut self, _: &Registry, _: Token, _: Interest) -> io::Result<()> {
+            Ok(())
+        }
+
+        fn deregister(&mut self, _: &Registry) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_failure_with_one_socket_does_not_turn_away_the_next_client() {
+        let peer = TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = || Ok(Some(TcpStream::connect(peer.local_addr().unwrap()).unwrap()));
+        let last_first =
+            vec![client(), Err(io::ErrorKind::PermissionDenied.into()), client(), Ok(None)];
+        let databases = Databases::new(&Db::in_memory().unwrap(), 1, Arc::new(|| {})).unwrap();
+        let state = ServerState::new(ServerSettings::default(), databases);
+        let listener = Box::new(Scripted(last_first.into()));
+        let mut reactor = Reactor::new(state, Poll::new().unwrap(), vec![listener]);
+        reactor.accept();
+        assert_eq!(reactor.state.clients.all.len(), 2);
+    }
 }

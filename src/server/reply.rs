@@ -1,7 +1,9 @@
 //! Writing replies, in RESP2 or RESP3.
 
+use super::output::Output;
 use crate::algo::number::format_float;
 use crate::command::Answer;
+use crate::types::Bytes;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Protocol {
@@ -24,7 +26,7 @@ impl Protocol {
         }
     }
 
-    pub fn write(self, answer: Answer, out: &mut Vec<u8>) {
+    pub fn write(self, answer: Answer, out: &mut Output) {
         let mut all = |kind, items: Vec<Answer>| {
             number(kind, items.len() as i64, out);
             items.into_iter().for_each(|item| self.write(item, out));
@@ -43,8 +45,8 @@ impl Protocol {
             Answer::Double(value) => line(b',', format_float(value).as_bytes(), out),
             Answer::Decimal(digits) => line(b',', &digits, out),
             Answer::Integer(value) => number(b':', value, out),
-            Answer::Bulk(bytes) => string(b'$', &bytes, out),
-            Answer::Text(text) => string(b'=', &[b"txt:", &*text].concat(), out),
+            Answer::Bulk(bytes) => string(b'$', bytes, out),
+            Answer::Text(text) => string(b'=', Bytes::concat(&[b"txt:", &text]), out),
             Answer::Map(pairs) | Answer::Keyed(pairs) | Answer::Pairs(pairs) => {
                 number(b'%', pairs.len() as i64, out);
                 pairs.into_iter().flat_map(|(a, b)| [a, b]).for_each(|item| self.write(item, out));
@@ -56,19 +58,22 @@ impl Protocol {
 
 /// Writes a one-line reply. Line breaks in `text` become spaces, or they would let user data forge
 /// a reply.
-fn line(kind: u8, text: &[u8], out: &mut Vec<u8>) {
-    out.push(kind);
-    out.extend(text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }));
-    out.extend_from_slice(b"\r\n");
+fn line(kind: u8, text: &[u8], out: &mut Output) {
+    out.append(|out| {
+        out.push(kind);
+        out.extend(
+            text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }),
+        );
+        out.extend_from_slice(b"\r\n");
+    });
 }
 
-fn number(kind: u8, value: i64, out: &mut Vec<u8>) {
+fn number(kind: u8, value: i64, out: &mut Output) {
     line(kind, itoa::Buffer::new().format(value).as_bytes(), out);
 }
 
-fn string(kind: u8, bytes: &[u8], out: &mut Vec<u8>) {
+fn string(kind: u8, bytes: Bytes, out: &mut Output) {
     number(kind, bytes.len() as i64, out);
-    out.reserve(bytes.len() + 2);
-    out.extend_from_slice(bytes);
-    out.extend_from_slice(b"\r\n");
+    out.append_value(bytes);
+    out.append(|out| out.extend_from_slice(b"\r\n"));
 }

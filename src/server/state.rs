@@ -1,17 +1,21 @@
 //! The state that the server keeps between requests.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::blocked::{BlockedClient, BlockedClients};
-use super::channels::{Channels, Message};
+use super::channels::{Audience, Channels, Message};
 use super::clients::{ClientId, ClientStatus, Clients};
+use super::command_log::{SlowLog, unix_time};
 use super::databases::Databases;
 use super::notifications::Notification;
 use super::scripts::ScriptCache;
 use super::settings::ServerSettings;
+use super::statistics::Statistics;
+use super::tracking::Tracking;
 use super::watches::Watches;
 use crate::command::Answer;
-use crate::types::Event;
+use crate::types::{Bytes, Event};
 
 pub(super) struct ServerState {
     pub settings: ServerSettings,
@@ -22,39 +26,90 @@ pub(super) struct ServerState {
     pub watches: Vec<Watches>,
     /// The blocked clients of each database.
     pub blocked: Vec<BlockedClients>,
+    pub tracking: Tracking,
     pub scripts: ScriptCache,
+    /// The clients that have run MONITOR.
+    pub monitors: BTreeSet<ClientId>,
+    /// The lines about a monitor's own running request, which follow its reply.
+    pub own_monitor_lines: Vec<(ClientId, Bytes)>,
+    pub slow_log: SlowLog,
+    pub statistics: Statistics,
+    /// The memory of each database, as last seen.
+    database_memory: Vec<usize>,
+    /// When the last SAVE was, or else the start, in Unix seconds.
+    pub saved_at: u64,
+    /// How many commands have changed data since then.
+    pub changes_since_save: u64,
+    /// Whether SHUTDOWN has asked the server to end.
+    pub is_shutting_down: bool,
     /// Messages that the app's subscriptions get once the batch has committed.
     pub for_app: Vec<Event>,
     pub started: Instant,
-    pub commands_run: u64,
 }
 
 impl ServerState {
     pub fn new(settings: ServerSettings, databases: Databases) -> Self {
+        let mut clients = Clients::default();
+        clients.set_memory_limit(settings.client_memory);
         Self {
             settings,
-            clients: Clients::default(),
+            clients,
             channels: Channels::default(),
             watches: (0..databases.count()).map(|_| Watches::default()).collect(),
             blocked: (0..databases.count()).map(|_| BlockedClients::default()).collect(),
             scripts: ScriptCache::default(),
+            tracking: Tracking::default(),
+            monitors: BTreeSet::new(),
+            own_monitor_lines: Vec::new(),
+            slow_log: SlowLog::default(),
+            statistics: Statistics::default(),
+            database_memory: vec![0; databases.count()],
+            saved_at: unix_time().as_secs(),
+            changes_since_save: 0,
+            is_shutting_down: false,
             databases,
             for_app: Vec::new(),
             started: Instant::now(),
-            commands_run: 0,
         }
     }
 
-    /// Stops tracking which keys change, unless a watch, a blocked client or keyspace notifications
-    /// need that.
+    /// Stops tracking which keys change, unless a watch, a blocked client, CLIENT TRACKING or
+    /// keyspace notifications need that.
     pub fn stop_tracking_if_unneeded(&mut self) {
         if self.databases.is_tracking()
             && self.watches.iter().all(Watches::is_empty)
             && self.blocked_count() == 0
+            && self.tracking.is_empty()
             && !self.settings.notifications.is_on()
         {
             self.databases.set_tracking(false);
         }
+    }
+
+    /// Whether clients are told of keys that expire, so that those must be removed on time.
+    pub fn announces_expiry(&self) -> bool {
+        self.settings.notifications.has(b'x') || !self.tracking.is_empty()
+    }
+
+    /// The bytes of the databases and the clients.
+    pub fn used_memory(&self) -> usize {
+        self.database_memory.iter().sum::<usize>() + self.clients.memory()
+    }
+
+    /// Records the memory that a database takes now.
+    pub fn note_memory(&mut self, index: usize, bytes: usize) {
+        self.database_memory[index] = bytes;
+        self.statistics.peak_memory = self.statistics.peak_memory.max(self.used_memory());
+    }
+
+    /// Counts all of a client's memory anew, which may evict it or others.
+    pub fn recount(&mut self, id: ClientId) {
+        self.clients[id].index_memory = self.channels.memory_of(id)
+            + self.watches.iter().map(|watches| watches.memory_of(id)).sum::<usize>()
+            + self.tracking.keys.memory_of(id)
+            + self.tracking.prefixes.memory_of(id)
+            + self.blocked_client(id).map_or(0, |blocked| blocked.memory);
+        self.clients.recount(id);
     }
 
     pub fn blocked_count(&self) -> usize {
@@ -71,7 +126,8 @@ impl ServerState {
         let messages = notifications
             .into_iter()
             .flat_map(|it| self.settings.notifications.messages(index, it));
-        let message = |(channel, payload)| Message { channel, payload, is_for_app: false };
+        let message =
+            |(channel, payload)| Message { channel, payload, audience: Audience::Clients };
         self.channels.outbox.extend(messages.map(message));
     }
 
@@ -85,22 +141,28 @@ impl ServerState {
 
     pub fn handle_external_event(&mut self, index: usize, event: Event) {
         if let Event::Message { channel, payload } = event {
-            return self.channels.outbox.push(Message { channel, payload, is_for_app: false });
+            return self.channels.outbox.push(Message {
+                channel,
+                payload,
+                audience: Audience::Clients,
+            });
         }
-        self.note_change(index, &event);
+        self.note_change(index, &event, None);
         self.notify(index, Notification::of(&event));
     }
 
     /// Handles a change by a command between databases, which names its keyspace events itself.
-    pub fn note_transferred(&mut self, index: usize, change: Event) {
+    pub fn note_transferred(&mut self, index: usize, change: Event, by: ClientId) {
         match change {
             Event::Expired(_) => self.handle_external_event(index, change),
-            _ => self.note_change(index, &change),
+            _ => self.note_change(index, &change, Some(by)),
         }
     }
 
-    /// Passes a change on to the clients that depend on its key.
-    pub fn note_change(&mut self, index: usize, change: &Event) {
+    /// Passes a change on to the clients that depend on its key. `by` is the client that made it, if
+    /// one did.
+    pub fn note_change(&mut self, index: usize, change: &Event, by: Option<ClientId>) {
+        self.tracking.note(change, by);
         self.watches[index].note(change);
         self.blocked[index].note(change);
     }
@@ -109,12 +171,16 @@ impl ServerState {
         self.watches.iter_mut().for_each(|watches| watches.remove_client(id));
     }
 
-    /// Delivers the queued messages to their subscribers.
+    /// Delivers the queued messages to subscribers, tracking clients and monitors.
     pub fn deliver(&mut self) {
+        for (id, line) in self.own_monitor_lines.drain(..) {
+            self.clients.push(id, Answer::Status(line));
+        }
+        self.tracking.deliver(&mut self.clients, &self.channels);
         for message in std::mem::take(&mut self.channels.outbox) {
             self.channels.deliver(&message, &mut self.clients);
-            let Message { channel, payload, is_for_app } = message;
-            if is_for_app {
+            let Message { channel, payload, audience } = message;
+            if audience == Audience::ClientsAndApp {
                 self.for_app.push(Event::Message { channel, payload });
             }
         }
@@ -130,9 +196,18 @@ impl ServerState {
         was_waiting
     }
 
-    /// Ends a client's subscriptions, watches and blocking command.
+    /// Unblocks a client as if its time were up, and tells whether it was blocked.
+    pub fn time_out(&mut self, id: ClientId) -> bool {
+        let answer =
+            self.blocked.iter().find_map(|it| it.get(id)).map(BlockedClient::timeout_answer);
+        answer.is_some_and(|answer| self.unblock(id, answer))
+    }
+
+    /// Ends a client's subscriptions, watches, tracking, monitoring and blocking command.
     pub fn clear_client_state(&mut self, id: ClientId) {
         self.channels.remove_client(id);
+        self.tracking.remove_client(id);
+        self.monitors.remove(&id);
         self.unwatch(id);
         self.blocked.iter_mut().for_each(|blocked| _ = blocked.remove(id));
     }

@@ -3,6 +3,9 @@
 //! Each takes effect with its first commit, which also stores a note of what remains to be done in
 //! the other files. Those are written next, and then the note is deleted. Every one of these commits
 //! is synced before the next. A server that starts and finds a note does what remains.
+//!
+//! Where files are shared, another server may have gone on writing since the crash. So there SWAPDB
+//! is refused, and an interrupted FLUSHALL is left as it is.
 
 use super::databases::Databases;
 use crate::db::{Db, Writer};
@@ -46,13 +49,15 @@ pub(super) struct Transfer<'a> {
     databases: &'a mut Databases,
     /// The changes that it has committed, each with its database, if the server tracks changes.
     pub changes: Vec<(usize, Event)>,
+    /// Whether it has made its first commit.
+    pub has_taken_effect: bool,
     /// Whether a note may be stored.
     is_unfinished: bool,
 }
 
 impl<'a> Transfer<'a> {
     pub fn new(databases: &'a mut Databases) -> Self {
-        Self { databases, changes: Vec::new(), is_unfinished: false }
+        Self { databases, changes: Vec::new(), has_taken_effect: false, is_unfinished: false }
     }
 
     /// Runs `command`. If that fails half way, the further databases are refused from then on:
@@ -93,6 +98,7 @@ impl<'a> Transfer<'a> {
             body(this, db)?;
             db.set_transfer_note(Some(remainder.encode()))
         })?;
+        self.has_taken_effect = true;
         self.is_unfinished = true;
         Ok(())
     }
@@ -126,6 +132,11 @@ impl<'a> Transfer<'a> {
 
     /// SWAPDB. The lower database is written first, so that the app's is never left to be finished.
     pub fn swap(&mut self, first: usize, second: usize) -> Result<()> {
+        if self.databases.is_shared() {
+            return Err(Error::invalid(
+                "SWAPDB cannot be atomic while other processes share the files",
+            ));
+        }
         let lower = first.min(second);
         let higher = first.max(second);
         let mut size = |index| self.databases.read(index, |db| db.dbsize());
@@ -199,8 +210,8 @@ impl<'a> Transfer<'a> {
                 ))
             }
             Remainder::Delete(from, key) => self.commit(from, |this, source| {
-                // The app may have written the key since the crash.
-                let is_rewritten = from == 0
+                // The app or another server may have written the key since the crash.
+                let is_rewritten = (from == 0 || this.databases.is_shared())
                     && source.dump(&key)? != this.databases.read(noted_in, |db| db.dump(&key))?;
                 if is_rewritten { Ok(()) } else { source.del(&key).map(drop) }
             }),
@@ -212,6 +223,7 @@ impl<'a> Transfer<'a> {
                 // The user has removed the files, or copied this one without them.
                 _ => Ok(()),
             },
+            Remainder::Clear if self.databases.is_shared() => Ok(()),
             Remainder::Clear => self.clear_further(),
         }
     }

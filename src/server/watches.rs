@@ -87,6 +87,10 @@ impl Watches {
         self.present.count_of(id) + self.absent.count_of(id)
     }
 
+    pub fn memory_of(&self, id: ClientId) -> usize {
+        self.present.memory_of(id) + self.absent.memory_of(id)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.present.is_empty() && self.absent.is_empty()
     }

@@ -21,6 +21,8 @@ mod push_pull;
 mod rdb;
 #[cfg(unix)]
 mod serve;
+#[cfg(target_os = "linux")]
+mod serve_limits;
 #[path = "../servers/mod.rs"]
 mod servers;
 #[cfg(unix)]

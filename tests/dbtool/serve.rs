@@ -8,13 +8,13 @@ use rungdb::Db;
 
 use crate::Folder;
 
-struct Serving {
-    child: Child,
-    address: String,
+pub struct Serving {
+    pub child: Child,
+    pub address: String,
 }
 
 impl Serving {
-    fn start(command: &mut Command) -> Self {
+    pub fn start(command: &mut Command) -> Self {
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
@@ -23,7 +23,7 @@ impl Serving {
         serving
     }
 
-    fn connect(&self, password: &str) -> RedisResult<Connection> {
+    pub fn connect(&self, password: &str) -> RedisResult<Connection> {
         redis::Client::open(format!("redis://:{password}@{}", self.address))?.get_connection()
     }
 }
@@ -35,13 +35,17 @@ impl Drop for Serving {
 }
 
 #[test]
-fn signals_close_the_file_cleanly() {
-    for signal in ["-INT", "-TERM"] {
+fn signals_and_shutdown_close_the_file_cleanly() {
+    for signal in [Some("-INT"), Some("-TERM"), None] {
         let here = Folder::new();
         let mut serving = Serving::start(&mut here.command("serve a.db --port 0"));
         let mut client = serving.connect("").unwrap();
         let () = client.set("k", "v").unwrap();
-        Command::new("kill").args([signal, &serving.child.id().to_string()]).status().unwrap();
+        let id = serving.child.id().to_string();
+        match signal {
+            Some(signal) => _ = Command::new("kill").args([signal, &id]).status().unwrap(),
+            None => assert!(redis::cmd("SHUTDOWN").exec(&mut client).unwrap_err().is_io_error()),
+        }
         assert_eq!(serving.child.wait().unwrap().code(), Some(0));
         let db = Db::options().read_only(true).open(here.path("a.db")).unwrap();
         assert_eq!((db.get("k").unwrap().unwrap(), db.info().unwrap().log_bytes), ("v".into(), 0));

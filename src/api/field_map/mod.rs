@@ -9,6 +9,7 @@ mod random;
 
 use std::ops::Range;
 
+use crate::api::allowance::charged;
 use crate::error::{Error, Result};
 use crate::format::codec;
 use crate::format::field_map::{self, FieldRef, FieldRowValue, FieldRows, FieldStorage};
@@ -252,19 +253,20 @@ impl FieldMap {
         let mut page = Page::default();
         let mut add_if_matching = |field: OwnedField| {
             if is_live(view, field.deadline) && scan.matches_name(&field.name) {
-                page.items.push((field.name, field.value));
+                page.items.push(charged(Ok((field.name, field.value)))?);
             }
+            Ok::<_, Error>(())
         };
         let FieldStorage::Rows(rows) = self.body else {
             for field in self.stored_fields(view) {
-                add_if_matching(field?);
+                add_if_matching(field?)?;
             }
             return Ok(page);
         };
         let Range { start, end } = scan.slots(cursor, rows.len.into());
         for pair in view.rows(row::elements(rows.id, Part::Slots, start as u32..end as u32), false)
         {
-            add_if_matching(self.field_named(view, pair?.1)?);
+            add_if_matching(self.field_named(view, pair?.1)?)?;
         }
         Ok(Page { cursor: start, ..page })
     }

@@ -3,11 +3,17 @@
 use hashbrown::HashSet;
 
 use super::{FieldMap, OwnedField, is_live};
+use crate::api::allowance::{Weight, charge};
 use crate::api::pick;
 use crate::error::Result;
 use crate::format::field_map::{FieldRows, FieldStorage};
 use crate::storage::View;
 use crate::types::Bytes;
+
+/// Charges a field's name and value. The value of a set's member is empty, and is not returned.
+fn charged_pair((name, value): (Bytes, Bytes)) -> Result<(Bytes, Bytes)> {
+    charge(name.weight() + value.len()).map(|()| (name, value))
+}
 
 impl FieldMap {
     /// The names and values of uniformly random live fields. See [`pick::random_indexes`] for
@@ -19,7 +25,9 @@ impl FieldMap {
         if live == stored {
             let slots = pick::random_indexes(count, stored)?.into_iter();
             let fields = slots.map(|slot| self.field_at(view, rows, slot as u32));
-            return fields.map(|field| field.map(|field| (field.name, field.value))).collect();
+            return fields
+                .map(|field| field.and_then(|it| charged_pair((it.name, it.value))))
+                .collect();
         }
         // Trying slots takes `stored / live` tries for each field, and listing takes `live` steps.
         let is_trying_cheaper = count.unsigned_abs().saturating_mul(2 * stored) < live * live;
@@ -34,10 +42,12 @@ impl FieldMap {
     }
 
     fn draw_from_all(&self, view: View, count: i64) -> Result<Vec<(Bytes, Bytes)>> {
-        let fields = self.fields(view).collect::<Result<Vec<_>>>()?;
+        let fields = self
+            .fields(view)
+            .map(|field| field.and_then(|it| charged_pair((it.name, it.value))))
+            .collect::<Result<Vec<_>>>()?;
         let drawn = pick::random_indexes(count, fields.len() as u64)?.into_iter();
-        let drawn = drawn.map(|index| &fields[index as usize]);
-        Ok(drawn.map(|field| (field.name.clone(), field.value.clone())).collect())
+        drawn.map(|index| charged_pair(fields[index as usize].clone())).collect()
     }
 
     /// Draws random slots, and rejects those whose fields have expired. It gives up after as many
@@ -58,7 +68,7 @@ impl FieldMap {
             let slot = fastrand::u32(..rows.len);
             let field = self.field_at(view, rows, slot)?;
             if is_live(view, field.deadline) && (count < 0 || slots.insert(slot)) {
-                drawn.push((field.name, field.value));
+                drawn.push(charged_pair((field.name, field.value))?);
             }
         }
         Ok(None)

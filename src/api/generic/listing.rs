@@ -3,6 +3,7 @@
 use std::ops::{Bound, Range};
 
 use crate::algo::glob;
+use crate::api::allowance::charged;
 use crate::db::Reader;
 use crate::error::{Error, Result};
 use crate::format::row;
@@ -127,7 +128,7 @@ pub(in crate::api) fn scan_step(
         if scan.matches_name(&key)
             && scan.key_type.is_none_or(|only| only == entry.value.key_type())
         {
-            keys.push(key);
+            keys.push(charged(Ok(key))?);
         }
     }
     Ok((keys, None))

@@ -1,6 +1,7 @@
 //! The SORT command.
 
 use crate::algo::number::parse_float;
+use crate::api::allowance::charged;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Bytes, KeyType, SortOptions};
@@ -44,7 +45,7 @@ fn ordered(db: &Reader, key: &[u8], options: &SortOptions, for_store: bool) -> R
         let weigh = |element: Bytes| {
             let text = look_up(db, options.by.as_deref().unwrap_or(b"#"), &element)?;
             if options.alpha {
-                return Ok((0.0, text, element));
+                return Ok((0.0, charged(Ok(text))?, element));
             }
             let error =
                 || Error::invalid("One or more scores can't be converted into double").at_key(key);
@@ -77,7 +78,9 @@ fn sort(
         elements.iter().skip(size(options.offset)).take(options.count.map_or(usize::MAX, size));
     let itself = [Bytes::from("#")];
     let gets = if options.gets.is_empty() { &itself[..] } else { &options.gets };
-    page.flat_map(|element| gets.iter().map(move |pattern| look_up(db, pattern, element))).collect()
+    page.flat_map(|element| gets.iter().map(move |pattern| look_up(db, pattern, element)))
+        .map(charged)
+        .collect()
 }
 
 /// # Sorting

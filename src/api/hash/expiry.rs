@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::api::allowance::{Weight, charge};
 use crate::api::field_map::FieldMap;
 use crate::db::{Reader, Writer};
 use crate::error::Result;
@@ -74,7 +75,7 @@ impl Reader<'_> {
         from_now: bool,
     ) -> Result<Vec<Option<Option<i64>>>> {
         self.each_field(key, fields, |field, view| {
-            field.deadline.map(|at| if from_now { at.saturating_sub(view.now()) } else { at })
+            Ok(field.deadline.map(|at| if from_now { at.saturating_sub(view.now()) } else { at }))
         })
     }
 }
@@ -143,6 +144,7 @@ impl Writer<'_> {
         let expiry = expiry.into();
         self.change_fields(key.as_ref(), fields, |hash, txn, name| {
             let Some(old) = hash.get(txn.view(), name)? else { return Ok(None) };
+            charge(old.value.weight())?;
             put(hash, txn, name, &old.value, expiry)?;
             Ok(Some(old.value))
         })

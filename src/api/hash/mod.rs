@@ -5,6 +5,7 @@ mod expiry;
 use super::field_map::{self, FieldMap, FieldMapKind, OwnedField};
 use super::string::{Number, to_long_double};
 use crate::algo::long_double::LongDouble;
+use crate::api::allowance::charged;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::format::field_map::FieldRef;
@@ -26,13 +27,15 @@ impl Reader<'_> {
         &self,
         key: &[u8],
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
-        read: impl Fn(OwnedField, View) -> T,
+        read: impl Fn(OwnedField, View) -> Result<T>,
     ) -> Result<Vec<Option<T>>> {
         let fields = Vec::from_iter(fields);
         self.read_hash(key, |hash, view| {
             fields
                 .iter()
-                .map(|field| Ok(hash.get(view, field.as_ref())?.map(|field| read(field, view))))
+                .map(|field| {
+                    hash.get(view, field.as_ref())?.map(|field| read(field, view)).transpose()
+                })
                 .collect()
         })
     }
@@ -72,7 +75,7 @@ impl Reader<'_> {
         key: impl AsRef<[u8]>,
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Vec<Option<Bytes>>> {
-        self.each_field(key.as_ref(), fields, |field, _| field.value)
+        self.each_field(key.as_ref(), fields, |field, _| charged(Ok(field.value)))
     }
 
     /// Returns whether the hash has `field`.
@@ -101,21 +104,24 @@ impl Reader<'_> {
     /// ```
     pub fn hgetall(&self, key: impl AsRef<[u8]>) -> Result<Vec<(Bytes, Bytes)>> {
         self.read_hash(key.as_ref(), |hash, view| {
-            hash.fields(view).map(|field| field.map(|field| (field.name, field.value))).collect()
+            hash.fields(view)
+                .map(|field| field.map(|field| (field.name, field.value)))
+                .map(charged)
+                .collect()
         })
     }
 
     /// Returns the names of all fields, in the order of [`hgetall`](Self::hgetall).
     pub fn hkeys(&self, key: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
         self.read_hash(key.as_ref(), |hash, view| {
-            hash.fields(view).map(|field| Ok(field?.name)).collect()
+            hash.fields(view).map(|field| charged(Ok(field?.name))).collect()
         })
     }
 
     /// Returns the values of all fields, in the order of [`hgetall`](Self::hgetall).
     pub fn hvals(&self, key: impl AsRef<[u8]>) -> Result<Vec<Bytes>> {
         self.read_hash(key.as_ref(), |hash, view| {
-            hash.fields(view).map(|field| Ok(field?.value)).collect()
+            hash.fields(view).map(|field| charged(Ok(field?.value))).collect()
         })
     }
 
@@ -222,7 +228,7 @@ impl Writer<'_> {
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Vec<Option<Bytes>>> {
         self.change_fields(key.as_ref(), fields, |hash, txn, name| {
-            Ok(hash.remove(txn, name)?.map(|field| field.value))
+            charged(Ok(hash.remove(txn, name)?.map(|field| field.value)))
         })
     }
 

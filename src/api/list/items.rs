@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::api::allowance::charged;
 use crate::api::salvage::{Salvaged, count_rows};
 use crate::error::{Error, Result};
 use crate::format::row::{self, Id, KeyEntry, List, Part, Value};
@@ -103,7 +104,7 @@ impl List {
     pub(super) fn pop(&mut self, txn: &mut Txn, end: ListEnd, count: u64) -> Result<Vec<Bytes>> {
         let count = count.min(self.len);
         let items = (0..count).map(|steps| self.get(txn.view(), self.index(end, steps)));
-        let items = items.collect::<Result<_>>()?;
+        let items = items.map(charged).collect::<Result<_>>()?;
         self.shorten(txn, end, count);
         Ok(items)
     }

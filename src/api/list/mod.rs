@@ -4,6 +4,7 @@ mod ends;
 pub(super) mod items;
 
 use super::pick;
+use crate::api::allowance::charged;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::format::row::List;
@@ -89,7 +90,7 @@ impl Reader<'_> {
     /// ```
     pub fn lrange(&self, key: impl AsRef<[u8]>, start: i64, stop: i64) -> Result<Vec<Bytes>> {
         self.read_list(key.as_ref(), |list, view| {
-            list.items(view, pick::positions(start, stop, list.len), Left).collect()
+            list.items(view, pick::positions(start, stop, list.len), Left).map(charged).collect()
         })
     }
 

@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
 use super::{ScoredMembers, find, member};
+use crate::api::allowance::{Weight, charge, charged};
 use crate::api::field_map::{FieldMap, FieldMapKind};
 use crate::error::Result;
 use crate::format::row::Id;
@@ -150,7 +151,7 @@ pub(in crate::api) fn combine(
             intersection(first, rest, aggregate, limit.try_into().unwrap_or(usize::MAX))?
         }
         (SetOperation::Difference, Some((first, rest))) => {
-            let mut members = first.members()?.collect::<Result<_>>()?;
+            let mut members = first.members()?.map(charged).collect::<Result<_>>()?;
             for operand in rest {
                 operand.filter(&mut members, |_, found| found.is_none())?;
             }
@@ -172,6 +173,7 @@ fn union(operands: &[Operand], aggregate: Aggregate) -> Result<ScoredMembers> {
                     entry.insert(aggregate_scores(aggregate, *entry.get(), score));
                 }
                 Entry::Vacant(entry) => {
+                    charge(entry.key().weight())?;
                     entry.insert(score);
                 }
             }
@@ -193,7 +195,7 @@ fn intersection(
     // Batches double, so that a low limit is reached with little work, and in few passes if not.
     let mut batch_len = limit;
     while members.len() < limit && unread.peek().is_some() {
-        let mut batch = unread.by_ref().take(batch_len).collect::<Result<_>>()?;
+        let mut batch = unread.by_ref().take(batch_len).map(charged).collect::<Result<_>>()?;
         for operand in rest {
             operand.filter(&mut batch, |so_far, found| {
                 let Some(score) = found else { return false };

@@ -3,6 +3,7 @@
 
 use super::algebra::by_score;
 use super::{ScoredMembers, find, member, remove};
+use crate::api::allowance::charged;
 use crate::api::pick;
 use crate::db::{Reader, Writer};
 use crate::error::Result;
@@ -107,7 +108,8 @@ impl Reader<'_> {
     pub fn zrandmember(&self, key: impl AsRef<[u8]>, count: i64) -> Result<Vec<(Bytes, f64)>> {
         let drawn = self.read_sorted_set(key.as_ref(), |set| {
             let slots = pick::random_indexes(count, set.len() as u64);
-            Some(slots.map(|slots| slots.iter().map(|&slot| member(set, slot as u32)).collect()))
+            let drawn = |slot| charged(Ok(member(set, slot as u32)));
+            Some(slots.and_then(|slots| slots.into_iter().map(drawn).collect()))
         })?;
         drawn.unwrap_or(Ok(ScoredMembers::new()))
     }

@@ -5,6 +5,7 @@ use std::ops::{Bound, Range, RangeBounds};
 
 use super::{ScoredMembers, find, read_sorted_set, remove, store};
 use crate::algo::sorted_set::SortedSet;
+use crate::api::allowance::charged;
 use crate::api::pick;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
@@ -115,7 +116,7 @@ impl Reader<'_> {
     /// name.
     pub fn zrange_with(&self, key: impl AsRef<[u8]>, range: &ZRange) -> Result<Vec<(Bytes, f64)>> {
         let range = range.checked()?;
-        self.read_sorted_set(key.as_ref(), |set| range.members(set))
+        charged(self.read_sorted_set(key.as_ref(), |set| range.members(set)))
     }
 
     /// Returns the number of members whose scores are in `scores`. O(log n).

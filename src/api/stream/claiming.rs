@@ -2,6 +2,7 @@
 
 use super::group::ConsumerGroup;
 use super::store::{StreamValue, count_limit};
+use crate::api::allowance::charged;
 use crate::db::Writer;
 use crate::error::Result;
 use crate::storage::Txn;
@@ -49,7 +50,7 @@ impl Claim<'_> {
         if options.just_ids {
             entry.fields.clear();
         }
-        self.result.entries.push(entry);
+        self.result.entries.push(charged(Ok(entry))?);
         Ok(())
     }
 }

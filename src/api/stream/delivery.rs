@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::group::{ConsumerGroup, no_group_error};
 use super::store::{StreamValue, after, count_limit, inconsistent_rows};
+use crate::api::allowance::charged;
 use crate::db::{Reader, Writer};
 use crate::error::Result;
 use crate::format::stream::StoredPendingEntry;
@@ -69,7 +70,7 @@ impl ConsumerRead<'_> {
             .take(count_limit(self.options.count));
         for id in ids.collect::<Result<Vec<_>>>()? {
             let old = self.group.pending(txn.view(), id)?.ok_or_else(inconsistent_rows)?;
-            self.redeliver(txn, id, &old, self.stream.get(txn.view(), id)?)?;
+            self.redeliver(txn, id, &old, charged(self.stream.get(txn.view(), id))?)?;
         }
         Ok(())
     }
@@ -84,7 +85,7 @@ impl ConsumerRead<'_> {
             if claimed.len() == count_limit(self.options.count) || old.idle(view) < min_idle {
                 break;
             }
-            if let Some(entry) = self.stream.get(view, id)? {
+            if let Some(entry) = charged(self.stream.get(view, id))? {
                 claimed.push((old, entry));
             }
         }

@@ -2,6 +2,7 @@
 
 use super::group::ConsumerGroup;
 use super::store::{StreamValue, count_limit, inconsistent_rows};
+use crate::api::allowance::{ELEMENT_WEIGHT, charge};
 use crate::db::{Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::stream::{StoredConsumer, StoredGroup, StoredName, StoredPendingEntry};
@@ -152,6 +153,7 @@ impl Reader<'_> {
                 let holder = consumer
                     .map(|StoredName(name)| system_time(time).map(|time| (name, time)))
                     .transpose()?;
+                charge(4 * ELEMENT_WEIGHT + holder.as_ref().map_or(0, |(name, _)| name.len()))?;
                 Ok(PendingEntry { id, holder, deliveries })
             };
             idle.take(count_limit(Some(options.count))).map(|found| found.and_then(entry)).collect()

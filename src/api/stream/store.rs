@@ -5,6 +5,7 @@ use std::ops::{Bound, Range, RangeBounds};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::api::allowance::charged;
 use crate::error::{Error, Result};
 use crate::format::codec;
 use crate::format::row::{self, Id, KeyEntry, Part, Value};
@@ -148,7 +149,7 @@ impl StreamValue {
         reverse: bool,
         count: Option<u64>,
     ) -> Result<Vec<StreamEntry>> {
-        self.iter_entries(view, ids, reverse).take(count_limit(count)).collect()
+        self.iter_entries(view, ids, reverse).take(count_limit(count)).map(charged).collect()
     }
 
     pub fn iter_entries(

@@ -5,10 +5,12 @@ mod counters;
 pub(super) mod integrity;
 mod value;
 
+use hashbrown::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::pick;
 use crate::algo::lcs::{CommonRun, longest_common_subsequence};
+use crate::api::allowance::charged;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::View;
@@ -16,6 +18,9 @@ use crate::types::{Bytes, Expiry, Lcs, LcsMatch};
 pub(super) use counters::to_long_double;
 pub(crate) use counters::{Number, bounds};
 pub(super) use value::{StringValue, write};
+
+/// MGET reads a value of at least this many bytes only once, however often its key is given.
+const SHARED_LEN: usize = 4096;
 
 /// The string at `key`, with a fast path for a short cached string that has no deadline.
 #[inline]
@@ -62,7 +67,18 @@ impl Reader<'_> {
             _ => Err(error),
         };
         self.with_view(|view| {
-            keys.iter().map(|key| get(view, key.as_ref()).or_else(lenient)).collect()
+            let mut long_values = HashMap::<&[u8], Bytes>::new();
+            let read = |key| {
+                if let Some(value) = long_values.get(key) {
+                    return Ok(Some(value.clone()));
+                }
+                let value = get(view, key).or_else(lenient)?;
+                if let Some(value) = value.as_ref().filter(|it| it.len() >= SHARED_LEN) {
+                    long_values.insert(key, value.clone());
+                }
+                Ok(value)
+            };
+            keys.iter().map(AsRef::as_ref).map(read).map(charged).collect()
         })
     }
 

@@ -23,7 +23,7 @@ Examples:
   dbtool serve game.db --unix game.sock --read-only
   dbtool serve game.db --bind 0.0.0.0 --password-file secret.txt";
 
-/// Serve the file to Redis's clients, until Ctrl-C or SIGTERM
+/// Serve the file to Redis's clients, until Ctrl-C, SIGTERM or SHUTDOWN
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Serve {
@@ -62,7 +62,7 @@ impl Serve {
 
     /// The server's options, and the path of its Unix socket if it has one.
     fn options(&self) -> Result<(ServerOptions, Option<&PathBuf>)> {
-        let mut options = Server::options().databases(self.databases.into());
+        let mut options = Server::options().databases(self.databases.into()).allow_shutdown(true);
         #[cfg(unix)]
         let socket = self.unix.as_ref();
         #[cfg(not(unix))]

@@ -1,14 +1,30 @@
 //! DUMP and RESTORE. A payload is an RDB type byte, a value, an RDB version and a checksum.
 
+use std::io;
+
 use super::codes::{CHECKSUM, NEWEST_READABLE_VERSION, NEWEST_VERSION, VALKEY_VERSION};
 use super::read::{self, RdbInput};
 use super::write::{RdbOutput, ValueEncoder, rdb_type_of, version_of};
-use crate::api::portable;
 use crate::api::value_chunk::{KeyHeader, ValueChunk};
+use crate::api::{allowance, portable};
 use crate::db::{Reader, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::interchange::sink::KeySink;
 use crate::types::{Bytes, Expiry, KeyType};
+
+/// A payload that counts against the [allowance] as it grows. Its writer checks that between chunks.
+struct ChargedPayload(Vec<u8>);
+
+impl io::Write for ChargedPayload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        _ = allowance::charge(bytes.len());
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 /// # Values in Redis's format
 impl Reader<'_> {
@@ -29,17 +45,18 @@ impl Reader<'_> {
         self.with_view(|view| {
             let Some(entry) = view.entry(key)? else { return Ok(None) };
             let rdb_type = rdb_type_of(view, key, &entry.value)?;
-            let mut payload = Vec::new();
+            let mut payload = ChargedPayload(Vec::new());
             let output = &mut RdbOutput::new(&mut payload);
             output.raw(&[rdb_type])?;
             let mut encoder = ValueEncoder::start(view, key, &entry.value, rdb_type, output)?;
             portable::for_each_chunk(view, key, &entry.value, &mut |chunk| {
-                encoder.chunk(chunk, output)
+                encoder.chunk(chunk, output)?;
+                allowance::charge(0)
             })?;
             encoder.end(output)?;
             output.raw(&version_of(rdb_type).to_le_bytes())?;
             output.finish_with_checksum()?;
-            Ok(Some(payload.into()))
+            Ok(Some(payload.0.into()))
         })
     }
 }

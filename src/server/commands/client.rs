@@ -2,18 +2,26 @@
 
 use std::fmt::Write;
 
+use super::caching;
 use super::connection::printable_name;
+use crate::api::allowance;
 use crate::command::Answer;
 use crate::command::args::{Args, at_least, int, is_keyword, require, syntax_error};
 use crate::error::{Error, Result};
 use crate::server::call::{ClientCall, ServerCommand};
-use crate::server::clients::{Client, ClientId, ClientStatus};
+use crate::server::clients::{Client, ClientId, ClientStatus, Lane};
 use crate::server::state::ServerState;
 
 pub(super) const COMMANDS: &[ServerCommand] =
     &[ServerCommand::new("client", -2, client, "Name, list, unblock and close connections")
+        .transaction(|call, selected, args| {
+            let starts_tracking = args.subcommand == "tracking" && selected == 0;
+            (starts_tracking && !call.client().session.multi.is_open()).then_some(Lane::Database(0))
+        })
         .subcommands(&[
+            ("client|caching", 3),
             ("client|getname", 2),
+            ("client|getredir", 2),
             ("client|help", 2),
             ("client|id", 2),
             ("client|info", 2),
@@ -22,6 +30,8 @@ pub(super) const COMMANDS: &[ServerCommand] =
             ("client|reply", 3),
             ("client|setinfo", 4),
             ("client|setname", 3),
+            ("client|tracking", -3),
+            ("client|trackinginfo", 2),
             ("client|unblock", -3),
         ])];
 
@@ -31,7 +41,13 @@ fn client(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
         "getname" => {
             return Ok(Some(call.client().session.name.clone()).filter(|it| !it.is_empty()).into());
         }
-        "info" => return Ok(describe(call.state, [call.id])),
+        "info" => return describe(call.state, [call.id]),
+        "tracking" => return caching::tracking(call, args),
+        "caching" => return caching::caching(call, args),
+        "trackinginfo" => return Ok(caching::tracking_info(call)),
+        "getredir" => {
+            return Ok(caching::redirect_id(call.state.tracking.trackers.get(&call.id)).into());
+        }
         "list" => return list(call.state, args),
         "kill" => return kill(call, args),
         "unblock" => return unblock(call.state, args),
@@ -56,7 +72,7 @@ fn client(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
 }
 
 /// The lines of CLIENT LIST for these clients.
-fn describe(state: &ServerState, ids: impl IntoIterator<Item = ClientId>) -> Answer {
+fn describe(state: &ServerState, ids: impl IntoIterator<Item = ClientId>) -> Result<Answer> {
     let mut text = String::new();
     for id in ids {
         let Client {
@@ -69,16 +85,21 @@ fn describe(state: &ServerState, ids: impl IntoIterator<Item = ClientId>) -> Ans
             last_command,
             ..
         } = &state.clients[id];
+        let tracker = state.tracking.trackers.get(&id);
         let flags = [
+            (state.monitors.contains(&id), 'O'),
             (state.channels.count_of(id) > 0, 'P'),
             (session.multi.is_open(), 'x'),
             (state.blocked_client(id).is_some(), 'b'),
+            (tracker.is_some(), 't'),
         ];
         let flags = String::from_iter(flags.iter().filter(|it| it.0).map(|it| it.1));
+        let len_before = text.len();
         _ = writeln!(
             text,
-            "id={id} addr={} laddr={} name={} age={} idle={} flags={} db={} sub={} psub={} multi={} \
-             watch={} qbuf={} omem={} cmd={last_command} user=default resp={} lib-name={} lib-ver={}",
+            "id={id} addr={} laddr={} name={} age={} idle={} flags={} db={} sub={} psub={} \
+             ssub={} multi={} watch={} qbuf={} omem={} cmd={last_command} user=default redir={} \
+             resp={} lib-name={} lib-ver={}",
             addresses[0],
             addresses[1],
             session.name,
@@ -88,16 +109,20 @@ fn describe(state: &ServerState, ids: impl IntoIterator<Item = ClientId>) -> Ans
             session.database,
             state.channels.named.count_of(id),
             state.channels.patterns.count_of(id),
+            state.channels.sharded.count_of(id),
             session.multi.queued().map_or(-1, |commands| commands.len() as i64),
             state.watches.iter().map(|watches| watches.count_of(id)).sum::<usize>(),
             connection.pending(),
-            connection.output.remaining().len(),
+            connection.output.len(),
+            caching::redirect_id(tracker),
             session.protocol as u8,
             library[0],
             library[1],
         );
+        // The text is copied on its way into the reply.
+        allowance::charge(4 * (text.len() - len_before))?;
     }
-    Answer::Text(text.into())
+    Ok(Answer::Text(text.into()))
 }
 
 /// Takes the value of a TYPE filter, and keeps only the clients of that type in `ids`.
@@ -130,7 +155,7 @@ fn list(state: &ServerState, args: &mut Args) -> Result<Answer> {
         ids = wanted.into_iter().filter(|id| ids.binary_search(id).is_ok()).collect();
     }
     args.end()?;
-    Ok(describe(state, ids))
+    describe(state, ids)
 }
 
 fn kill(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
@@ -180,9 +205,12 @@ fn unblock(state: &mut ServerState, args: &mut Args) -> Result<Answer> {
     let id = args.word()?;
     let is_error = args.choice(&[("timeout", false), ("error", true)]);
     require(args.is_empty(), "CLIENT UNBLOCK reason should be TIMEOUT or ERROR")?;
-    let answer = match is_error {
-        Some(true) => Answer::error("UNBLOCKED client unblocked via CLIENT UNBLOCK"),
-        _ => Answer::NilArray,
-    };
-    Ok(state.unblock(int(id)? as ClientId, answer).into())
+    let id = int(id)? as ClientId;
+    Ok(match is_error {
+        Some(true) => {
+            state.unblock(id, Answer::error("UNBLOCKED client unblocked via CLIENT UNBLOCK"))
+        }
+        _ => state.time_out(id),
+    }
+    .into())
 }

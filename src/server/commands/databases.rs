@@ -58,9 +58,10 @@ fn copy(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
         return Ok(false.into());
     }
     let is_copied = call.read(from, |other| db.copy_from(other, source, destination))?;
+    call.state.changes_since_save += u64::from(is_copied);
     if is_copied && call.state.databases.is_tracking() {
         for change in call.state.databases.take_own_events(to, db) {
-            call.state.note_transferred(to, change);
+            call.state.note_transferred(to, change, call.id);
         }
         call.state.notify(to, arrival(destination, "copy_to"));
     }
@@ -83,8 +84,10 @@ fn transfer<T>(
     call.state.databases.main.with_engine(|engine| engine.check_writable())?;
     let mut transfer = Transfer::new(&mut call.state.databases);
     let outcome = transfer.run(command);
-    for (index, change) in transfer.changes {
-        call.state.note_transferred(index, change);
+    let Transfer { changes, has_taken_effect, .. } = transfer;
+    call.state.changes_since_save += u64::from(has_taken_effect);
+    for (index, change) in changes {
+        call.state.note_transferred(index, change, call.id);
     }
     call.state.databases.wake_all();
     outcome

@@ -1,5 +1,7 @@
 //! The commands that are about the connection or the server.
 
+mod admin;
+mod caching;
 mod client;
 mod command_info;
 mod config;
@@ -15,7 +17,8 @@ use std::sync::LazyLock;
 use super::call::{CommandEntry, CommandTable, ServerCommand};
 use crate::command::Command;
 
-const SERVER_COMMANDS: [&[ServerCommand]; 9] = [
+const SERVER_COMMANDS: [&[ServerCommand]; 10] = [
+    admin::COMMANDS,
     command_info::COMMANDS,
     client::COMMANDS,
     config::COMMANDS,

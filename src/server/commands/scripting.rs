@@ -4,8 +4,9 @@ use crate::command::Answer;
 use crate::command::args::{Args, Words, require};
 use crate::command::keys::{self, KeySpec};
 use crate::error::{Error, Result};
-use crate::server::call::{ClientCall, ServerCommand, not_atomic};
+use crate::server::call::{Caller, ClientCall, ServerCommand, not_atomic};
 use crate::server::clients::Lane;
+use crate::server::quota::WriteQuota;
 
 /// The keys of EVAL and its variants, which take `script numkeys key...`.
 const KEYS: KeySpec = KeySpec { range: keys::NONE, movable: Some(keys::after_numkeys::<2>) };
@@ -72,31 +73,31 @@ fn eval(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
         "Can not execute a script with write flag using *_ro command.",
     )?;
     let may_write = !must_only_read && script.declares_writes != Some(false);
-    let unsent = call.state.channels.outbox.len();
     let selected = call.selected();
-    let mut host = ScriptHost { may_write, has_written: false, stray_write: None };
+    let quota = WriteQuota::start(call.state, call.db);
+    let mut host =
+        ScriptHost { may_write, quota, has_written: false, stray_write: None, stop: None };
     // As in Redis, a script that raises an error keeps its writes. One that passes a limit, or
     // writes to a second database, is rolled back.
     let outcome = call.db.undo_on_error(|db| {
-        let mut call = ClientCall { db, state: call.state, ..*call };
+        let mut call = ClientCall { db, state: call.state, caller: Caller::Script, ..*call };
         let answer = script.run(inputs, time, &mut |words| host.run(&mut call, words));
         if answer.is_err() {
             call.state.scripts.restart();
         }
-        if host.stray_write.is_some() { Err(not_atomic()) } else { answer }
+        host.stop.take().map_or(answer, Err)
     });
     // A script's SELECT lasts only as long as the script.
     call.client().session.database = selected;
     if outcome.is_err() {
-        call.state.channels.outbox.truncate(unsent);
+        host.quota.drop_messages(call.state);
     }
-    let client = call.client();
     if let Some(Lane::Database(index)) = host.stray_write
         && !host.has_written
-        && client.last_command == args.command
+        && call.caller == Caller::Client
     {
         // All its writes may go to that database. Inside EXEC it cannot be run again.
-        client.script_database.get_or_insert(index);
+        call.client().script_database.get_or_insert(index);
     }
     outcome
 }
@@ -104,16 +105,21 @@ fn eval(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
 /// Runs the commands of one script.
 struct ScriptHost {
     may_write: bool,
+    quota: WriteQuota,
     /// Whether the script has run a write in the batch's lane.
     has_written: bool,
-    /// The other lane that one of its writes has needed. No command is run after that.
+    /// The other lane that one of its writes has needed.
     stray_write: Option<Lane>,
+    /// Why the script is to be undone. Each further command gets this error.
+    stop: Option<Error>,
 }
 
 impl ScriptHost {
     fn run(&mut self, call: &mut ClientCall, words: Words) -> Answer {
+        if let Some(error) = &self.stop {
+            return error.clone().into();
+        }
         let refusal = match call.resolve(words) {
-            _ if self.stray_write.is_some() => return not_atomic().into(),
             Err(error) if error.to_string().starts_with("wrong") => {
                 "Wrong number of args calling Redis command from script"
             }
@@ -122,7 +128,7 @@ impl ScriptHost {
                 "This Redis command is not allowed from script"
             }
             Ok((entry, args))
-                if !self.may_write && (entry.is_write() || args.command == "publish") =>
+                if !self.may_write && (entry.is_write() || args.command.ends_with("publish")) =>
             {
                 "Write commands are not allowed from read-only scripts."
             }
@@ -134,10 +140,13 @@ impl ScriptHost {
                 };
                 self.stray_write = lane.filter(|&lane| lane != call.lane);
                 if self.stray_write.is_some() {
-                    return not_atomic().into();
+                    return self.stop.insert(not_atomic()).clone().into();
                 }
                 self.has_written |= lane.is_some();
-                return call.run(entry, args, words);
+                let answer = call.run(entry, args, words);
+                let Err(excess) = self.quota.check(call.state, call.db) else { return answer };
+                let error = excess.noting("the script was stopped, and its writes were undone");
+                return self.stop.insert(error).clone().into();
             }
         };
         Error::invalid(refusal).into()

@@ -1,11 +1,14 @@
 //! MULTI, EXEC and WATCH. The commands of an EXEC run on one view, or within one commit.
 
+use crate::api::allowance::{self, charged};
 use crate::command::Answer;
 use crate::command::args::{Args, require};
 use crate::command::keys::{self, KeySpec};
 use crate::error::Result;
-use crate::server::call::{ClientCall, ServerCommand, borrowed};
+use crate::server::call::{Caller, ClientCall, ServerCommand, borrowed};
+use crate::server::client_index::weight_of;
 use crate::server::clients::{Lane, QueuedCommands};
+use crate::server::quota::WriteQuota;
 use crate::server::watches;
 
 pub(super) const COMMANDS: &[ServerCommand] = &[
@@ -46,8 +49,9 @@ fn watch(call: &mut ClientCall, args: &mut Args) -> Result<Answer> {
     require(!call.client().session.multi.is_open(), "WATCH inside MULTI is not allowed")?;
     call.track_changes();
     let selected = call.selected();
-    args.remaining()
-        .iter()
+    let keys = args.remaining();
+    allowance::charge(weight_of(keys))?;
+    keys.iter()
         .try_for_each(|key| call.state.watches[selected].add(call.id, key, call.db))
         .map(Answer::from)
 }
@@ -88,9 +92,20 @@ fn exec(call: &mut ClientCall, _: &mut Args) -> Result<Answer> {
     if !is_unchanged? {
         return Ok(Answer::NilArray);
     }
-    let run = |request: Vec<_>| {
-        let words = borrowed(&request);
-        call.resolve(&words).map(|(entry, args)| call.run(entry, args, &words))
-    };
-    requests.into_iter().map(run).collect::<Result<_>>().map(Answer::Array)
+    // As in Redis, a command that fails leaves the others their effect. Passing a limit does not.
+    let mut quota = WriteQuota::start(call.state, call.db);
+    let answers = call.db.undo_on_error(|db| {
+        let mut call = ClientCall { db, state: call.state, caller: Caller::Exec, ..*call };
+        let run = |request: Vec<_>| {
+            let words = borrowed(&request);
+            let answer = call.resolve(&words).map(|(entry, args)| call.run(entry, args, &words));
+            quota.check(call.state, db).and(charged(answer))
+        };
+        requests.into_iter().map(run).collect()
+    });
+    Ok(answers.map(Answer::Array).unwrap_or_else(|error| {
+        quota.drop_messages(call.state);
+        let cause = error.noting("its writes were undone").into_reply().to_string();
+        Answer::error(call.client().session.multi.reject_exec(cause.as_bytes()))
+    }))
 }

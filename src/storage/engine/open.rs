@@ -75,14 +75,10 @@ impl Engine {
         Self::start(Location::File(absolute(path)?), disk, path, config)
     }
 
-    /// The absolute path of the file, unless the engine has none or is closed.
+    /// The absolute path of the file, if the engine has one.
     #[cfg(feature = "server")]
     pub fn absolute_path(&self) -> Option<PathBuf> {
-        match &*self.lifecycle.lock() {
-            Lifecycle::Open(Location::File(path))
-            | Lifecycle::Suspended(Location::File(path), _) => Some(path.clone()),
-            _ => None,
-        }
+        self.absolute_path.clone()
     }
 
     pub fn in_memory(config: Config) -> Result<Arc<Self>> {

@@ -38,6 +38,8 @@ pub(super) struct Spill {
     pub update: Arc<StoreUpdate>,
     /// How many rows it has changed in `update`.
     pub rows: usize,
+    /// The bytes of WAL effects that those changes had come to.
+    pub bytes: u64,
     /// The last checkpoint. With the WAL, it gives back the state before the transaction.
     pub before: Arc<dyn RowSource>,
 }

@@ -17,6 +17,11 @@ use crate::storage::store::{JournalMark, StoreUpdate};
 const SPILL_PRESSURE: usize = 3;
 
 impl Txn<'_> {
+    /// The size of the transaction's changes so far, as WAL effects.
+    pub fn bytes_written(&self) -> u64 {
+        self.buffer.spill.as_ref().map_or(0, |spill| spill.bytes) + self.buffer.record.len() as u64
+    }
+
     #[inline]
     pub(super) fn spill_if_large(&mut self) -> Result<()> {
         let is_large = self.buffer.record.len() as u64 > self.shared.config.ring_limit() / 2
@@ -31,6 +36,8 @@ impl Txn<'_> {
         let update = self.open_update()?;
         let written = checkpointer.run_step(|| self.write_savepoint_by_savepoint(&update));
         written.inspect_err(|_| self.abandon_update(&update))?;
+        let bytes = self.bytes_written();
+        self.buffer.spill.as_mut().expect("the update is open").bytes = bytes;
         self.buffer.reset();
         self.state.maintain();
         self.state.take_garbage();
@@ -48,7 +55,7 @@ impl Txn<'_> {
         checkpointer.wal.file.check_not_replaced()?;
         let update = Arc::new(checkpointer.store.begin()?);
         let before = self.state.store().clone();
-        self.buffer.spill = Some(Spill { update: update.clone(), rows: 0, before });
+        self.buffer.spill = Some(Spill { update: update.clone(), rows: 0, bytes: 0, before });
         Ok(update)
     }
 

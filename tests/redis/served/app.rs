@@ -36,6 +36,17 @@ fn the_apps_writes_wake_clients_spoil_watches_and_are_announced() {
 }
 
 #[test]
+fn the_apps_writes_invalidate_what_clients_have_cached() {
+    let ours = Ours::new();
+    let mut client = ours.connect();
+    client.say("HELLO 3");
+    client.say("CLIENT TRACKING ON");
+    client.say("GET k");
+    ours.db.set("k", "v").unwrap();
+    assert_eq!(client.hear(), r#"1) "invalidate" 2) 1) "k""#);
+}
+
+#[test]
 fn the_clients_writes_and_messages_reach_the_app_and_another_server() {
     let ours = Ours::new();
     let other = Ours::start(&ours.db, Server::options());

@@ -129,3 +129,29 @@ fn suspending_gives_up_the_further_files_too() {
     ours.db.resume().unwrap();
     assert_eq!(client.say("GET k"), r#""v""#);
 }
+
+#[cfg(feature = "encryption")]
+#[test]
+fn a_further_file_is_encrypted_and_shared_if_the_first_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = Db::options().shared(true).key(rungdb::Key::raw([7; 32]));
+    let start = || Ours::with_databases(&options.open(folder.path().join("app.db")).unwrap());
+    let servers = [start(), start()];
+    let [mut writer, mut reader] = servers.each_ref().map(Ours::connect);
+    writer.say("SELECT 1");
+    reader.say("SELECT 1");
+    // The first wait begins before the file exists.
+    for id in ["1-0", "2-0"] {
+        reader.tell("XREAD BLOCK 0 STREAMS log $");
+        servers[1].connect().await_info("blocked_clients:1");
+        writer.say(&format!("XADD log {id} f secret"));
+        assert!(reader.hear().contains(id));
+    }
+    assert!(writer.say("SWAPDB 0 1").contains("cannot be atomic"));
+    assert_eq!(writer.say("MOVE log 2"), "(integer) 1");
+    assert_eq!(reader.say("EXISTS log"), "(integer) 0");
+    drop(servers);
+    let further = folder.path().join("app.db.db2");
+    assert!(!std::fs::read(&further).unwrap().windows(6).any(|it| it == b"secret"));
+    assert_eq!(options.open(further).unwrap().xlen("log").unwrap(), 2);
+}

@@ -90,6 +90,25 @@ fn a_slow_reader_waits_a_slow_subscriber_is_dropped_and_the_rest_go_on() {
 }
 
 #[test]
+fn an_entry_has_only_as_many_group_readers_retried_as_it_can_serve() {
+    // A retry records when its consumer was last seen, so the clock shows which were retried.
+    let clock = crate::Clock::default();
+    let ours = Ours::start(&clock.options().in_memory().unwrap(), Server::options());
+    let mut writer = ours.connect();
+    writer.say("XGROUP CREATE log g $ MKSTREAM");
+    let mut readers = Vec::from_iter((0..20).map(|_| ours.connect()));
+    for (number, reader) in (1..).zip(&mut readers) {
+        reader.tell(&format!("XREADGROUP GROUP g {number} BLOCK 0 STREAMS log >"));
+        writer.await_info(&format!("blocked_clients:{number}"));
+    }
+    clock.set(7000);
+    writer.say("XADD log 1 f v");
+    assert!(readers[0].hear().contains("1-0"));
+    let consumers = writer.say("XINFO CONSUMERS log g");
+    assert_eq!(consumers.matches(r#""idle" 6) (integer) 7000"#).count(), 18, "{consumers}");
+}
+
+#[test]
 fn connections_are_limited() {
     let ours = Ours::new();
     let mut first = ours.connect();

@@ -5,6 +5,7 @@ mod clients;
 mod conversation;
 mod databases;
 mod guards;
+mod operating;
 mod random;
 mod sandbox;
 
