@@ -46,7 +46,9 @@ fn a_file_is_encrypted_given_another_key_and_decrypted() {
 fn subcommands_work_with_the_key_and_change_nothing_without_it() {
     let here = folder();
     assert!(here.fails(&format!("exec a.db SET a b {RAW}")).contains("`dbtool encrypt`"));
-    here.ok(&format!("encrypt a.db {RAW}"));
+    here.fill("a.db.db3", "SET a b");
+    let (_, _, messages) = here.run(&format!("encrypt a.db {RAW}"));
+    assert!(messages.contains("a.db.db3 needs the same"), "{messages}");
     fs::write(here.path("cheat.csv"), "member,score\neve,999999\n").unwrap();
     let before = fs::read(here.path("a.db")).unwrap();
     for call in ["import a.db cheat.csv --key steps", "check a.db", "recover a.db b.db"] {

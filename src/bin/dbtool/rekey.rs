@@ -99,6 +99,11 @@ fn replace(
 ) -> Result<()> {
     let outcome = job(&mut upkeep::with_progress(old_key));
     outcome.map_err(|error| open::hinted(error, file))?;
+    // Otherwise their data would stay as it was without a word.
+    let numbered = (1..16).map(|number| file.with_added_extension(format!("db{number}")));
+    for other in numbered.filter(|other| other.exists()) {
+        show::note(format_args!("the server's database in {} needs the same", other.display()));
+    }
     let bytes = file.metadata()?.len();
     let text = show::text(format!("{done} {} ({})", file.display(), show::bytes(bytes)));
     upkeep::print(flags, json!({ "bytes": bytes }), text)
