@@ -36,10 +36,12 @@ pub(crate) fn disk_failed(action: &str, source: io::Error) -> Error {
     source.downcast().unwrap_or_else(|source| Error::io(action, source))
 }
 
-/// The error for a failed read. A file that ends too soon is damaged.
+/// The error for a failed read. A file that ends too soon, or has a page that fails its check, is
+/// damaged.
 pub(crate) fn read_failed(source: io::Error) -> Error {
     match source.kind() {
         io::ErrorKind::UnexpectedEof => Error::corrupt("it ends too soon"),
+        io::ErrorKind::InvalidData => Error::corrupt(source),
         _ => disk_failed("read the file", source),
     }
 }

@@ -3,7 +3,6 @@
 //! Damaged pages never reach redb, but it may panic on a damaged header, or on a file that was
 //! made to pass the checksums.
 
-use std::io;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -20,7 +19,6 @@ pub(super) fn catch_redb_panic<T>(call: impl FnOnce() -> Result<T>) -> Result<T>
 pub(super) fn from_redb(error: impl Into<redb::Error>) -> Error {
     use redb::Error as Redb;
     match error.into() {
-        Redb::Io(source) if source.kind() == io::ErrorKind::InvalidData => Error::corrupt(source),
         Redb::Io(source) => read_failed(source),
         Redb::PreviousIo => Error::corrupt("an earlier read met a page that is bad or unreadable"),
         Redb::DatabaseClosed => Error::closed(),
