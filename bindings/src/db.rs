@@ -33,8 +33,8 @@ impl Db {
 #[uniffi::export]
 impl Db {
     /// Opens the database file at `path`, and by default creates it if it does not exist. A file that
-    /// was not closed is recovered. Fails as `Busy` if another handle has it open for writing. A test
-    /// can give it a `clock` in place of the system's.
+    /// was not closed is recovered. Fails as `Busy` if another handle has it open for writing, unless
+    /// both are shared. A test can give it a `clock` in place of the system's.
     ///
     /// With a `key`, a new file is encrypted, and an existing one must have been encrypted with it.
     #[uniffi::constructor(default(clock = None, key = None, options))]
@@ -79,8 +79,8 @@ impl Db {
     }
 
     /// Opens the file again after `suspend`. If it was written meanwhile, listeners are told that
-    /// they missed changes. While another handle has the file, this fails as `Busy` and the database
-    /// stays suspended.
+    /// they missed changes. While another handle has the file and the two do not share it, this fails as
+    /// `Busy` and the database stays suspended.
     fn resume(&self) -> Result<()> {
         Ok(self.0.db.resume()?)
     }
@@ -92,6 +92,7 @@ impl Db {
     }
 
     /// Brings a read-only handle up to date with the file, and returns whether anything had changed.
+    /// A shared handle is always up to date.
     fn refresh(&self) -> Result<bool> {
         Ok(self.0.db.refresh()?)
     }

@@ -37,8 +37,8 @@ pub struct Options {
     /// second.
     #[uniffi(default)]
     flush_interval: Option<Length>,
-    /// Whether to open the file read-only. Such a handle never creates or changes the file, and shows
-    /// the data as it was when opened or last refreshed.
+    /// Whether to open the file read-only. Such a handle never creates or changes the file. Unless
+    /// it is shared, it shows the data as it was when opened or last refreshed.
     #[uniffi(default = false)]
     read_only: bool,
     /// Whether to create the file if it does not exist. If false, a missing file is an error.
@@ -54,11 +54,21 @@ pub struct Options {
     /// as it is read. The default is 128 MiB.
     #[uniffi(default)]
     verify_up_to: Option<i64>,
+    /// Whether other handles, in this process or others, may write the file too. All writers must set
+    /// this. Each read then sees all that any of them has committed, and listeners, live views and
+    /// blocking pops wake for the others' commits. A read-only handle with this set needs no refreshing.
+    #[uniffi(default = false)]
+    shared: bool,
+    /// How long a shared handle waits for its turn to write, or to open the file, before it fails as
+    /// `Busy`. The default is five seconds.
+    #[uniffi(default)]
+    busy_timeout: Option<Length>,
 }
 
 impl Options {
     pub fn into_native(self, clock: Option<Arc<TestClock>>) -> Result<rungdb::Options> {
-        let mut options = rungdb::Db::options().read_only(self.read_only).create(self.create);
+        let mut options =
+            rungdb::Db::options().read_only(self.read_only).create(self.create).shared(self.shared);
         if let Some(durability) = self.durability {
             options = options.durability(match durability {
                 Durability::Sync => rungdb::Durability::Sync,
@@ -79,6 +89,9 @@ impl Options {
         }
         if let Some(bytes) = self.verify_up_to {
             options = options.verify_up_to(unsigned("the size to verify", bytes)?);
+        }
+        if let Some(timeout) = self.busy_timeout {
+            options = options.busy_timeout(timeout.into_native()?);
         }
         if let Some(clock) = clock {
             options = clock.install(options);

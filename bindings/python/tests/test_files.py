@@ -1,8 +1,11 @@
-"""Upkeep, and failures of the file."""
+"""Upkeep, sharing, and failures of the file."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import rungdb
-from rungdb import CheckReport, Db, DbError
-from support import InAFolder, lines, posix_only
+from rungdb import CheckReport, Db, DbError, Options
+from support import PATIENCE, InAFolder, lines, posix_only
 
 
 class Upkeep(InAFolder):
@@ -20,6 +23,30 @@ class Upkeep(InAFolder):
         self.assertEqual(Db.open(self.path).transaction(lambda tx: tx.incr("n")), 1)
         with Db.open(self.path) as db:
             self.assertEqual(db.get("n"), "1")
+
+
+class Sharing(InAFolder):
+    def test_a_live_view_wakes_for_another_process(self) -> None:
+        widget = """
+with Db.open(sys.argv[1], Options(shared=True)) as db:
+    print(db.leaderboard("steps").submit("bo", 900).rank)
+"""
+        with Db.open(self.path, Options(shared=True)) as app:
+            board = app.leaderboard("steps")
+            board.submit("ada", 500)
+            with board.watch_top(1) as view, ThreadPoolExecutor() as pool:
+                self.assertEqual(lines(view.receive()), [(1, "ada", 500)])
+                woken = pool.submit(view.receive, timedelta(seconds=PATIENCE))
+                self.assert_prints(widget, "1\n")
+                self.assertEqual(lines(woken.result()), [(1, "bo", 900)])
+
+    def test_a_writer_is_busy_after_its_timeout_or_if_it_does_not_share(self) -> None:
+        options = Options(shared=True, busy_timeout=timedelta(milliseconds=20))
+        with Db.open(self.path, options) as app, Db.open(self.path, options) as widget:
+            self.assertRaisesRegex(DbError.Busy, "open as shared", Db.open, self.path)
+            with self.assertRaisesRegex(DbError.Busy, "20ms"):
+                app.transaction(lambda _: widget.incr("n"))
+            self.assertEqual((widget.incr("n"), app.incr("n")), (1, 2))
 
 
 @posix_only

@@ -35,6 +35,19 @@ class Entry {
         copy(rank, member, score, metadata, tieBreakers)
 }
 
+class Options {
+    /** @suppress */
+    fun copy(
+        durability: Durability?,
+        flushInterval: Length?,
+        readOnly: Boolean,
+        create: Boolean,
+        memoryBudget: Long?,
+        indexing: Indexing?,
+        verifyUpTo: Long?,
+    ): Options = copy(durability, flushInterval, readOnly, create, memoryBudget, indexing, verifyUpTo, shared)
+}
+
 class Outcome {
     /** @suppress */
     fun copy(

@@ -43,6 +43,8 @@ public class ReleasedJavaTest {
     @Test
     public void theReleasedCopiesWork() {
         assertEquals(sums, new BoardSettings().copy(null, Keep.SUM, null, null, emptyList(), null, null, null));
+        Options options = new Options(null, null, true, false, null, null, null);
+        assertEquals(options, new Options().copy(null, null, true, false, null, null, null));
         Entry entry = new Entry(1, "ada", 1.0, null, singletonList(7.0));
         assertEquals(new Entry(2, "bo", 3.0, "m", singletonList(7.0)), entry.copy(2, "bo", 3.0, "m"));
         Outcome outcome = new Outcome(Period.Day.INSTANCE, null, 1L, null, 1.0, true, false);
