@@ -65,6 +65,7 @@ pub(crate) fn persistence_section(db: &Reader) -> Result<String> {
             ("log_used_bytes", &info.log_used_bytes),
             ("checkpoints", &info.checkpoints),
             ("has_writer", &u8::from(info.has_writer)),
+            ("is_shared", &u8::from(info.is_shared)),
             ("loaded_sorted_sets", &info.loaded_sorted_sets),
             ("sorted_set_loads", &info.sorted_set_loads),
             ("sorted_set_evictions", &info.sorted_set_evictions),

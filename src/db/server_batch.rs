@@ -13,9 +13,12 @@ use crate::types::{Bytes, Event};
 
 impl Db {
     /// Opens or creates another database with this one's options, but for its memory budget. Without
-    /// a `path` it is in memory.
+    /// a `path` it is in memory. Its writer is exclusive, since a command that writes several databases
+    /// relies on nobody else writing the further ones between its commits.
     pub(crate) fn open_alike(&self, path: Option<&Path>, memory_budget: usize) -> Result<Self> {
-        let config = Config { memory_budget, create: true, ..self.engine().config().clone() };
+        let own = self.engine().config();
+        let shared = own.shared && own.read_only;
+        let config = Config { memory_budget, create: true, shared, ..own.clone() };
         match path {
             Some(path) => Engine::open_file(path, config),
             None => Engine::in_memory(config),

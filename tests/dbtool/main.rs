@@ -25,6 +25,7 @@ mod serve;
 mod serve_limits;
 #[path = "../servers/mod.rs"]
 mod servers;
+mod sharing;
 #[cfg(unix)]
 mod shell;
 mod upkeep;

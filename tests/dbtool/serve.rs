@@ -173,3 +173,53 @@ fn read_only_serves_a_file_that_an_app_has_open() {
     assert_eq!(client.get::<_, String>("k").unwrap(), "v");
     assert_eq!(client.del::<_, u8>("k").unwrap_err().code(), Some("READONLY"));
 }
+
+/// Sends a blocking command, and returns once the server has blocked its client.
+fn block(serving: &Serving, command: &str) -> Connection {
+    let [mut client, mut observer] = [(); 2].map(|()| serving.connect("").unwrap());
+    client.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    client.send_packed_command(format!("{command}\r\n").as_bytes()).unwrap();
+    let mut info = || redis::cmd("INFO").arg("clients").query::<String>(&mut observer).unwrap();
+    while !info().contains("blocked_clients:1") {}
+    client
+}
+
+#[test]
+fn a_shared_server_wakes_clients_and_fails_watches_for_another_writer() {
+    let here = Folder::new();
+    let serving = Serving::start(&mut here.command("serve a.db --port 0 --shared"));
+    let app = Db::options().shared(true).open(here.path("a.db")).unwrap();
+
+    let mut client = block(&serving, "BLPOP jobs 0");
+    app.rpush("jobs", "resize").unwrap();
+    let popped = ["jobs", "resize"].map(|word| redis::Value::BulkString(word.into()));
+    assert_eq!(client.recv_response().unwrap(), redis::Value::Array(popped.into()));
+    assert_eq!(app.llen("jobs").unwrap(), 0);
+
+    let mut client = serving.connect("").unwrap();
+    app.hset("coins", "ada", "0").unwrap();
+    for (written, expected) in [("coins", None), ("other", Some((11,))), ("coins", None)] {
+        redis::cmd("WATCH").arg("coins").exec(&mut client).unwrap();
+        app.hincrby(written, "ada", 10).unwrap();
+        let outcome = redis::pipe().atomic().hincr("coins", "ada", 1).query(&mut client);
+        assert_eq!(outcome, Ok::<Option<(i64,)>, _>(expected));
+    }
+    assert_eq!(app.hget("coins", "ada").unwrap().unwrap(), "21");
+
+    // A second server joins by itself, but the further databases have one writer.
+    redis::pipe().cmd("SELECT").arg(1).set("k", "v").exec(&mut client).unwrap();
+    assert!(here.fails("serve a.db --port 0").contains("a.db.db1"));
+    let second = Serving::start(&mut here.command("serve a.db --port 0 --databases 1"));
+    assert_eq!(second.connect("").unwrap().hincr("coins", "ada", 1), Ok(22));
+}
+
+#[test]
+fn read_only_wakes_clients_and_lets_the_app_compact() {
+    let here = Folder::new();
+    let app = Db::options().shared(true).open(here.path("a.db")).unwrap();
+    let serving = Serving::start(&mut here.command("serve a.db --port 0 --read-only"));
+    let mut client = block(&serving, "XREAD BLOCK 0 STREAMS events 0");
+    app.compact().unwrap();
+    app.execute(["XADD", "events", "1-1", "kind", "goal"]).unwrap();
+    assert!(format!("{:?}", client.recv_response().unwrap()).contains("goal"));
+}

@@ -17,16 +17,8 @@ pub struct Flags {
     /// Print results as JSON
     #[arg(long, global = true, display_order = 100)]
     pub json: bool,
-    /// What a write survives once it is acknowledged
-    #[arg(
-        long,
-        global = true,
-        value_enum,
-        default_value_t,
-        value_name = "MODE",
-        display_order = 100
-    )]
-    pub durability: crate::open::Mode,
+    #[command(flatten)]
+    pub writing: crate::open::WriteFlags,
 }
 
 /// Parses the command line without ever printing a password.

@@ -57,7 +57,7 @@ fn finish(mut session: Session) -> Result<()> {
 impl Exec {
     /// Returns whether every command succeeded.
     pub fn run(self, flags: Flags) -> Result<bool> {
-        let mut session = Session::new(self.file, flags.durability);
+        let mut session = Session::new(self.file, flags.writing);
         let words = Vec::from_iter(self.words.iter().map(|word| word.as_encoded_bytes().into()));
         if words.is_empty() {
             return script(session, flags, |_, _| Ok(None));

@@ -98,7 +98,7 @@ impl Pull {
     pub fn run(self, flags: Flags) -> Result<bool> {
         let args = self.args;
         let redis = args.connection.connect(&args.url)?;
-        let copied = open::for_import(&args.file, flags.durability, |db| {
+        let copied = open::for_import(&args.file, flags.writing, |db| {
             args.transfer()
                 .skip_unsupported(self.skip_unsupported)
                 .pull(db, &redis)

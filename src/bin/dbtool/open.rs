@@ -14,7 +14,7 @@ use crate::{key, suggest};
 const MEMORY_BUDGET: usize = 64 << 20;
 
 #[derive(clap::ValueEnum, Clone, Copy, Default)]
-pub enum Mode {
+enum Mode {
     /// A killed process, and power loss
     #[default]
     Sync,
@@ -22,23 +22,57 @@ pub enum Mode {
     Periodic,
 }
 
+#[derive(clap::Args, Clone, Copy)]
+pub struct WriteFlags {
+    /// What a write survives once it is acknowledged
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        value_name = "MODE",
+        display_order = 100
+    )]
+    durability: Mode,
+    /// Let other processes open the file as shared, and write it too. A file that is open so already
+    /// is joined without this flag
+    #[arg(long, global = true, display_order = 100)]
+    shared: bool,
+}
+
 /// Options for a read-only handle, which never creates or changes the file, and works beside a writer.
 pub fn reading() -> Options {
     Db::options().indexing(Indexing::FirstUse).read_only(true)
 }
 
-pub fn writing(mode: Mode) -> Options {
-    let durability = match mode {
+pub fn writing(flags: WriteFlags) -> Options {
+    let durability = match flags.durability {
         Mode::Sync => Durability::Sync,
         Mode::Periodic => Durability::Periodic,
     };
-    Db::options().indexing(Indexing::FirstUse).durability(durability)
+    Db::options().indexing(Indexing::FirstUse).durability(durability).shared(flags.shared)
 }
 
 /// Opens `file`, with its key if it has one, and adds a hint to the error if that fails.
 pub fn with(options: &Options, file: &Path) -> Result<Db> {
     let open = |key: Option<Key>| key.into_iter().fold(options.clone(), Options::key).open(file);
     key::unlocking(file, open)?.map_err(|error| hinted(error, file))
+}
+
+/// Like [`with`], but opens the file as shared if another handle has it. That joins shared writers, and
+/// is refused as busy by an exclusive one.
+pub fn or_join(options: &Options, file: &Path) -> Result<Db> {
+    let kind = |error: &anyhow::Error| error.downcast_ref().map(rungdb::Error::kind);
+    match with(options, file) {
+        Err(busy) if kind(&busy) == Some(ErrorKind::Busy) => {
+            // Some file systems cannot share a file at all, which does not say why it is busy.
+            with(&options.clone().shared(true), file).map_err(|error| match kind(&error) {
+                Some(ErrorKind::Io) => anyhow!("{busy}; {error}"),
+                _ => error,
+            })
+        }
+        opened => opened,
+    }
 }
 
 /// Adds a hint to an error about `file`: a similar file name, or the subcommand that helps.
@@ -108,19 +142,25 @@ pub fn is_database(file: &Path) -> bool {
 }
 
 /// Opens or creates the file for an import or a pull, runs `fill` on it, and closes it.
-pub fn for_import<T>(file: &Path, mode: Mode, fill: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-    visit(&writing(mode).memory_budget(MEMORY_BUDGET), file, fill)
+pub fn for_import<T>(
+    file: &Path,
+    flags: WriteFlags,
+    fill: impl FnOnce(&Db) -> Result<T>,
+) -> Result<T> {
+    visit(&writing(flags).memory_budget(MEMORY_BUDGET), file, fill)
 }
 
-/// Opens the file, runs `work` on it, and closes it. If `work` fails, a file that was created for it
-/// and is still empty is removed again.
+/// Opens or [joins](or_join) the file, runs `work` on it, and closes it. If `work` fails, a file that
+/// was created for it and is still empty is removed again, unless it is shared: another process may
+/// have opened it.
 pub fn visit<T>(options: &Options, file: &Path, work: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
     let is_new = file.symlink_metadata().is_err();
-    let db = with(options, file)?;
+    let db = or_join(options, file)?;
     let result = work(&db);
-    let is_empty = db.dbsize().is_ok_and(|keys| keys == 0);
+    let is_unwanted =
+        result.is_err() && is_new && db.info().is_ok_and(|info| info.keys == 0 && !info.is_shared);
     let closed = db.close();
-    if result.is_err() && is_new && is_empty {
+    if is_unwanted {
         _ = std::fs::remove_file(file);
     }
     let value = result?;

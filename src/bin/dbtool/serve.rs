@@ -20,6 +20,7 @@ const PASSWORD_VARIABLE: &str = "RUNGDB_PASSWORD";
 const EXAMPLES: &str = "\
 Examples:
   dbtool serve game.db
+  dbtool serve game.db --shared
   dbtool serve game.db --unix game.sock --read-only
   dbtool serve game.db --bind 0.0.0.0 --password-file secret.txt";
 
@@ -91,8 +92,9 @@ impl Serve {
             signal_hook::flag::register(signal, must_stop.clone())?;
         }
         let open_options = match self.read_only {
-            true => open::reading(),
-            false => open::writing(flags.durability).indexing(Indexing::Background),
+            // Between requests, a shared reader keeps no writer from reusing space or compacting.
+            true => open::reading().shared(true),
+            false => open::writing(flags.writing).indexing(Indexing::Background),
         };
         open::visit(&open_options, &self.file, |db| {
             let server = options.start(db).map_err(|error| match error.kind() {

@@ -22,7 +22,7 @@ enum Handle {
 
 pub struct Session {
     pub file: PathBuf,
-    mode: open::Mode,
+    flags: open::WriteFlags,
     handle: Handle,
     /// The error of the last attempt to open the file, if the file did not exist.
     absence: Option<String>,
@@ -55,8 +55,8 @@ pub fn hint(words: &[Bytes], reply: &Reply) -> Option<String> {
 }
 
 impl Session {
-    pub fn new(file: PathBuf, mode: open::Mode) -> Self {
-        Self { file, mode, handle: Handle::Unopened, absence: None, multi: Multi::default() }
+    pub fn new(file: PathBuf, flags: open::WriteFlags) -> Self {
+        Self { file, flags, handle: Handle::Unopened, absence: None, multi: Multi::default() }
     }
 
     pub fn is_queueing(&self) -> bool {
@@ -126,15 +126,14 @@ impl Session {
         })
     }
 
-    /// Opens the file as far as needed, and runs `body`. A blocking command does not wait, as
-    /// nobody else could write meanwhile.
+    /// Opens the file as far as needed, and runs `body`. A blocking command does not wait.
     fn run(&mut self, is_write: bool, body: impl Fn(&Writer) -> Result<Reply>) -> Result<Reply> {
         loop {
             match &self.handle {
                 Handle::Writing(db) => return db.try_transaction(|tx| body(tx)),
                 _ if is_write => {
                     self.stop_reading();
-                    let db = open::with(&open::writing(self.mode), &self.file)?;
+                    let db = open::or_join(&open::writing(self.flags), &self.file)?;
                     self.handle = Handle::Writing(db);
                     self.absence = None;
                 }

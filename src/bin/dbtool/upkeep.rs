@@ -117,7 +117,7 @@ impl Copy {
 
 impl Repair {
     pub fn run(self, flags: Flags) -> Result<()> {
-        let db = open::with(&open::writing(flags.durability).create(false), &self.file)?;
+        let db = open::or_join(&open::writing(flags.writing).create(false), &self.file)?;
         let bar = progress::spinner("repairing");
         let mut rebuilt = 0;
         for name in Leaderboard::names(&db)? {
@@ -135,7 +135,7 @@ impl Repair {
 impl Compact {
     pub fn run(self, flags: Flags) -> Result<()> {
         let before = file_size(&self.file).unwrap_or(0);
-        let db = open::with(&open::writing(flags.durability).create(false), &self.file)?;
+        let db = open::or_join(&open::writing(flags.writing).create(false), &self.file)?;
         let bar = progress::spinner("compacting");
         // The file is closed even if compacting fails.
         let compacted = db.compact();

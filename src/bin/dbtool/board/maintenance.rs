@@ -55,7 +55,7 @@ pub struct Migrate {
 impl Create {
     pub fn run(self, flags: Flags) -> Result<()> {
         let name = self.board.name();
-        let board = open::visit(&open::writing(flags.durability), &self.board.file, |db| {
+        let board = open::visit(&open::writing(flags.writing), &self.board.file, |db| {
             ensure!(
                 Leaderboard::find(db, name)?.is_none(),
                 "the leaderboard {} exists; `dbtool board migrate` changes its settings",

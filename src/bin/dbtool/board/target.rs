@@ -105,7 +105,7 @@ impl ChangeArgs {
         let report = if self.dry_run {
             work(&self.copy(may_be_missing)?)
         } else {
-            open::visit(&open::writing(flags.durability).create(false), &self.board.file, work)
+            open::visit(&open::writing(flags.writing).create(false), &self.board.file, work)
         };
         drop(spinner);
         report?.print(flags, self.dry_run)

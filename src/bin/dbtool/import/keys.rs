@@ -45,7 +45,7 @@ impl Import {
         let Some(files) = redis_files::open_folder(&self.source).map_err(failed)? else {
             return Ok(None);
         };
-        open::for_import(&self.file, flags.durability, |db| {
+        open::for_import(&self.file, flags.writing, |db| {
             let replay = |it: &mut Transfer| it.replay(db, files);
             self.transfer(Format::Resp, flags, replay).map(Some).map_err(failed)
         })

@@ -109,7 +109,7 @@ impl Import {
             is_workbook || self.table.sheet.is_none(),
             "{name} is not a workbook, so --sheet does not apply"
         );
-        let summary = open::for_import(&self.file, flags.durability, |db| {
+        let summary = open::for_import(&self.file, flags.writing, |db| {
             let imported = match format {
                 ImportFormat::Csv => self.import_table(db, |how| read_csv(source, how), flags),
                 ImportFormat::Json => self.import_table(db, |how| read_json(source, how), flags),

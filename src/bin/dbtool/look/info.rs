@@ -41,6 +41,7 @@ impl InfoArgs {
                 "log_used_bytes": info.log_used_bytes,
                 "checkpoints": info.checkpoints,
                 "has_writer": info.has_writer,
+                "is_shared": info.is_shared,
                 "loaded_sorted_sets": info.loaded_sorted_sets,
                 "sorted_set_loads": info.sorted_set_loads,
                 "sorted_set_evictions": info.sorted_set_evictions,
@@ -59,6 +60,7 @@ impl InfoArgs {
             [info.file_bytes, info.store_bytes, info.log_bytes, info.log_used_bytes]
                 .map(show::bytes);
         let state = match (info.has_writer, info.log_bytes) {
+            (true, _) if info.is_shared => "open as shared, so other writers can join",
             (true, _) => "a writer has it open",
             (false, 0) => "closed",
             (false, _) => "no writer, and not closed; its log is read too",

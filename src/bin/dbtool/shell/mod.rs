@@ -37,7 +37,7 @@ struct DotCommand {
 
 impl Shell {
     pub fn run(self, flags: Flags) -> Result<bool> {
-        let mut session = Session::new(self.file.clone(), flags.durability);
+        let mut session = Session::new(self.file.clone(), flags.writing);
         if !io::stdin().is_terminal() {
             return exec::script(session, flags, |session, words| {
                 run_builtin(session, words, flags)
