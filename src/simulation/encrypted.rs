@@ -36,7 +36,7 @@ fn after_any_failed_call_reads_go_on_writes_stop_and_nothing_promised_is_lost() 
 
 #[test]
 fn a_shared_writer_that_is_killed_or_fails_at_any_call_loses_nothing() {
-    encrypted(|| sharing::survive_mishaps(100));
+    encrypted(|| sharing::survive_mishaps(100, 6));
 }
 
 #[test]
