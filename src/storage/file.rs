@@ -8,7 +8,7 @@
 //! Finding that the file has been deleted, replaced or overwritten is such a failure too.
 
 use std::io;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
@@ -27,6 +27,8 @@ pub(crate) struct WritableFile {
     syncing: Mutex<bool>,
     /// The header as it is on the disk. Locked for the whole of an update.
     header: Mutex<Header>,
+    /// The header's generation, which each commit to a shared file needs.
+    generation: AtomicU64,
     /// The slot that the header was read from, which is overwritten last.
     trusted_slot: AtomicUsize,
 }
@@ -64,9 +66,10 @@ pub(crate) fn read_header(disk: &dyn Disk) -> Result<FileStart> {
 
 impl WritableFile {
     fn new(disk: Arc<dyn Disk>, header: Header, trusted_slot: usize) -> Self {
+        let generation = header.generation.into();
         let header = Mutex::new(header);
         let trusted_slot = trusted_slot.into();
-        Self { disk, failure: OnceLock::new(), syncing: Mutex::new(false), header, trusted_slot }
+        Self { disk, failure: OnceLock::new(), syncing: Mutex::new(false), header, generation, trusted_slot }
     }
 
     /// Makes the header that was found durable, or else a first one, before anything relies on it.
@@ -94,6 +97,7 @@ impl WritableFile {
     /// Goes on from a header that another writer of a shared file has made durable in both slots.
     pub fn adopt_header(&self, header: Header) {
         *self.header.lock() = header;
+        self.generation.store(header.generation, Relaxed);
     }
 
     /// Goes on from the header that was `found` after another writer has failed, as [`Self::open`] would.
@@ -189,7 +193,7 @@ impl WritableFile {
 
     #[inline]
     pub fn generation(&self) -> u64 {
-        self.header.lock().generation
+        self.generation.load(Relaxed)
     }
 
     /// Changes the header durably, one slot after the other. A crash meanwhile may leave either
@@ -208,6 +212,7 @@ impl WritableFile {
         self.write(SLOT_OFFSETS[trusted_slot], &slot)?;
         self.sync()?;
         *current = header;
+        self.generation.store(header.generation, Relaxed);
         Ok(())
     }
 }

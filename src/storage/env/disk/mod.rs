@@ -82,6 +82,10 @@ impl Locking {
         } else if self == Self::RangesAndFlock {
             disk.share_flock().map_err(|error| error.in_file(path))?;
         }
+        // Every call reads the file, and a sixth of such a read is the time of access. Only the file's
+        // owner may turn that off.
+        #[cfg(any(target_os = "android", target_os = "linux"))]
+        let _ = rustix::fs::fcntl_setfl(disk.file(), rustix::fs::OFlags::NOATIME);
         Ok(Arc::new(disk))
     }
 }
