@@ -104,8 +104,19 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
 /// fails as `AlreadyExists` if a file has that name. Windows cannot replace a file that is open, so
 /// there that fails as `ResourceBusy`. If the rename fails, `partial` is deleted.
 pub(crate) fn publish(partial: TempPath, path: &Path, overwrite: bool) -> io::Result<()> {
+    publish_if(partial, path, overwrite, || Ok(()))
+}
+
+/// Like [`publish`], but `precondition` must succeed before each attempt at the rename.
+pub(crate) fn publish_if(
+    partial: TempPath,
+    path: &Path,
+    overwrite: bool,
+    precondition: impl Fn() -> io::Result<()>,
+) -> io::Result<()> {
     let mut partial = Some(partial);
     let rename = || {
+        precondition()?;
         let from = partial.take().expect("a failed rename gives it back");
         let renamed = if overwrite { from.persist(path) } else { from.persist_noclobber(path) };
         renamed.map_err(|refusal| {

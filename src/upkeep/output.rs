@@ -46,6 +46,15 @@ fn write_failed(source: io::Error, path: &Path) -> Error {
     Error::io("write the file", source).in_file(path)
 }
 
+fn rename_failed(error: io::Error, path: &Path) -> Error {
+    match error.kind() {
+        io::ErrorKind::ResourceBusy if cfg!(windows) => {
+            Error::new(ErrorKind::Busy, error.to_string()).in_file(path)
+        }
+        _ => write_failed(error, path),
+    }
+}
+
 /// Builds and compacts a database for `path`, in the same folder. It holds what `fill` writes, is
 /// encrypted with `key` if there is one, and has the memory budget of `source`.
 pub(super) fn build<T>(
@@ -90,17 +99,14 @@ impl Output {
     /// appeared there, or been opened, while the database was built.
     pub fn publish_as_copy_of(self, source: &Path, path: &Path, overwrite: bool) -> Result<()> {
         check_destination(path, overwrite, source)?;
-        self.publish(path, overwrite)
+        publish(self.0, path, overwrite).map_err(|error| rename_failed(error, path))
     }
 
-    /// Gives the database the name `path`, durably.
-    pub fn publish(self, path: &Path, overwrite: bool) -> Result<()> {
-        publish(self.0, path, overwrite).map_err(|error| match error.kind() {
-            io::ErrorKind::ResourceBusy if cfg!(windows) => {
-                Error::new(ErrorKind::Busy, error.to_string()).in_file(path)
-            }
-            _ => write_failed(error, path),
-        })
+    /// Renames the database over `file`, durably. `precondition` must succeed before each attempt.
+    #[cfg(feature = "encryption")]
+    pub fn replace(self, file: &Path, precondition: impl Fn() -> io::Result<()>) -> Result<()> {
+        crate::file_system::publish_if(self.0, file, true, precondition)
+            .map_err(|error| rename_failed(error, file))
     }
 
     /// Gives the database the owner and group of `file`, if this process may. Otherwise an app could

@@ -3,13 +3,17 @@
 //! All three copy the data to a new file, which is renamed over the old one. So a crash leaves one or
 //! the other, and nothing in the new file can be read with the old key.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use super::Upkeep;
 use crate::db::Db;
 use crate::encryption::Key;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::file_system::patiently;
+use crate::format::header::STORE_START;
 use crate::format::row;
 use crate::storage::{Config, Engine};
 
@@ -30,7 +34,9 @@ impl Upkeep<'_> {
     ///
     /// It replaces the file by a compact copy, and so needs as much free disk space as the data
     /// takes. After a crash the file is wholly the old one or wholly the new one. It fails as
-    /// [`Busy`](crate::ErrorKind::Busy) while the file is open for writing.
+    /// [`Busy`](ErrorKind::Busy) while the file is open for writing, and as
+    /// [`Replaced`](ErrorKind::Replaced) if the file is deleted or replaced meanwhile. It keeps the
+    /// file's permissions, but not its ACLs or extended attributes.
     ///
     /// The old file is deleted, and not overwritten. Its bytes may remain in the disk's free space,
     /// in snapshots and backups, and under any other hard link to it.
@@ -70,10 +76,36 @@ impl Upkeep<'_> {
             db.with_snapshot(UNIX_EPOCH, |it| self.copy(it.engine(), file, new_key, &NOTES))?;
         #[cfg(unix)]
         copy.take_owner_of(file);
-        // Windows replaces no open file. So there a writer that gets in now makes this fail.
-        if cfg!(windows) {
-            db.close()?;
+        // The lock does not keep anybody from deleting the file, and making another with its name.
+        db.flush().map_err(|error| match error.kind() {
+            ErrorKind::Replaced => {
+                let cause = "the file was deleted or replaced while it was being copied, so the \
+                             copy is discarded";
+                Error::new(ErrorKind::Replaced, cause).in_file(file)
+            }
+            _ => error,
+        })?;
+        if !cfg!(windows) {
+            return copy.replace(file, || Ok(()));
         }
-        copy.publish(file, true)
+
+        // Windows replaces no open file, so the lock must go first. A writer that then has the file
+        // open makes the rename fail, and one that has come and gone has changed the header.
+        db.close()?;
+        let header =
+            read_header(file).map_err(|why| Error::io("read the file", why).in_file(file))?;
+        copy.replace(file, || match read_header(file)? == header {
+            true => Ok(()),
+            false => {
+                Err(io::Error::new(io::ErrorKind::ResourceBusy, "a writer has opened the file"))
+            }
+        })
     }
+}
+
+fn read_header(file: &Path) -> io::Result<Vec<u8>> {
+    patiently(|| {
+        let mut header = Vec::new();
+        File::open(file)?.take(STORE_START).read_to_end(&mut header).map(|_| header)
+    })
 }
