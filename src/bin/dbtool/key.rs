@@ -7,19 +7,20 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use console::Term;
 use parking_lot::Mutex;
 use rungdb::{ErrorKind, Key};
 use zeroize::Zeroizing;
 
+use crate::decode::decoded;
 use crate::{secrets, show};
 
 const VARIABLE: &str = "RUNGDB_PASSPHRASE";
 pub const HOW_TO_GIVE: &str = "set RUNGDB_PASSPHRASE, or give --passphrase-file or --key-file";
 
 /// The key from the flags or the variable, which is that of every file in this run.
-static GIVEN: OnceLock<Key> = OnceLock::new();
+static GIVEN: OnceLock<GivenKey> = OnceLock::new();
 /// The passphrases that were typed, by the file that they opened.
 static TYPED: Mutex<BTreeMap<PathBuf, Key>> = Mutex::new(BTreeMap::new());
 
@@ -43,30 +44,65 @@ impl KeyFlags {
     }
 }
 
+/// A key from a flag or a variable.
+pub struct GivenKey {
+    key: Key,
+    /// The file of a raw key whose 32 bytes are text, which random bytes practically never are.
+    text_file: Option<PathBuf>,
+}
+
+impl GivenKey {
+    /// The key, unless it is unfit to encrypt a file with. A raw key is not hashed slowly, so text
+    /// could be guessed quickly. Such a key still opens a file that has it.
+    pub fn for_encrypting(&self) -> Result<Key> {
+        if let Some(path) = &self.text_file {
+            bail!(
+                "{} holds text, and a raw key must be 32 random bytes, or 64 hex digits; give a \
+                 passphrase as a passphrase file",
+                path.display()
+            );
+        }
+        Ok(self.key.clone())
+    }
+}
+
 /// The key in one of the two files, or else the passphrase in `variable`, if that is set.
 pub fn read(
     passphrase_file: Option<PathBuf>,
     key_file: Option<PathBuf>,
     variable: &str,
-) -> Result<Option<Key>> {
+) -> Result<Option<GivenKey>> {
     let passphrase = match (passphrase_file, key_file) {
         (Some(_), Some(_)) => return Err(anyhow!("give a passphrase or a raw key, and not both")),
         (None, Some(path)) => return read_raw(&path).map(Some),
         (Some(path), None) => Some(secrets::read_line(&path, "passphrase")?),
         (None, None) => std::env::var_os(variable).map(|text| text.into_encoded_bytes()),
     };
-    Ok(passphrase.map(|text| Key::passphrase(Zeroizing::new(text))))
+    let key = passphrase.map(|text| Key::passphrase(Zeroizing::new(text)));
+    Ok(key.map(|key| GivenKey { key, text_file: None }))
 }
 
-fn read_raw(path: &Path) -> Result<Key> {
-    const LIMIT: usize = 128;
+fn read_raw(path: &Path) -> Result<GivenKey> {
+    const LIMIT: usize = 512;
     let mut bytes = Zeroizing::new(Vec::with_capacity(2 * LIMIT));
     File::open(path)
         .and_then(|file| file.take(LIMIT as u64).read_to_end(&mut bytes))
         .map_err(|why| anyhow!("cannot read {}: {why}", path.display()))?;
-    let key = bytes[..].try_into().ok().or_else(|| from_hex(bytes.trim_ascii()));
-    key.map(Key::raw)
-        .with_context(|| format!("{} must hold only 32 bytes, or 64 hex digits", path.display()))
+    // This comes before decoding, since random bytes may start like a byte-order mark.
+    if let Ok(key) = bytes[..].try_into() {
+        let text_file = is_text(&bytes).then(|| path.into());
+        return Ok(GivenKey { key: Key::raw(key), text_file });
+    }
+    let mut text = Zeroizing::new(Vec::with_capacity(2 * LIMIT));
+    decoded(&bytes[..], encoding_rs::UTF_8).read_to_end(&mut text)?;
+    let key = from_hex(text.trim_ascii())
+        .with_context(|| format!("{} must hold only 32 bytes, or 64 hex digits", path.display()))?;
+    Ok(GivenKey { key: Key::raw(key), text_file: None })
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes)
+        .is_ok_and(|text| text.chars().all(|it| it.is_whitespace() || !it.is_control()))
 }
 
 fn from_hex(digits: &[u8]) -> Option<[u8; 32]> {
@@ -78,9 +114,15 @@ fn from_hex(digits: &[u8]) -> Option<[u8; 32]> {
     Some(key)
 }
 
-/// The key that was given, or typed for `file`. A file that has been opened is encrypted if there is one.
+/// The key that was given, or typed for `file`. A file that [`unlocking`] has opened is encrypted if
+/// there is one.
 pub fn of(file: &Path) -> Option<Key> {
-    GIVEN.get().cloned().or_else(|| TYPED.lock().get(file).cloned())
+    GIVEN.get().map(|given| given.key.clone()).or_else(|| TYPED.lock().get(file).cloned())
+}
+
+/// The key that was given, if any. It fails if that is [unfit](GivenKey::for_encrypting) for a new file.
+pub fn for_encrypting() -> Result<Option<Key>> {
+    GIVEN.get().map(GivenKey::for_encrypting).transpose()
 }
 
 /// Runs `attempt`, which opens `file` with the key that it is given. If the file needs a key and there is
@@ -118,8 +160,10 @@ fn ask(prompt: &str) -> Result<Option<Zeroizing<String>>> {
     if !terminal.is_term() {
         return Ok(None);
     }
-    terminal.write_str(&format!("{prompt}: "))?;
-    let line = terminal.read_secure_line();
+    let line = show::progress::hidden_during(|| {
+        terminal.write_str(&format!("{prompt}: "))?;
+        terminal.read_secure_line()
+    });
     let line = Zeroizing::new(line.map_err(|why| anyhow!("cannot read the passphrase: {why}"))?);
     ensure!(!line.is_empty(), "the passphrase is empty");
     Ok(Some(line))

@@ -88,6 +88,9 @@ impl Push {
         // about the file can show the URL's password.
         let redis = args.connection.connect(&args.url)?;
         let db = open::snapshot(&args.file)?;
+        if crate::key::of(&args.file).is_some() {
+            show::note("the copy on the server is not encrypted");
+        }
         let copied = args.transfer().push(&db, &redis).map_err(with_hint)?;
         args.report(&copied, ("pushed", "to"), &redis, flags)
     }

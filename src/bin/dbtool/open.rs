@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 use rungdb::{Db, Durability, ErrorKind, Indexing, Key, Options};
 
-use crate::{key, suggest};
+use crate::{key, show, suggest};
 
 /// The memory budget for one pass over a file, which would gain nothing from a larger cache.
 const MEMORY_BUDGET: usize = 64 << 20;
@@ -55,13 +55,20 @@ pub fn writing(flags: WriteFlags) -> Options {
 
 /// Opens `file`, with its key if it has one, and adds a hint to the error if that fails.
 pub fn with(options: &Options, file: &Path) -> Result<Db> {
-    let open = |key: Option<Key>| key.into_iter().fold(options.clone(), Options::key).open(file);
-    key::unlocking(file, open)?.map_err(|error| hinted(error, file))
+    key::unlocking(file, |key| with_key(options, file, key))?.map_err(|error| hinted(error, file))
+}
+
+fn with_key(options: &Options, file: &Path, key: Option<Key>) -> rungdb::Result<Db> {
+    key.into_iter().fold(options.clone(), Options::key).open(file)
 }
 
 /// Like [`with`], but opens the file as shared if another handle has it. That joins shared writers, and
 /// is refused as busy by an exclusive one.
 pub fn or_join(options: &Options, file: &Path) -> Result<Db> {
+    // A file that this creates gets the given key.
+    if !file.metadata().is_ok_and(|it| it.len() > 0) {
+        key::for_encrypting()?;
+    }
     let kind = |error: &anyhow::Error| error.downcast_ref().map(rungdb::Error::kind);
     match with(options, file) {
         Err(busy) if kind(&busy) == Some(ErrorKind::Busy) => {
@@ -88,8 +95,29 @@ pub fn hinted(error: rungdb::Error, file: &Path) -> anyhow::Error {
 /// Opens the file read-only with the clock stopped, so that nothing expires while it is read. Only
 /// the pages that are read are verified.
 pub fn snapshot(file: &Path) -> Result<Db> {
+    with(&for_snapshot(), file)
+}
+
+/// A [`snapshot`] of one of a subcommand's two files. The given key may be meant for the other, so
+/// this one may be plain, which is noted.
+pub fn snapshot_even_if_plain(file: &Path) -> Result<Db> {
+    let options = for_snapshot();
+    let open = |key| match with_key(&options, file, key) {
+        Err(error) if error.kind() == ErrorKind::NotEncrypted => {
+            show::note(format_args!(
+                "{} is not encrypted, and is read without the key",
+                file.display()
+            ));
+            options.open(file)
+        }
+        opened => opened,
+    };
+    key::unlocking(file, open)?.map_err(|error| hinted(error, file))
+}
+
+fn for_snapshot() -> Options {
     let now = SystemTime::now();
-    with(&for_viewing().clock(move || now), file)
+    for_viewing().clock(move || now)
 }
 
 fn for_viewing() -> Options {
@@ -102,11 +130,19 @@ pub struct FollowedFile<'a> {
     /// `None` until the file has been opened, and after it could not be followed.
     db: Option<Db>,
     now: Arc<Mutex<SystemTime>>,
+    /// Whether a passphrase may be asked for. After the first opening, the caller has taken over the
+    /// terminal and Ctrl-C.
+    may_ask: bool,
 }
 
 impl<'a> FollowedFile<'a> {
     pub fn new(file: &'a Path) -> Self {
-        Self { file, db: None, now: Arc::new(SystemTime::now().into()) }
+        Self { file, db: None, now: Arc::new(SystemTime::now().into()), may_ask: true }
+    }
+
+    /// Closes the file until it is next read.
+    pub fn release(&mut self) {
+        self.db = None;
     }
 
     /// The database as it is now. Until the next call, a writer cannot reuse the space that it frees.
@@ -115,7 +151,14 @@ impl<'a> FollowedFile<'a> {
         let now = self.now.clone();
         let db = match self.db.take().filter(|db| db.refresh().is_ok()) {
             Some(db) => db,
-            None => with(&for_viewing().clock(move || *now.lock()), self.file)?,
+            None => {
+                let options = for_viewing().clock(move || *now.lock());
+                match std::mem::take(&mut self.may_ask) {
+                    true => with(&options, self.file)?,
+                    false => with_key(&options, self.file, key::of(self.file))
+                        .map_err(|error| hinted(error, self.file))?,
+                }
+            }
         };
         Ok(self.db.insert(db))
     }

@@ -53,7 +53,7 @@ impl Encrypt {
             "{} is encrypted already; `dbtool rekey` changes its key",
             file.display()
         );
-        let new_key = given_or_asked(key::of(file), key::HOW_TO_GIVE)?;
+        let new_key = given_or_asked(key::for_encrypting()?, key::HOW_TO_GIVE)?;
         replace(file, None, "encrypted", flags, |upkeep| upkeep.encrypt(file, new_key))?;
         show::note("the unencrypted data may remain in the disk's free space, and in backups");
         Ok(())
@@ -64,6 +64,7 @@ impl Rekey {
     pub fn run(self, flags: Flags) -> Result<()> {
         let file = &self.file;
         let given = key::read(self.new_passphrase_file, self.new_key_file, NEW_VARIABLE)?;
+        let given = given.map(|given| given.for_encrypting()).transpose()?;
         let old_key = current_key(file)?;
         let how = format!("set {NEW_VARIABLE}, or give --new-passphrase-file or --new-key-file");
         let new_key = given_or_asked(given, &how)?;
@@ -99,9 +100,11 @@ fn replace(
 ) -> Result<()> {
     let outcome = job(&mut upkeep::with_progress(old_key));
     outcome.map_err(|error| open::hinted(error, file))?;
-    // Otherwise their data would stay as it was without a word.
-    let numbered = (1..16).map(|number| file.with_added_extension(format!("db{number}")));
-    for other in numbered.filter(|other| other.exists()) {
+    // The server opens its further databases with the key of `file`, and so too the file from which
+    // it finishes an interrupted SWAPDB.
+    let extensions = (1..16).map(|number| format!("db{number}")).chain(["db-swap".into()]);
+    let others = extensions.map(|extension| file.with_added_extension(extension));
+    for other in others.filter(|other| other.exists()) {
         show::note(format_args!("the server's database in {} needs the same", other.display()));
     }
     let bytes = file.metadata()?.len();

@@ -87,16 +87,17 @@ impl Serve {
 
     pub fn run(self, flags: Flags) -> Result<()> {
         let (options, socket) = self.options()?;
-        let must_stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, must_stop.clone())?;
-        }
         let open_options = match self.read_only {
             // Between requests, a shared reader keeps no writer from reusing space or compacting.
             true => open::reading().shared(true),
             false => open::writing(flags.writing).indexing(Indexing::Background),
         };
         open::visit(&open_options, &self.file, |db| {
+            // Not before the file is open, so that Ctrl-C ends a prompt for its passphrase.
+            let must_stop = Arc::new(AtomicBool::new(false));
+            for signal in [SIGINT, SIGTERM] {
+                signal_hook::flag::register(signal, must_stop.clone())?;
+            }
             let server = options.start(db).map_err(|error| match error.kind() {
                 ErrorKind::InvalidInput => {
                     anyhow!("{error}; give one in {PASSWORD_VARIABLE} or with --password-file")

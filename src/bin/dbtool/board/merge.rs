@@ -11,7 +11,7 @@ use super::report::Report;
 use super::target::{self, ChangeArgs, require_history};
 use crate::arguments::Flags;
 use crate::live::ConnectionFlags;
-use crate::{open, secrets, show};
+use crate::{key, open, secrets, show};
 
 const HELP: &str = "\
 Both copies need a history. If FILE lacks the board, it gets the source's settings.
@@ -51,7 +51,16 @@ impl Merge {
             "{} is the database itself",
             path.display()
         );
-        Ok((target::find(&open::snapshot(path)?, path, name)?, path.display().to_string()))
+        let board = target::find(&open::snapshot_even_if_plain(path)?, path, name)?;
+        // Only a typed passphrase can apply to the source alone: a given key refuses a plain target.
+        let file = &self.target.board.file;
+        if key::of(path).is_some() && key::of(file).is_none() && !open::is_encrypted(file)? {
+            show::note(format_args!(
+                "what is merged into {} is not encrypted; `dbtool encrypt` encrypts that file",
+                file.display()
+            ));
+        }
+        Ok((board, path.display().to_string()))
     }
 
     pub fn run(self, flags: Flags) -> Result<()> {

@@ -198,7 +198,7 @@ impl<'a> Browser<'a> {
 
     /// Closes the file until it is next read.
     pub fn release_file(&mut self) {
-        self.file = FollowedFile::new(self.path);
+        self.file.release();
     }
 
     /// Handles a key press. It breaks if the user has quit.

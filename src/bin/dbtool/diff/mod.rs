@@ -11,7 +11,7 @@ use rungdb::{Bytes, Db};
 use serde_json::json;
 
 use crate::arguments::Flags;
-use crate::{look, open, show};
+use crate::{key, look, open, show};
 use merge::merge_join;
 use values::{DiffValue, Difference};
 
@@ -50,7 +50,13 @@ fn line(name: &str, values_by_file: &[Option<DiffValue>; 2]) -> String {
 impl Diff {
     /// Returns whether the two files are the same.
     pub fn run(self, flags: Flags) -> Result<bool> {
-        let dbs = [open::snapshot(&self.a)?, open::snapshot(&self.b)?];
+        let a = open::snapshot_even_if_plain(&self.a)?;
+        // A key that neither file has is refused, or a script could take both for encrypted.
+        let b = match key::of(&self.a).is_some() && open::is_encrypted(&self.a)? {
+            true => open::snapshot_even_if_plain(&self.b)?,
+            false => open::snapshot(&self.b)?,
+        };
+        let dbs = [a, b];
         let keys = dbs.each_ref().map(|db| db.scan_iter(self.pattern.as_encoded_bytes()));
         let mut compared = 0;
         let mut differing = 0;

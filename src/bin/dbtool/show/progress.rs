@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
+use parking_lot::Mutex;
 use rungdb::Progress;
+
+/// The bar that was started last.
+static LATEST: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
 
 fn start(bar: &ProgressBar, step: &'static str, total: Option<u64>) {
     let layout = total.map_or("{msg} {spinner}", |_| "{msg} {wide_bar} {percent}%");
@@ -16,7 +20,17 @@ pub fn bar(step: &'static str, total: Option<u64>) -> ProgressBar {
     let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
     start(&bar, step, total);
     bar.enable_steady_tick(Duration::from_millis(100));
+    *LATEST.lock() = Some(bar.downgrade());
     bar
+}
+
+/// Runs `prompt` with the current bar hidden, which would otherwise draw over it.
+pub fn hidden_during<T>(prompt: impl FnOnce() -> T) -> T {
+    let bar = LATEST.lock().as_ref().and_then(WeakProgressBar::upgrade);
+    match bar {
+        Some(bar) => bar.suspend(prompt),
+        None => prompt(),
+    }
 }
 
 pub fn spinner(step: &'static str) -> ProgressBar {
