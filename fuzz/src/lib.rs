@@ -64,11 +64,19 @@ impl Damage {
             let at = (usize::from(page) * 4096 + usize::from(offset) % 4096) % bytes.len();
             bytes[at..].iter_mut().zip(new).for_each(|(byte, new)| *byte = new);
         }
-        for slot in [0, 4096].into_iter().filter(|_| self.corrects_header) {
-            let checksum = crc32fast::hash(&bytes[slot..][..124]);
-            bytes[slot + 124..][..4].copy_from_slice(&checksum.to_le_bytes());
+        if self.corrects_header {
+            edit_header(bytes, |_| {});
         }
         bytes.truncate(self.cut.map_or(usize::MAX, |cut| cut as usize));
+    }
+}
+
+/// Applies `edit` to both slots of a file's header, and corrects their checksums.
+pub fn edit_header(bytes: &mut [u8], edit: impl Fn(&mut [u8])) {
+    for slot in [0, 4096] {
+        let (fields, checksum) = bytes[slot..][..128].split_at_mut(124);
+        edit(fields);
+        checksum.copy_from_slice(&crc32fast::hash(fields).to_le_bytes());
     }
 }
 
