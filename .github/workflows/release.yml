@@ -1,6 +1,8 @@
 # Builds dbtool and the packages, and tests them on real Windows, macOS, Android and iOS. A tag also gets a
 # draft release with them all.
 #
+# The encryption has C and assembly. The runners' own GCC, Xcode and MSVC compile it, and the NDK does for Android.
+#
 # This workflow has never been run. `.ci/lint` checks it with actionlint.
 name: release
 
@@ -95,8 +97,10 @@ jobs:
 
       - name: Build the engine's tests for the emulator
         run: |
-          CARGO_TARGET_X86_64_LINUX_ANDROID_LINKER=$ANDROID_NDK_HOME/toolchains/llvm/prebuilt/linux-x86_64/bin/x86_64-linux-android26-clang \
-            cargo test --locked --no-run --features async,json --test engine --target x86_64-linux-android
+          tools=$ANDROID_NDK_HOME/toolchains/llvm/prebuilt/linux-x86_64/bin
+          clang=$tools/x86_64-linux-android26-clang
+          CARGO_TARGET_X86_64_LINUX_ANDROID_LINKER=$clang CC_x86_64_linux_android=$clang AR_x86_64_linux_android=$tools/llvm-ar \
+            cargo test --locked --no-run --features async,encryption,json --test engine --target x86_64-linux-android
           find target/x86_64-linux-android/debug/deps -name 'engine-*' -perm -u+x -exec cp {} engine \;
       - name: Let the emulator use KVM
         run: sudo chmod 666 /dev/kvm
