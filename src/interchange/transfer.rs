@@ -90,6 +90,8 @@ impl<'a> Transfer<'a> {
 
     /// Exports a snapshot of `db` to `output`. Writes to `db` can go on meanwhile.
     ///
+    /// The export is in the clear, even if `db` is encrypted. A [backup](Db::backup) keeps the key.
+    ///
     /// It holds little in memory, apart from sorted sets and, for RDB, the pending entries of one
     /// consumer group.
     pub fn export(&mut self, db: &Db, format: Format, output: impl Write) -> Result<Copied> {
