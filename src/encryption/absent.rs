@@ -26,6 +26,14 @@ impl Cipher {
         match self.0 {}
     }
 
+    pub fn is_unlocked(&self) -> bool {
+        match self.0 {}
+    }
+
+    pub fn random_id(&self) -> Result<[u8; 12]> {
+        match self.0 {}
+    }
+
     pub fn key_params(&self) -> Result<KeyParams> {
         match self.0 {}
     }

@@ -111,6 +111,16 @@ impl Cipher {
         Ok(())
     }
 
+    pub fn is_unlocked(&self) -> bool {
+        self.keys.get().is_some()
+    }
+
+    /// Bytes that no other writer of any copy of the file will draw.
+    pub fn random_id(&self) -> Result<[u8; SUBKEY_ID_LEN]> {
+        let mut id = [0; SUBKEY_ID_LEN];
+        fill_randomly(&mut id).map(|()| id)
+    }
+
     /// The keys to write with. A cipher that is still locked belongs to a new file, and makes some.
     fn keys_for_writing(&self) -> Result<&FileKeys> {
         match self.keys.get() {
@@ -165,9 +175,7 @@ impl Cipher {
 
     #[cold]
     fn new_sealer(&self) -> Result<Box<Sealer>> {
-        let mut id = [0; SUBKEY_ID_LEN];
-        fill_randomly(&mut id)?;
-        let subkey = Subkey::new(self.keys_for_writing()?, id);
+        let subkey = Subkey::new(self.keys_for_writing()?, self.random_id()?);
         Ok(Box::new(Sealer { subkey, counter: 0, bytes: 0 }))
     }
 

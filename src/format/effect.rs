@@ -43,6 +43,8 @@ pub(crate) enum Effect<'a> {
     CreateSet(Id),
     DropSet(Id),
     EditSet(Id, #[serde(borrow)] Edit<'a>),
+    /// Changes nothing. The record is valid only where the [`LINEAGE`](super::row::LINEAGE) row has this value.
+    Lineage(#[serde(with = "serde_bytes")] &'a [u8]),
 }
 
 /// A change to the columns of a sorted set.

@@ -75,6 +75,7 @@ fn effects_have_these_bytes() {
         (Effect::DropSet(Id(1 << 32)), "06 fd0000000001000000"),
         (Effect::EditSet(Id(1), push), "07 01 00 0161 00000000000000c0"),
         (Effect::EditSet(Id(1), Edit::Remove { slot: 5 }), "07 01 02 05"),
+        (Effect::Lineage(b"id"), "08 02 6964"),
     ];
     for (effect, expected) in effects {
         let bytes = codec::encode(&effect);

@@ -162,10 +162,10 @@ impl Header {
     }
 
     /// Unlocks `cipher`, and fails unless it made this header. With no cipher, it fails if the file
-    /// is encrypted. A file whose creation has not got as far as a key may be given any.
+    /// is encrypted. Only the very first header of a new file is accepted unsigned.
     pub fn authenticate(&self, cipher: Option<&Cipher>) -> Result<()> {
         let (kind, cause) = match (self.features.has(Features::ENCRYPTED), cipher) {
-            (false, Some(_)) if self.checkpoint > 0 => {
+            (false, Some(cipher)) if *self != Self::default() || cipher.is_unlocked() => {
                 (ErrorKind::NotEncrypted, "a key was given, but the file is not encrypted")
             }
             (false, _) => return Ok(()),
@@ -274,7 +274,7 @@ impl HeaderSlot<'_> {
         let fits = |ring: Ring| {
             ring.offset >= header.store_end() && size <= MAX_RING_SIZE && size.is_multiple_of(PAGE)
         };
-        if is_known && in_range && epoch < u32::MAX && ring.is_none_or(fits) {
+        if is_known && in_range && epoch < u32::MAX && ring.map_or(offset == 0, fits) {
             Ok(header)
         } else {
             Err(Error::corrupt("the header describes an impossible layout"))

@@ -31,6 +31,8 @@ pub(crate) const SCRUB_REQUEST: &[u8] = b"d";
 pub(crate) const ELEMENT: u8 = b'e';
 pub(crate) const GARBAGE: u8 = b'g';
 pub(crate) const KEY: u8 = b'k';
+/// The name of the row that tells diverged copies of an encrypted file apart: see `storage::txn::lineage`.
+pub(crate) const LINEAGE: &[u8] = b"l";
 pub(crate) const META: [&[u8]; 2] = [b"a", b"~"];
 /// The name of the row that says what a server has still to do in other files: see
 /// `server::transfer`.

@@ -8,8 +8,8 @@
 //! Finding that the file has been deleted, replaced or overwritten is such a failure too.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -69,7 +69,14 @@ impl WritableFile {
         let generation = header.generation.into();
         let header = Mutex::new(header);
         let trusted_slot = trusted_slot.into();
-        Self { disk, failure: OnceLock::new(), syncing: Mutex::new(false), header, generation, trusted_slot }
+        Self {
+            disk,
+            failure: OnceLock::new(),
+            syncing: Mutex::new(false),
+            header,
+            generation,
+            trusted_slot,
+        }
     }
 
     /// Makes the header that was found durable, or else a first one, before anything relies on it.

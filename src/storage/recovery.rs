@@ -201,6 +201,8 @@ pub(super) fn replay(
     let meta = store.meta()?;
     if meta.checkpoint < header.checkpoint {
         return Err(Error::corrupt("the store has lost its last checkpoint"));
+    } else if meta.epoch > header.epoch {
+        return Err(Error::corrupt("the header is older than the store"));
     }
     let mut state = DbState::new(store, meta.counters, config.memory_budget);
     let ring = ring.as_deref().map_or(&[][..], AsRef::as_ref);

@@ -192,6 +192,7 @@ fn replay(mut records: Records, state: &mut DbState, damage: &mut Damage) -> Res
                 // The row is lost already.
                 Effect::Patch { row, .. }
                     if damage.touches(&row::only(row)) && state.uncached(row)?.is_none() => {}
+                Effect::Lineage(_) if damage.touches(&row::only(row::LINEAGE)) => {}
                 effect => state.apply_effect(effect)?,
             }
         }

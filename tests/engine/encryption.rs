@@ -54,7 +54,7 @@ fn refusal(options: &Options, bytes: &[u8]) -> ErrorKind {
     kind
 }
 
-/// A closed file, and one with three more commits of equal length in its WAL.
+/// A closed file, and one with three more commits in its WAL. The last two are of equal length.
 fn specimens(options: &Options) -> [Vec<u8>; 2] {
     let (_folder, mut path) = scratch();
     let db = options.open(&path).unwrap();
@@ -83,10 +83,11 @@ fn with_header(bytes: &[u8], change: impl Fn(&mut [u8])) -> Vec<u8> {
 
 /// Where the WAL record with `index` is in a crashed specimen, without its padding.
 fn record(bytes: &[u8], index: usize) -> Range<usize> {
-    let first = number::<8>(bytes, 48) + number::<8>(bytes, 64);
-    let len = 20 + number::<4>(bytes, first + 12);
-    let start = first + index * len.next_multiple_of(4);
-    start..start + len
+    let start = match index {
+        0 => number::<8>(bytes, 48) + number::<8>(bytes, 64),
+        _ => record(bytes, index - 1).end.next_multiple_of(4),
+    };
+    start..start + 20 + number::<4>(bytes, start + 12)
 }
 
 /// Changes a WAL record, and corrects its checksum.
@@ -194,6 +195,8 @@ fn a_changed_header_is_refused() {
     assert_eq!(refusal(&keyed(), &without_wal), Corrupt);
     let called_plain = with_header(&crashed, |slot| (slot[8], slot[20]) = (1, 0));
     assert_eq!(refusal(&keyed(), &called_plain), NotEncrypted);
+    let called_new = with_header(&called_plain, |slot| slot[32..40].fill(0));
+    assert_eq!(refusal(&keyed(), &called_new), NotEncrypted);
     assert_eq!(refusal(&keyed(), &with_header(&crashed, |slot| slot[80] = 3)), NewerFormat);
 
     let passphrase = periodic().key(Key::passphrase("a"));
@@ -218,6 +221,29 @@ fn a_record_cannot_be_changed_moved_or_taken_from_another_file() {
         let changed = with_record(&crashed, 2, |record| record[at] ^= 4);
         assert_eq!(refusal(&keyed(), &changed), Corrupt, "{at}");
     }
+}
+
+#[test]
+fn a_record_or_a_header_cannot_be_taken_from_a_copy_that_has_diverged() {
+    let [closed, _] = specimens(&keyed());
+    let go_on = |bytes: &[u8], member: &str, closes: bool| {
+        let (_folder, mut path) = scratch();
+        fs::write(&path, bytes).unwrap();
+        let db = keyed().open(&path).unwrap();
+        db.zadd(SECRET, member, 1.0).and(db.zadd(SECRET, member, 999_999.0)).unwrap();
+        if closes {
+            db.compact().and_then(|()| db.close()).unwrap();
+        }
+        fs::read(crash(&mut path)).unwrap()
+    };
+    let mine = go_on(&closed, "me", false);
+    let mut spliced = go_on(&closed, "bo", false);
+    spliced[record(&mine, 0)].copy_from_slice(&mine[record(&mine, 0)]);
+    assert_eq!(refusal(&keyed(), &spliced), Corrupt);
+
+    let mut later = go_on(&closed, "me", true);
+    later[..8192].copy_from_slice(&closed[..8192]);
+    assert_eq!(refusal(&keyed(), &later), Corrupt);
 }
 
 #[test]

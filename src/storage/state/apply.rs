@@ -20,13 +20,15 @@ impl DbState {
         Ok(())
     }
 
-    /// Reads the rows that `record` patches. That is all the I/O of applying it to a state with no
+    /// Reads the rows that `record` patches or checks. That is all the I/O of applying it to a state with no
     /// changes of its own, so a caller can find a read error before it changes anything.
     pub fn read_patched_rows(&self, record: &[u8]) -> Result<()> {
         for effect in effect::in_record(record) {
-            if let Effect::Patch { row, .. } = effect? {
-                self.uncached(row)?;
-            }
+            match effect? {
+                Effect::Patch { row, .. } => self.uncached(row)?,
+                Effect::Lineage(_) => self.uncached(row::LINEAGE)?,
+                _ => None,
+            };
         }
         Ok(())
     }
@@ -57,6 +59,10 @@ impl DbState {
             Effect::Clear => {
                 self.replace_memtable(Memtable::cleared());
                 self.sets.remove_before(Id(u64::MAX));
+            }
+            Effect::Lineage(id) if self.uncached(row::LINEAGE)?.as_deref() == Some(id) => {}
+            Effect::Lineage(_) => {
+                return Err(Error::corrupt("the log has a record from another copy of the file"));
             }
             Effect::Counters(counters) => self.counters = counters,
             Effect::CreateSet(id) => self.sets.apply_create(id, self.is_frozen()),

@@ -71,6 +71,8 @@ pub(crate) struct DbState {
     pub sets: ResidentSets,
     pub counters: Counters,
     pub sweep: SweepState,
+    /// The lineage id that a transaction on this state last drew.
+    pub own_lineage: Option<Bytes>,
     undo: UndoLog,
     garbage: Garbage,
     requests: Mutex<ReaderRequests>,
@@ -100,6 +102,7 @@ impl DbState {
             sets: ResidentSets::new(budget),
             counters,
             sweep: SweepState::default(),
+            own_lineage: None,
             undo: UndoLog::default(),
             garbage: Garbage::new(),
             requests: Mutex::default(),

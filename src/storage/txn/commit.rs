@@ -228,13 +228,14 @@ impl Txn<'_> {
     fn write_to_file(&mut self) -> Result<()> {
         let checkpointer = self.checkpointer;
         let wal = &checkpointer.wal;
-        let len = self.buffer.record.len();
         if self.buffer.spill.is_some() {
             return self.commit_spill();
-        } else if len == RECORD_HEADER_LEN {
+        } else if self.buffer.record.len() == RECORD_HEADER_LEN {
             return Ok(());
+        } else if wal.file.disk.cipher().is_some() {
+            self.bind_to_lineage()?;
         }
-        let len = wal.space_for(len);
+        let len = wal.space_for(self.buffer.record.len());
         if len > wal.free() && !self.admitting_readers(|_| checkpointer.make_room(len))? {
             return self.commit_spill();
         }

@@ -4,6 +4,7 @@
 mod buffer;
 mod commit;
 mod keys;
+mod lineage;
 mod spill;
 mod sweep;
 
@@ -187,6 +188,7 @@ impl Txn<'_> {
     /// Removes every key.
     pub fn clear(&mut self) {
         let must_scrub = !matches!(self.state.uncached(row::SCRUB_REQUEST), Ok(None));
+        let lineage = self.state.uncached(row::LINEAGE).ok().flatten();
         self.buffer.record_effect(&Effect::Clear);
         self.record_event(|| Event::Cleared);
         let first_kept = Id(self.state.counters.next_id);
@@ -194,6 +196,9 @@ impl Txn<'_> {
         self.state.counters.keys = 0;
         if must_scrub {
             self.request_scrub();
+        }
+        if let Some(id) = lineage {
+            self.put_row(row::LINEAGE.into(), id);
         }
     }
 

@@ -120,6 +120,7 @@ impl Txn<'_> {
     #[cold]
     pub(super) fn commit_spill(&mut self) -> Result<()> {
         self.buffer.savepoints.clear();
+        self.start_lineage()?;
         let update = self.spill()?;
         let checkpointer = self.checkpointer;
         let reclaimed = reclaimed_after(self.buffer.spill.as_ref().expect("it has spilled").rows);

@@ -62,6 +62,10 @@ impl PageReader {
         })
     }
 
+    pub fn is_encrypted(&self) -> bool {
+        self.disk.cipher().is_some()
+    }
+
     /// See [`Disk::may_have_unaware_writer`].
     pub fn may_have_unaware_writer(&self) -> bool {
         self.disk.may_have_unaware_writer()

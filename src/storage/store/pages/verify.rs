@@ -6,6 +6,7 @@
 use std::io;
 
 use hashbrown::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::format::{HEADER_LEN, PageLink, RedbHeader};
 use crate::format::header::PAGE;
@@ -18,6 +19,8 @@ pub(crate) struct PageVerifier {
     is_following: bool,
     /// Whether links stay in `unread` after their pages are read, so that every read is verified.
     verifies_rereads: bool,
+    /// If so, the checksum of each 4 KiB that this handle has written, by offset.
+    written: HashMap<u64, u64>,
     /// The store's header as this handle last read or wrote it. Any other is another handle's work,
     /// and only that is verified, as the commits that this handle makes need no checking.
     header: Option<[u8; HEADER_LEN]>,
@@ -27,9 +30,20 @@ fn damaged(what: String) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, what)
 }
 
+/// The whole pages in `bytes`, which start at `offset`, each with its offset.
+fn pages(offset: u64, bytes: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
+    (offset..).step_by(PAGE as usize).zip(bytes.chunks_exact(PAGE as usize))
+}
+
 impl PageVerifier {
     pub fn new(is_following: bool, verifies_rereads: bool) -> Self {
-        Self { unread: HashMap::new(), is_following, verifies_rereads, header: None }
+        Self {
+            unread: HashMap::new(),
+            is_following,
+            verifies_rereads,
+            written: HashMap::new(),
+            header: None,
+        }
     }
 
     /// Verifies `bytes`, which redb has read at `offset`, if a link to that page is known.
@@ -37,8 +51,13 @@ impl PageVerifier {
         if offset == 0 {
             return bytes.first_chunk().map_or(Ok(()), |header| self.start(&RedbHeader(header)));
         }
-        let Some(&link) = self.unread.get(&offset) else { return Ok(()) };
         let fails = || damaged(format!("the store's page at {offset} fails its checksum"));
+        let has_changed =
+            |(at, page)| self.written.get(&at).is_some_and(|&sum| sum != xxh3_64(page));
+        if pages(offset, bytes).any(has_changed) {
+            return Err(fails());
+        }
+        let Some(&link) = self.unread.get(&offset) else { return Ok(()) };
         let children_of = link.children_of(link.open(bytes).ok_or_else(fails)?);
         if !self.verifies_rereads {
             self.unread.remove(&offset);
@@ -52,8 +71,9 @@ impl PageVerifier {
         if offset == 0 {
             self.header = data.first_chunk().copied();
         }
-        for page in (offset..offset + data.len() as u64).step_by(PAGE as usize) {
-            self.unread.remove(&page);
+        for (at, page) in pages(offset, data) {
+            self.unread.remove(&at);
+            self.written.extend(self.verifies_rereads.then(|| (at, xxh3_64(page))));
         }
     }
 
@@ -63,6 +83,7 @@ impl PageVerifier {
         } else if !self.is_following {
             // The other writer may have reused any page.
             self.unread.clear();
+            self.written.clear();
         }
         if !header.has_our_layout() {
             return Err(damaged("the store's header describes an impossible layout".into()));
@@ -79,5 +100,21 @@ impl PageVerifier {
 
     fn expect(&mut self, links: impl IntoIterator<Item = PageLink>) {
         self.unread.extend(links.into_iter().map(|link| (link.offset(), link)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_that_this_handle_wrote_must_come_back_as_it_was_last_written() {
+        let [older, newer] = [[1; 2 * PAGE as usize], [2; 2 * PAGE as usize]];
+        let mut verifier = PageVerifier::new(false, true);
+        verifier.note_write(PAGE, &older);
+        verifier.note_write(2 * PAGE, &newer);
+        verifier.check_read(PAGE, &older[..PAGE as usize]).unwrap();
+        verifier.check_read(2 * PAGE, &newer).unwrap();
+        verifier.check_read(PAGE, &older).unwrap_err();
     }
 }

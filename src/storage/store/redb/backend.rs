@@ -77,7 +77,9 @@ impl RedbBackend {
         let overlay = Arc::new(RwLock::new(Overlay { len, disk_len: len, pages: BTreeMap::new() }));
         let is_following = matches!(mode, BackendMode::Follow);
         let is_reader = !matches!(mode, BackendMode::Write(_));
-        let verifies_rereads = pin.is_some() || (is_reader && pages.may_have_unaware_writer());
+        // An older version of an encrypted page, put back while the file is open, would decrypt.
+        let verifies_rereads =
+            pages.is_encrypted() || pin.is_some() || (is_reader && pages.may_have_unaware_writer());
         let verifier = Mutex::new(PageVerifier::new(is_following, verifies_rereads));
         Self { pages, mode, overlay, verifier, pin }
     }
