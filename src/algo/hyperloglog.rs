@@ -244,20 +244,23 @@ impl Sketch {
         true
     }
 
-    /// Makes this the union of itself and `others`. The result is dense if any of them is.
-    pub fn merge(&mut self, others: &[Self]) {
+    /// Makes this the union of itself and `others`, which are loaded one at a time. The result is
+    /// dense if any of them is.
+    pub fn merge<E>(&mut self, others: impl Iterator<Item = Result<Self, E>>) -> Result<(), E> {
         let mut highest = self.values();
         for other in others {
+            let other = other?;
             for (high, value) in highest.iter_mut().zip(other.values()) {
                 *high = value.max(*high);
             }
-        }
-        if others.iter().any(|other| matches!(other.registers, Registers::Dense(_))) {
-            self.make_dense();
+            if matches!(other.registers, Registers::Dense(_)) {
+                self.make_dense();
+            }
         }
         for (register, value) in highest.into_iter().enumerate().filter(|(_, value)| *value > 0) {
             self.raise(register, value);
         }
+        Ok(())
     }
 
     /// Estimates the cardinality with Otmar Ertl's improved estimator ("New cardinality estimation

@@ -1,5 +1,7 @@
 //! The HyperLogLog commands. A HyperLogLog is stored as a string, in Redis's encoding.
 
+use hashbrown::HashSet;
+
 use super::string::{StringValue, write};
 use crate::algo::hyperloglog::{self, HEADER_LEN, HyperLogLogHeader, Sketch};
 use crate::db::{Reader, Writer};
@@ -25,6 +27,13 @@ fn load(view: View, key: &[u8]) -> Result<Sketch> {
         Error::coded(ErrorKind::InvalidInput, "INVALIDOBJ", "Corrupted HLL object detected", key)
     };
     Sketch::decode(header, &string.read_all(view)?).ok_or_else(corrupted)
+}
+
+/// Merges the HyperLogLogs at `keys` into `sketch`. A key that is named again is not read again.
+fn merge(view: View, sketch: &mut Sketch, keys: &[impl AsRef<[u8]>]) -> Result<()> {
+    let mut seen = HashSet::<&[u8]>::new();
+    let distinct = keys.iter().map(AsRef::as_ref).filter(|&key| seen.insert(key));
+    sketch.merge(distinct.map(|key| load(view, key)))
 }
 
 /// Stores `sketch` at `key`. Where possible it overwrites the old bytes in place, so that the WAL
@@ -62,9 +71,7 @@ impl Reader<'_> {
             }
             let mut union = Sketch::default();
             union.make_dense();
-            for key in &keys {
-                union.merge(&[load(view, key.as_ref())?]);
-            }
+            merge(view, &mut union, &keys)?;
             Ok(union.count())
         })
     }
@@ -137,8 +144,7 @@ impl Writer<'_> {
         let sources = Vec::from_iter(sources);
         self.with_txn(|txn| {
             let mut sketch = load(txn.view(), key)?;
-            let others = sources.iter().map(|source| load(txn.view(), source.as_ref()));
-            sketch.merge(&others.collect::<Result<Vec<_>>>()?);
+            merge(txn.view(), &mut sketch, &sources)?;
             save(txn, key, &sketch)
         })
     }

@@ -81,7 +81,7 @@ impl Db {
             self.refresh()?;
         }
         let feed_listener = self.shared.engine.change_feed().listen();
-        self.with_engine(Engine::await_transaction)?;
+        self.with_engine(Engine::wait_for_writer)?;
         self.shared.subscribers.add(Topic::Keys(pattern.as_ref().into()), Some(feed_listener))
     }
 }

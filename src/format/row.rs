@@ -36,7 +36,6 @@ pub(crate) const LINEAGE: &[u8] = b"l";
 pub(crate) const META: [&[u8]; 2] = [b"a", b"~"];
 /// The name of the row that says what a server has still to do in other files: see
 /// `server::transfer`.
-#[cfg(any(feature = "encryption", feature = "server"))]
 pub(crate) const TRANSFER_NOTE: &[u8] = b"t";
 pub(crate) const EXPIRY: u8 = b'x';
 pub(crate) const SET_LEN: u8 = b'z';

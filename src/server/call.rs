@@ -3,149 +3,24 @@
 
 use std::time::{Duration, Instant};
 
-use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::blocked::Demand;
 use super::client_index::weight_of;
 use super::clients::{Client, ClientId, Lane};
 use super::command_log::monitor_line;
+use super::entry::{CommandEntry, CommandTable, ServerCommand};
 use super::keyspace_events::KeysBefore;
 use super::reply::Protocol;
 use super::request;
 use super::state::ServerState;
 use crate::api::allowance;
-use crate::command::args::{Args, Signature, Subcommands, Words, database_number};
+use crate::command::args::{Args, Words, database_number};
 use crate::command::events::Execution;
-use crate::command::keys::{self, KeySpec};
 use crate::command::{Answer, Command, by_name, flags, unknown_command};
 use crate::db::{DeferredWait, Writer};
 use crate::error::{Error, Result};
 use crate::types::{Bytes, Event};
-
-/// Gives the lane in whose transaction a call must run, if in any, from the selected database and
-/// the call's arguments.
-type TransactionLane = fn(&mut ClientCall, usize, Args) -> Option<Lane>;
-
-/// The entry of a command that is about the connection or the server, and not the data.
-pub(super) struct ServerCommand {
-    pub signature: Signature,
-    handler: fn(&mut ClientCall, &mut Args) -> Result<Answer>,
-    pub summary: &'static str,
-    flags: u8,
-    keys: KeySpec,
-    transaction: Option<TransactionLane>,
-}
-
-impl ServerCommand {
-    /// The command is allowed before the client has authenticated.
-    pub const BEFORE_AUTH: u8 = 1;
-    /// The command is allowed in RESP2's subscriber mode.
-    pub const WHILE_SUBSCRIBED: u8 = 2;
-    /// The command runs at once inside MULTI.
-    pub const NEVER_QUEUED: u8 = 4;
-    /// A script may call the command.
-    pub const IN_SCRIPTS: u8 = 8;
-    /// The command is rejected inside MULTI.
-    pub const NOT_IN_MULTI: u8 = 16;
-    /// The command writes keys.
-    pub const WRITES: u8 = 32;
-    /// The command is for operators, and MONITOR does not show it.
-    pub const ADMIN: u8 = 64;
-    /// The command may block its client.
-    pub const BLOCKS: u8 = 128;
-
-    pub const fn new(
-        name: &'static str,
-        arity: i8,
-        handler: fn(&mut ClientCall, &mut Args) -> Result<Answer>,
-        summary: &'static str,
-    ) -> Self {
-        Self {
-            signature: Signature { name, arity, subcommands: &[] },
-            handler,
-            summary,
-            flags: 0,
-            keys: KeySpec::fixed(keys::NONE),
-            transaction: None,
-        }
-    }
-
-    pub const fn flags(self, flags: u8) -> Self {
-        Self { flags, ..self }
-    }
-
-    pub const fn keys(self, keys: KeySpec) -> Self {
-        Self { keys, ..self }
-    }
-
-    /// Says where the command needs a transaction: to write, or to start tracking changes.
-    pub const fn transaction(self, lane: TransactionLane) -> Self {
-        Self { transaction: Some(lane), ..self }
-    }
-
-    pub const fn subcommands(mut self, subcommands: Subcommands) -> Self {
-        self.signature.subcommands = subcommands;
-        self
-    }
-}
-
-/// The entry of any command that the server runs.
-#[derive(Clone, Copy)]
-pub(super) enum CommandEntry {
-    Data(&'static Command),
-    Server(&'static ServerCommand),
-}
-
-impl CommandEntry {
-    pub fn signature(self) -> &'static Signature {
-        match self {
-            Self::Data(command) => &command.signature,
-            Self::Server(command) => &command.signature,
-        }
-    }
-
-    /// The key positions of the command, or of its `command|subcommand`, that is called `name`.
-    pub fn keys(self, name: &str) -> KeySpec {
-        let keys = match self {
-            Self::Data(command) => command.server.keys,
-            Self::Server(command) => command.keys,
-        };
-        keys.of_name(name, !self.signature().subcommands.is_empty())
-    }
-
-    /// Whether the command has one of [`ServerCommand`]'s flags. A data command has only
-    /// `IN_SCRIPTS`.
-    pub fn has_flag(self, flag: u8) -> bool {
-        match self {
-            Self::Data(_) => flag == ServerCommand::IN_SCRIPTS,
-            Self::Server(command) => command.flags & flag != 0,
-        }
-    }
-
-    pub fn may_block(self) -> bool {
-        match self {
-            Self::Data(command) => command.server.has(flags::BLOCKING),
-            Self::Server(_) => self.has_flag(ServerCommand::BLOCKS),
-        }
-    }
-
-    /// Whether the command, or its `command|subcommand`, that is called `name` is for operators.
-    pub fn is_admin(self, name: &str) -> bool {
-        matches!(name, "client|kill" | "client|list" | "client|unblock")
-            || (self.has_flag(ServerCommand::ADMIN) && !name.ends_with("|help"))
-    }
-
-    pub fn is_write(self) -> bool {
-        match self {
-            Self::Data(command) => command.is_write(),
-            Self::Server(_) => self.has_flag(ServerCommand::WRITES),
-        }
-    }
-}
-
-/// Every command, by its name in lower case.
-pub(super) type CommandTable = HashMap<&'static [u8], CommandEntry>;
 
 pub(super) fn borrowed(words: &[Bytes]) -> SmallVec<[&[u8]; 8]> {
     words.iter().map(|word| &**word).collect()
@@ -183,6 +58,12 @@ pub(super) fn not_atomic() -> Error {
     Error::invalid(
         "a transaction or script can write to only one database, as each is a file of its own",
     )
+}
+
+/// Whether the `command|subcommand` of this name may start to track changes. WATCH does too, but it
+/// cannot be queued, and asks for its transaction itself.
+fn may_track_changes(name: &str) -> bool {
+    matches!(name, "client|tracking" | "config|set")
 }
 
 /// What a handler works with: the server, the batch's data, and the client that called.
@@ -235,7 +116,7 @@ impl<'a, 'db> ClientCall<'a, 'db> {
         }
         if self.lane != Lane::Database(0) {
             // A database that is closed or suspended has no transaction.
-            _ = databases.main.engine().await_transaction();
+            _ = databases.main.engine().wait_for_writer();
         }
     }
 
@@ -297,9 +178,10 @@ impl<'a, 'db> ClientCall<'a, 'db> {
         let selected = self.selected();
         let transaction = self.transaction_lane(entry, selected, &args);
         let lane = transaction.unwrap_or(Lane::Database(selected));
+        let needs_transaction = transaction.is_some() || self.starts_tracking_on_main(lane, &args);
         if lane != self.lane {
             return Err(Handled::BelongsIn(lane));
-        } else if transaction.is_some() && self.stage == Stage::View {
+        } else if needs_transaction && self.stage == Stage::View {
             return Err(Handled::NeedsTransaction);
         }
         let start = self.begin_command(entry, &args, words);
@@ -325,6 +207,16 @@ impl<'a, 'db> ClientCall<'a, 'db> {
             self.block(entry, args, request.to_vec(), wait);
             Handled::Done
         })
+    }
+
+    /// Whether a request needs a transaction on database 0 in order to [track
+    /// changes](Self::track_changes).
+    fn starts_tracking_on_main(&self, lane: Lane, args: &Args) -> bool {
+        let may_track = match args.command {
+            "exec" => self.state.clients[self.id].session.queued.may_track_changes,
+            name => may_track_changes(name),
+        };
+        may_track && lane == Lane::Database(0) && !self.state.databases.is_tracking()
     }
 
     /// The lane in whose transaction a command must run, if in any.
@@ -355,6 +247,7 @@ impl<'a, 'db> ClientCall<'a, 'db> {
             }
             None => {}
         }
+        session.queued.may_track_changes |= may_track_changes(args.command);
         session.queued.bytes += request::size(request);
         Ok(Answer::status(session.multi.push(request.to_vec())))
     }

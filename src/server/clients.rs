@@ -62,6 +62,8 @@ pub(super) struct QueuedCommands {
     pub selected: usize,
     /// The database that they write to, if any.
     pub written: Option<usize>,
+    /// Whether one of them may start to track which keys change.
+    pub may_track_changes: bool,
 }
 
 /// The state of a client that RESET clears.
@@ -102,6 +104,8 @@ pub(super) struct Client {
     pub index_memory: usize,
     /// The bytes that the meter counts for the client, besides its output.
     counted: usize,
+    /// The bytes of the messages that have been written since the last reply, sent or not.
+    message_bytes: usize,
     is_runnable: bool,
     /// The length of the client's output before this batch, if the batch has touched the client.
     output_before_batch: Option<usize>,
@@ -182,6 +186,7 @@ impl Clients {
             script_database: None,
             index_memory: 0,
             counted: 0,
+            message_bytes: 0,
             is_runnable: false,
             output_before_batch: None,
         };
@@ -301,17 +306,22 @@ impl Clients {
         client.session.muted -= u64::from(is_muted);
         if !is_muted || matches!(answer, Answer::Several(_)) {
             client.write(answer);
+            client.message_bytes = 0;
             self.keep_within_limit();
         }
     }
 
-    /// Writes an unrequested message. A client that is too far behind is evicted instead.
+    /// Writes an unrequested message. A client that is too far behind with its messages is evicted
+    /// instead. Those before its last reply are not counted: a backlog would have held its request up.
     pub fn push(&mut self, id: ClientId, message: Answer) {
         let client = self.touch(id);
-        if client.connection.output.len() > MESSAGE_BACKLOG {
+        let unsent = client.connection.output.len();
+        let backlog = client.message_bytes.min(unsent);
+        if backlog > MESSAGE_BACKLOG {
             self.evict(id);
         } else {
             client.write(message);
+            client.message_bytes = backlog + (client.connection.output.len() - unsent);
             self.keep_within_limit();
         }
     }

@@ -13,6 +13,9 @@ use crate::types::Bytes;
 /// The most words of a command in the slow log, and the most bytes of each, as in Redis.
 const LOGGED_WORDS: usize = 32;
 const LOGGED_WORD_LEN: usize = 128;
+/// The settings of Redis that hold credentials. CONFIG SET refuses them, but is still logged.
+const SECRET_SETTINGS: [&str; 5] =
+    ["requirepass", "masterauth", "masteruser", "tls-key-file-pass", "tls-client-key-file-pass"];
 
 /// The time since the Unix epoch, by the system's clock.
 pub(super) fn unix_time() -> Duration {
@@ -23,10 +26,15 @@ pub(super) fn unix_time() -> Duration {
 fn redacted<'a>(words: Words<'a>) -> impl Iterator<Item = &'a [u8]> {
     let is_auth = is_keyword(words[0], "auth");
     let is_hello = is_keyword(words[0], "hello");
+    let is_config = is_keyword(words[0], "config");
     words.iter().enumerate().map(move |(at, &word)| {
         let follows_auth =
             || words[at.saturating_sub(2)..at].iter().any(|it| is_keyword(it, "auth"));
-        if (is_auth && at > 0) || (is_hello && follows_auth()) { b"(redacted)" } else { word }
+        let follows_secret = || SECRET_SETTINGS.iter().any(|it| is_keyword(words[at - 1], it));
+        let is_secret = (is_auth && at > 0)
+            || (is_hello && follows_auth())
+            || (is_config && at > 2 && follows_secret());
+        if is_secret { b"(redacted)" } else { word }
     })
 }
 

@@ -1,11 +1,16 @@
 //! The numbered databases. Database 0 is the app's own. Each further one is a file beside it, which
 //! is made at its first write, and which only servers write to.
+//!
+//! One writing server at a time has the further files, so that none writes to a database in which
+//! another has left a command unfinished. A server locks all that exist when it starts, and refuses
+//! any that appears later without its having made it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
+use super::limits::MAX_DATABASES;
 use crate::db::{Db, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::CommitHook;
@@ -30,8 +35,12 @@ pub(super) struct Databases {
     pub blank: Db,
     /// The absolute path of database 0, or `None` if it is in memory.
     main_path: Option<PathBuf>,
-    /// The open databases, by their numbers.
-    open: Vec<Option<OpenDatabase>>,
+    /// How many databases are served.
+    count: usize,
+    /// The open databases, by their numbers. Those from `count` on are only recovered and locked.
+    open: [Option<OpenDatabase>; MAX_DATABASES],
+    /// Whether this server has claimed or made the file of each database.
+    is_own: [bool; MAX_DATABASES],
     /// One bit for each database that needs a batch even without a request.
     woken: Arc<AtomicU32>,
     wake: WakeFn,
@@ -40,13 +49,20 @@ pub(super) struct Databases {
     pub refusal: Option<Error>,
 }
 
+/// What the file of a further database adds to the name of database 0.
+pub(super) fn file_name(index: usize) -> String {
+    format!("db{index}")
+}
+
 impl Databases {
     pub fn new(main: &Db, count: usize, wake: WakeFn) -> Result<Self> {
         let mut databases = Self {
             main: main.clone(),
             blank: main.open_alike(None, main.engine().config().memory_budget)?,
             main_path: main.engine().absolute_path(),
-            open: std::iter::repeat_with(|| None).take(count).collect(),
+            count,
+            open: Default::default(),
+            is_own: Default::default(),
             woken: Arc::default(),
             wake,
             is_tracking: false,
@@ -57,7 +73,7 @@ impl Databases {
     }
 
     pub fn count(&self) -> usize {
-        self.open.len()
+        self.count
     }
 
     /// The path of the file called `name` beside database 0, unless that is in memory.
@@ -90,6 +106,32 @@ impl Databases {
         self.open[index].insert(OpenDatabase { db, hook })
     }
 
+    fn has_file(&self, index: usize) -> bool {
+        let path = self.path_beside(&file_name(index));
+        index > 0 && path.is_some_and(|path| !matches!(path.try_exists(), Ok(false)))
+    }
+
+    /// Fails if one of these databases has a file that this server may not write to.
+    fn check_own(&self, mut indexes: impl Iterator<Item = usize>) -> Result<()> {
+        let foreign = indexes.find(|&index| !self.is_own[index] && self.has_file(index));
+        let Some(path) = foreign.and_then(|it| self.path_beside(&file_name(it))) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "another server or program has made {}, and only one server can have the further \
+             databases: stop the other, and restart this one",
+            path.display()
+        );
+        Err(Error::new(ErrorKind::Busy, cause))
+    }
+
+    /// Opens every further file, served or not, and returns the numbers of the open databases. The
+    /// caller then finishes any interrupted command.
+    pub fn claim(&mut self) -> Result<Vec<usize>> {
+        self.is_own = std::array::from_fn(|index| self.has_file(index));
+        self.existing_below(MAX_DATABASES)
+    }
+
     /// The database with this number, or `None` if it has never been written.
     pub fn find(&mut self, index: usize) -> Result<Option<Db>> {
         if let Some(refusal) = self.refusal.as_ref().filter(|_| index > 0) {
@@ -98,11 +140,13 @@ impl Databases {
         if let Some(open) = &self.open[index] {
             return Ok(Some(open.db.clone()));
         }
-        let name = format!("db{index}");
-        if self.path_beside(&name).is_none_or(|path| matches!(path.try_exists(), Ok(false))) {
+        if !self.has_file(index) {
             return Ok(None);
         }
-        let db = self.open_beside(&name)?;
+        if !self.is_read_only() {
+            self.check_own(std::iter::once(index))?;
+        }
+        let db = self.open_beside(&file_name(index))?;
         // Clients may have been watching or waiting for its keys, while another process wrote them.
         self.insert(index, db.clone()).hook.push(&[Event::Missed]);
         Ok(Some(db))
@@ -116,25 +160,28 @@ impl Databases {
         if self.is_read_only() {
             self.main.engine().check_writable()?;
         }
-        let db = self.open_beside(&format!("db{index}"))?;
+        let others = || (1..MAX_DATABASES).filter(|&other| other != index);
+        self.check_own(others())?;
+        let db = self.open_beside(&file_name(index))?;
+        // Another server may have made its first file at the same moment.
+        self.check_own(others())?;
+        self.is_own[index] = true;
         Ok(self.insert(index, db).db.clone())
     }
 
-    /// The numbers of the databases that have been written, from 0 on.
+    /// The numbers of the served databases that have been written, from 0 on.
     pub fn existing(&mut self) -> Result<Vec<usize>> {
-        let indexes = 0..self.count();
-        indexes
+        self.existing_below(self.count)
+    }
+
+    pub fn existing_below(&mut self, count: usize) -> Result<Vec<usize>> {
+        (0..count)
             .filter_map(|index| self.find(index).map(|db| db.and(Some(index))).transpose())
             .collect()
     }
 
     pub fn is_read_only(&self) -> bool {
         self.main.engine().config().read_only
-    }
-
-    /// Whether other processes may write the files too.
-    pub fn is_shared(&self) -> bool {
-        self.main.engine().config().shared
     }
 
     /// Runs `body` on a view of a database, which this thread must not have locked.

@@ -56,7 +56,8 @@ impl ServerOptions {
     /// Database 0 is the [`Db`] that is served. Each further one is a file beside that one's, such as
     /// `game.db.db1`, which is made at its first write. It is opened with the same
     /// [options](crate::Options) and a quarter of the memory budget. Beside a database in memory,
-    /// the further ones are in memory too, and end with the server.
+    /// the further ones are in memory too, and end with the server. Only one writing server at a time
+    /// can have the further files.
     pub fn databases(self, count: usize) -> Self {
         Self(ServerSettings { databases: count, ..self.0 })
     }
@@ -123,7 +124,7 @@ impl ServerOptions {
             #[cfg(unix)]
             let _file = file;
             // A database that is closed or suspended is reported to each client.
-            _ = db.engine().await_transaction();
+            _ = db.engine().wait_for_writer();
             Reactor::new(ServerState::new(settings, databases), poll, listeners)
                 .run(&shared.must_stop)
         });

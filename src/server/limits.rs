@@ -41,7 +41,7 @@ pub(super) const MAX_DATABASES: usize = 16;
 pub(super) const TIME_TO_AUTHENTICATE: Duration = Duration::from_secs(30);
 /// The most bytes in an inline request.
 pub(super) const LONGEST_LINE: usize = 64 << 10;
-/// A subscriber with more unsent bytes than this is dropped, as messages cannot wait.
+/// A subscriber with more bytes of unsent messages than this is dropped, as messages cannot wait.
 pub(super) const MESSAGE_BACKLOG: usize = 32 << 20;
 /// The most bytes that all clients hold together, unless `maxmemory-clients` is set.
 pub(super) const CLIENT_MEMORY: usize = 3 << 29;

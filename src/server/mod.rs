@@ -23,7 +23,7 @@
 // notifications, keyspace_events, settings            keyspace notifications; the configuration
 // command_log, statistics                             MONITOR, the slow log and INFO's counts
 // lua, scripts                                        scripts
-// state, quota, call, commands                        all of the above together; running a request
+// state, quota, entry, call, commands                 all of the above together; running a request
 // batch, reactor, handle                              one batch; the event loop; the public types
 //
 // What the server knows of a data command comes from its entry in `crate::command`.
@@ -38,6 +38,7 @@ mod command_log;
 mod commands;
 mod connection;
 mod databases;
+mod entry;
 mod handle;
 mod keyspace_events;
 mod limits;

@@ -44,7 +44,7 @@ pub(super) struct Reactor {
     /// A file descriptor that is given up when they run out, so that a new client can be told so.
     spare: Option<Poll>,
     /// For each database, when a batch must run even without a request: to publish a key's expiry,
-    /// to refresh a read-only handle, or to look for a file that another process may have made.
+    /// or on a read-only server to refresh its handle or look for a new file.
     maintenance_at: Vec<Option<Instant>>,
     /// When a read-only server last found a new commit.
     last_change_at: Option<Instant>,
@@ -146,8 +146,13 @@ impl Reactor {
     fn follow_suspension(&mut self) {
         let state = &mut self.state;
         if state.databases.follow_suspension() {
-            // Each client that uses a database which cannot be opened is told why.
-            _ = Transfer::new(&mut state.databases).run(Transfer::recover);
+            if state.databases.refusal.is_none()
+                && let Err(error) = Transfer::new(&mut state.databases).recover()
+            {
+                // Each client that uses a further database is told why it cannot.
+                _ = state.databases.close_further();
+                state.databases.refusal = Some(error);
+            }
             (1..state.databases.count())
                 .for_each(|index| state.note_change(index, &Event::Missed, None));
         }
@@ -281,11 +286,8 @@ impl Reactor {
         state.stop_tracking_if_unneeded();
         let is_tracking = state.databases.is_tracking();
         let pause = match found.or_else(|| state.databases.find(index).ok().flatten()) {
-            // Another process may make the file.
-            None if is_read_only || state.databases.is_shared() => {
-                is_tracking.then_some(REFRESH_WHILE_ACTIVE)
-            }
-            None => None,
+            // The writing server may make the file.
+            None => (is_read_only && is_tracking).then_some(REFRESH_WHILE_ACTIVE),
             Some(_) if is_read_only && (is_active || is_tracking) => Some(REFRESH_WHILE_ACTIVE),
             Some(_) if is_read_only => Some(REFRESH_WHILE_IDLE),
             Some(db) => state.announces_expiry().then(|| until_expiry(&db)).flatten(),

@@ -124,8 +124,36 @@ fn what_a_script_or_transaction_writes_is_limited() {
         let error = cmd("EVAL").arg(script).arg(0).exec(&mut client).unwrap_err();
         assert!(error.to_string().contains("over 16777216 bytes were written"), "{error}");
     }
-    assert_undone(&mut client, (0..1000).map(|number| format!("COPY k {number}")));
+    let copies = (0..1000).map(|number| format!("COPY k {number}"));
+    assert_undone(&mut client, copies.clone());
     assert_eq!(run(&mut client, "DBSIZE"), Ok(Value::Int(1)));
+
+    // The transaction's SELECT is undone too.
+    run(&mut client, "SELECT 1").unwrap();
+    assert_undone(&mut client, ["SELECT 0".into()].into_iter().chain(copies));
+    assert_eq!(run(&mut client, "DBSIZE"), Ok(Value::Int(0)));
+}
+
+#[test]
+fn a_key_that_is_named_many_times_is_not_held_many_times() {
+    let here = Folder::new();
+    let (serving, mut client) = small(&here);
+    let peak_kibibytes = || {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", serving.child.id())).unwrap();
+        let mut words = status.split_whitespace().skip_while(|&word| word != "VmHWM:");
+        words.nth(1).unwrap().parse::<usize>().unwrap()
+    };
+    let () = client.pfadd("h", Vec::from_iter(0..5000)).unwrap();
+    let () = client.set("b", "x".repeat(1000)).unwrap();
+    let () = client.sadd("s", Vec::from_iter((0..16).map(|it| format!("{it:50}")))).unwrap();
+    let before = peak_kibibytes();
+    for (command, key) in
+        [("PFMERGE d", "h "), ("PFCOUNT", "h "), ("BITOP OR d", "b "), ("SUNION", "s ")]
+    {
+        run(&mut client, &format!("{command} {}", key.repeat(30_000))).unwrap();
+        assert!(peak_kibibytes() - before < 16 << 10, "{command}");
+    }
 }
 
 #[test]

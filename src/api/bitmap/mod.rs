@@ -79,14 +79,14 @@ impl BitOp {
         Err(Error::invalid(format!("BITOP {name} must be called with {needed}.")))
     }
 
-    /// Computes the bytes of the result that are in `window`.
-    fn apply(self, view: View, sources: &[StringValue], window: Range<usize>) -> Result<Vec<u8>> {
-        let mut result = sources[0].read(view, window.clone())?;
+    /// Computes a part of the result from the same part of each source.
+    fn apply(self, mut sources: impl Iterator<Item = Result<Vec<u8>>>) -> Result<Vec<u8>> {
+        let mut result = sources.next().transpose()?.unwrap_or_default();
         // `others` collects the bits that are set in any source after the first. For `One`, it
         // collects the bits that are set in at least two sources.
-        let mut others = vec![0; window.len()];
-        for source in &sources[1..] {
-            let bytes = source.read(view, window.clone())?;
+        let mut others = vec![0; result.len()];
+        for bytes in sources {
+            let bytes = bytes?;
             let triples = result.iter_mut().zip(&mut others).zip(bytes);
             match self {
                 Self::And => triples.for_each(|((bits, _), byte)| *bits &= byte),
@@ -188,11 +188,20 @@ impl Writer<'_> {
         let sources = Vec::from_iter(sources);
         operation.check(sources.len())?;
         self.with_txn(|txn| {
-            let find = |key: &_| {
-                Ok(StringValue::find(txn.view(), AsRef::as_ref(key))?.unwrap_or_default())
+            // Sources are found anew for each window, as millions of short ones would fill the memory.
+            let find = |view: View, key: &[u8]| -> Result<StringValue> {
+                Ok(StringValue::find(view, key)?.unwrap_or_default())
             };
-            let sources = sources.iter().map(find).collect::<Result<Vec<_>>>()?;
-            let len = sources.iter().map(StringValue::len).max().unwrap_or(0);
+            let names = sources.iter().map(AsRef::<[u8]>::as_ref);
+            let mut len = 0;
+            let mut replaced = StringValue::default();
+            for name in names.clone() {
+                let source = find(txn.view(), name)?;
+                len = len.max(source.len());
+                if name == key {
+                    replaced = source;
+                }
+            }
             if len == 0 {
                 txn.remove_entry(key)?;
                 return Ok(0);
@@ -202,8 +211,12 @@ impl Writer<'_> {
             let mut result = StringValue::default();
             result.splice(txn, key, len as u64, &[])?;
             for start in (0..len).step_by(WINDOW) {
-                let bytes =
-                    operation.apply(txn.view(), &sources, start..len.min(start + WINDOW))?;
+                let view = txn.view();
+                let window = start..len.min(start + WINDOW);
+                let bytes = operation.apply(names.clone().map(|name| match name == key {
+                    true => replaced.read(view, window.clone()),
+                    false => find(view, name)?.read(view, window.clone()),
+                }))?;
                 for (at, segment) in
                     (start..).step_by(STRING_SEGMENT_LEN).zip(bytes.chunks(STRING_SEGMENT_LEN))
                 {

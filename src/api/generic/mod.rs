@@ -6,6 +6,8 @@ mod foreign;
 mod listing;
 mod sort;
 
+use std::borrow::Cow;
+
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::format::codec;
@@ -105,7 +107,13 @@ impl Writer<'_> {
     /// Removes every key.
     pub fn flushall(&self) -> Result<()> {
         self.with_txn(|txn| {
+            // A server's note is about other files, and so stays. One that is damaged does not.
+            let note = txn.view().row(&row::TRANSFER_NOTE.into()).ok().flatten();
+            let note = note.map(Cow::into_owned);
             txn.clear();
+            if let Some(note) = note {
+                txn.put_row(row::TRANSFER_NOTE.into(), note);
+            }
             Ok(())
         })
     }

@@ -21,10 +21,12 @@ pub(super) fn by_score(a: &(Bytes, f64), b: &(Bytes, f64)) -> Ordering {
     a.1.total_cmp(&b.1).then_with(|| a.0.cmp(&b.0))
 }
 
-/// One of the sets to combine.
+/// One of the sets to combine. It holds no members, as a command can name millions of sets.
 struct Operand<'a> {
     view: View<'a>,
-    source: OperandSet<'a>,
+    key: &'a [u8],
+    /// The id of a sorted set, or `None` for a plain one.
+    sorted: Option<Id>,
     len: u64,
     weight: f64,
 }
@@ -36,16 +38,34 @@ enum OperandSet<'a> {
     Plain(FieldMap),
 }
 
+impl<'a> OperandSet<'a> {
+    fn members(&self, view: View<'a>) -> Result<MemberScan<'_>> {
+        Ok(match self {
+            &Self::Sorted(key, id) => {
+                let set = view.sorted_set(key, id)?;
+                Box::new((0..set.columns().len()).map(move |slot| Ok(member(&set, slot))))
+            }
+            Self::Plain(set) => Box::new(set.fields(view).map(|item| Ok((item?.name, 1.0)))),
+        })
+    }
+}
+
 impl<'a> Operand<'a> {
     fn find(view: View<'a>, key: &'a [u8], weight: f64) -> Result<Self> {
         let is_sorted =
             view.peek_entry(key)?.is_some_and(|entry| entry.value.key_type() == KeyType::SortedSet);
         if is_sorted && let Some(id) = find(view, key)? {
-            let source = OperandSet::Sorted(key, id);
-            return Ok(Self { view, source, len: view.set_len(id)?, weight });
+            return Ok(Self { view, key, sorted: Some(id), len: view.set_len(id)?, weight });
         }
         let set = FieldMap::find(view, key, FieldMapKind::Set)?;
-        Ok(Self { view, len: set.len(view)?, source: OperandSet::Plain(set), weight })
+        Ok(Self { view, key, sorted: None, len: set.len(view)?, weight })
+    }
+
+    fn open(&self) -> Result<OperandSet<'a>> {
+        match self.sorted {
+            Some(id) => Ok(OperandSet::Sorted(self.key, id)),
+            None => FieldMap::find(self.view, self.key, FieldMapKind::Set).map(OperandSet::Plain),
+        }
     }
 
     fn len(&self) -> u64 {
@@ -59,9 +79,11 @@ impl<'a> Operand<'a> {
         members: &mut ScoredMembers,
         keep: impl Fn(&mut f64, Option<f64>) -> bool,
     ) -> Result<()> {
-        match &self.source {
-            _ if members.is_empty() => {}
-            &OperandSet::Sorted(key, id) => {
+        if members.is_empty() {
+            return Ok(());
+        }
+        match self.open()? {
+            OperandSet::Sorted(key, id) => {
                 let set = self.view.sorted_set(key, id)?;
                 members.retain_mut(|(name, score)| keep(score, set.score(name)));
             }
@@ -73,18 +95,6 @@ impl<'a> Operand<'a> {
             }
         }
         Ok(())
-    }
-
-    fn members(&self) -> Result<MemberScan<'_>> {
-        Ok(match &self.source {
-            &OperandSet::Sorted(key, id) => {
-                let set = self.view.sorted_set(key, id)?;
-                Box::new((0..set.columns().len()).map(move |slot| Ok(member(&set, slot))))
-            }
-            OperandSet::Plain(set) => {
-                Box::new(set.fields(self.view).map(|item| Ok((item?.name, 1.0))))
-            }
-        })
     }
 
     /// What a member with this `score` contributes to the aggregate.
@@ -135,8 +145,8 @@ pub(in crate::api) fn combine(
     let mut operands = operands.collect::<Result<Vec<_>>>()?;
     // The command starts again after a load outside the lock, so those come before any work.
     for operand in operands.iter().take(MAX_DEFERRED_LOADS) {
-        if let OperandSet::Sorted(key, id) = operand.source {
-            view.sorted_set(key, id)?;
+        if let Some(id) = operand.sorted {
+            view.sorted_set(operand.key, id)?;
         }
     }
     // The smallest set goes first, as in Redis, because the order of additions affects the last
@@ -151,7 +161,8 @@ pub(in crate::api) fn combine(
             intersection(first, rest, aggregate, limit.try_into().unwrap_or(usize::MAX))?
         }
         (SetOperation::Difference, Some((first, rest))) => {
-            let mut members = first.members()?.map(charged).collect::<Result<_>>()?;
+            let set = first.open()?;
+            let mut members = set.members(view)?.map(charged).collect::<Result<_>>()?;
             for operand in rest {
                 operand.filter(&mut members, |_, found| found.is_none())?;
             }
@@ -165,7 +176,8 @@ pub(in crate::api) fn combine(
 fn union(operands: &[Operand], aggregate: Aggregate) -> Result<ScoredMembers> {
     let mut scores = HashMap::with_capacity(operands.last().map_or(0, Operand::len) as usize);
     for operand in operands {
-        for member in operand.members()? {
+        let set = operand.open()?;
+        for member in set.members(operand.view)? {
             let (name, score) = member?;
             let score = zero_if_nan(operand.weigh(score, aggregate));
             match scores.entry(name) {
@@ -190,7 +202,8 @@ fn intersection(
     limit: usize,
 ) -> Result<ScoredMembers> {
     let weigh = |(name, score)| (name, zero_if_nan(first.weigh(score, aggregate)));
-    let mut unread = first.members()?.map(|member| member.map(weigh)).peekable();
+    let set = first.open()?;
+    let mut unread = set.members(first.view)?.map(|member| member.map(weigh)).peekable();
     let mut members = ScoredMembers::new();
     // Batches double, so that a low limit is reached with little work, and in few passes if not.
     let mut batch_len = limit;

@@ -6,9 +6,10 @@ use crate::command::Answer;
 use crate::command::args::{Args, require};
 use crate::db::WaitCondition;
 use crate::error::{Error, Result};
-use crate::server::call::{Caller, ClientCall, ServerCommand};
+use crate::server::call::{Caller, ClientCall};
 use crate::server::clients::{ClientStatus, Lane};
 use crate::server::command_log::unix_time;
+use crate::server::entry::ServerCommand;
 
 const ADMIN: u8 = ServerCommand::ADMIN;
 

@@ -8,16 +8,13 @@ use crate::api::allowance;
 use crate::command::Answer;
 use crate::command::args::{Args, at_least, int, is_keyword, require, syntax_error};
 use crate::error::{Error, Result};
-use crate::server::call::{ClientCall, ServerCommand};
-use crate::server::clients::{Client, ClientId, ClientStatus, Lane};
+use crate::server::call::ClientCall;
+use crate::server::clients::{Client, ClientId, ClientStatus};
+use crate::server::entry::ServerCommand;
 use crate::server::state::ServerState;
 
 pub(super) const COMMANDS: &[ServerCommand] =
     &[ServerCommand::new("client", -2, client, "Name, list, unblock and close connections")
-        .transaction(|call, selected, args| {
-            let starts_tracking = args.subcommand == "tracking" && selected == 0;
-            (starts_tracking && !call.client().session.multi.is_open()).then_some(Lane::Database(0))
-        })
         .subcommands(&[
             ("client|caching", 3),
             ("client|getname", 2),

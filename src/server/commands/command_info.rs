@@ -5,7 +5,8 @@ use crate::api::allowance::charged;
 use crate::command::args::{Args, Words, is_keyword, require, syntax_error};
 use crate::command::{Answer, Command, GROUPS};
 use crate::error::{Error, Result};
-use crate::server::call::{ClientCall, CommandEntry, ServerCommand};
+use crate::server::call::ClientCall;
+use crate::server::entry::{CommandEntry, ServerCommand};
 
 pub(super) const COMMANDS: &[ServerCommand] =
     &[ServerCommand::new("command", -1, command, "What commands there are")

@@ -6,8 +6,9 @@ use crate::command::Answer;
 use crate::command::REDIS_VERSION;
 use crate::command::args::{Args, require};
 use crate::error::{Error, Result};
-use crate::server::call::{ClientCall, ServerCommand};
+use crate::server::call::ClientCall;
 use crate::server::clients::{ClientSession, ClientStatus};
+use crate::server::entry::ServerCommand;
 use crate::server::reply::Protocol;
 use crate::types::Bytes;
 

@@ -5,8 +5,9 @@ use crate::command::args::{Args, database_number, require};
 use crate::command::keys::{self, KeySpec};
 use crate::command::{Answer, Command, CopyArgs, parse_flush};
 use crate::error::{Error, Result};
-use crate::server::call::{ClientCall, ServerCommand, not_atomic};
+use crate::server::call::{ClientCall, not_atomic};
 use crate::server::clients::Lane;
+use crate::server::entry::ServerCommand;
 use crate::server::notifications::Notification;
 use crate::server::transfer::Transfer;
 

@@ -4,7 +4,8 @@ use crate::command::args::{Args, is_keyword};
 use crate::command::database::{self, is_wanted, lines, section};
 use crate::command::{Answer, REDIS_VERSION};
 use crate::error::Result;
-use crate::server::call::{ClientCall, ServerCommand};
+use crate::server::call::ClientCall;
+use crate::server::entry::ServerCommand;
 use crate::server::state::ServerState;
 use crate::server::statistics::CommandCounts;
 

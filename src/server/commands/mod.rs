@@ -14,7 +14,7 @@ mod transaction;
 
 use std::sync::LazyLock;
 
-use super::call::{CommandEntry, CommandTable, ServerCommand};
+use super::entry::{CommandEntry, CommandTable, ServerCommand};
 use crate::command::Command;
 
 const SERVER_COMMANDS: [&[ServerCommand]; 10] = [

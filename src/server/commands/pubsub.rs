@@ -6,9 +6,10 @@ use crate::command::Answer;
 use crate::command::args::Args;
 use crate::command::keys::{self, KeySpec};
 use crate::error::Result;
-use crate::server::call::{ClientCall, ServerCommand};
+use crate::server::call::ClientCall;
 use crate::server::channels::{Audience, Channels, Message};
 use crate::server::client_index::weight_of;
+use crate::server::entry::ServerCommand;
 use crate::types::Bytes;
 
 pub(super) const COMMANDS: &[ServerCommand] = &[

@@ -4,8 +4,9 @@ use crate::command::Answer;
 use crate::command::args::{Args, Words, require};
 use crate::command::keys::{self, KeySpec};
 use crate::error::{Error, Result};
-use crate::server::call::{Caller, ClientCall, ServerCommand, not_atomic};
+use crate::server::call::{Caller, ClientCall, not_atomic};
 use crate::server::clients::Lane;
+use crate::server::entry::ServerCommand;
 use crate::server::quota::WriteQuota;
 
 /// The keys of EVAL and its variants, which take `script numkeys key...`.

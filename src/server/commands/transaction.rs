@@ -5,9 +5,10 @@ use crate::command::Answer;
 use crate::command::args::{Args, require};
 use crate::command::keys::{self, KeySpec};
 use crate::error::Result;
-use crate::server::call::{Caller, ClientCall, ServerCommand, borrowed};
+use crate::server::call::{Caller, ClientCall, borrowed};
 use crate::server::client_index::weight_of;
 use crate::server::clients::{Lane, QueuedCommands};
+use crate::server::entry::ServerCommand;
 use crate::server::quota::WriteQuota;
 use crate::server::watches;
 
@@ -93,6 +94,7 @@ fn exec(call: &mut ClientCall, _: &mut Args) -> Result<Answer> {
         return Ok(Answer::NilArray);
     }
     // As in Redis, a command that fails leaves the others their effect. Passing a limit does not.
+    let selected = call.selected();
     let mut quota = WriteQuota::start(call.state, call.db);
     let answers = call.db.undo_on_error(|db| {
         let mut call = ClientCall { db, state: call.state, caller: Caller::Exec, ..*call };
@@ -105,6 +107,7 @@ fn exec(call: &mut ClientCall, _: &mut Args) -> Result<Answer> {
     });
     Ok(answers.map(Answer::Array).unwrap_or_else(|error| {
         quota.drop_messages(call.state);
+        call.client().session.database = selected;
         let cause = error.noting("its writes were undone").into_reply().to_string();
         Answer::error(call.client().session.multi.reject_exec(cause.as_bytes()))
     }))

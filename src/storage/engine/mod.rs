@@ -126,7 +126,7 @@ impl Engine {
 
     /// Waits for the transaction under way, if any. It may have begun before a new listener of the
     /// change feed, and so record no events.
-    pub fn await_transaction(&self) -> Result<()> {
+    pub fn wait_for_writer(&self) -> Result<()> {
         drop(self.shared.writer.lock());
         self.check_open()
     }

@@ -1,5 +1,6 @@
 //! A server beside the app that has the database.
 
+use std::io::BufRead;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -43,6 +44,41 @@ fn the_apps_writes_invalidate_what_clients_have_cached() {
     client.say("CLIENT TRACKING ON");
     client.say("GET k");
     ours.db.set("k", "v").unwrap();
+    assert_eq!(client.hear(), r#"1) "invalidate" 2) 1) "k""#);
+}
+
+#[test]
+fn tracking_starts_only_after_the_apps_transaction() {
+    for start in ["CLIENT TRACKING ON", "CONFIG SET notify-keyspace-events KA"] {
+        for [before, after] in [["PING", "PING"], ["MULTI", "EXEC"]] {
+            let ours = Ours::new();
+            let mut client = ours.connect();
+            client.say(before);
+            let write = |tx: &rungdb::Tx| {
+                tx.set("k", "new")?;
+                client.send([start, "GET k", after].map(crate::split).iter());
+                // A server that did not wait would read the key meanwhile.
+                std::thread::sleep(Duration::from_millis(30));
+                Ok(())
+            };
+            ours.db.transaction(write).unwrap();
+            let replies = [(); 3].map(|()| client.hear()).concat();
+            assert!(replies.contains("new"), "{before}, {start}: {replies}");
+        }
+    }
+}
+
+#[test]
+fn a_long_unread_reply_is_no_backlog_of_messages() {
+    let ours = Ours::new();
+    let mut client = ours.connect();
+    for command in ["SETRANGE long 40000000 x", "HELLO 3", "CLIENT TRACKING ON", "GET k"] {
+        client.say(command);
+    }
+    client.tell("GET long");
+    client.stream.fill_buf().unwrap();
+    ours.connect().say("SET k v");
+    client.receive().unwrap();
     assert_eq!(client.hear(), r#"1) "invalidate" 2) 1) "k""#);
 }
 

@@ -42,6 +42,15 @@ fn hold(conversation: &str, socket: &Path, protocol: u8) -> String {
             }
             [">", name, "close"] => _ = clients.remove(name),
             [">", name, command] => {
+                let words = Vec::from_iter(command.split(' ').map(str::to_uppercase));
+                let words = Vec::from_iter(words.iter().map(String::as_str));
+                assert!(
+                    !matches!(
+                        words[..],
+                        ["FLUSHALL" | "FLUSHDB"] | ["FLUSHALL" | "FLUSHDB", "SYNC"]
+                    ),
+                    "Redis ends a flush on another thread, and so may reply late: add ASYNC"
+                );
                 let with_id = |command: String, (name, (_, id)): (_, &(_, String))| {
                     command.replace(&format!("@{name}"), id)
                 };

@@ -130,28 +130,40 @@ fn suspending_gives_up_the_further_files_too() {
     assert_eq!(client.say("GET k"), r#""v""#);
 }
 
+#[test]
+fn only_one_server_of_a_shared_file_has_the_further_databases() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || Db::options().shared(true).open(folder.path().join("app.db")).unwrap();
+    let [first, second] = [(); 2].map(|()| Ours::with_databases(&open()));
+    let [mut owner, mut other] = [first.connect(), second.connect()];
+    other.say("SET k v");
+    assert_eq!(owner.say("SWAPDB 0 1"), "OK");
+    assert_eq!(other.say("EXISTS k"), "(integer) 0");
+    // The first could have crashed in the middle of a command.
+    first.server.stop().unwrap();
+    other.say("SET k new");
+    for (index, command) in [(1, "GET k"), (2, "SET k v"), (0, "MOVE k 2"), (0, "FLUSHALL")] {
+        other.say(&format!("SELECT {index}"));
+        assert!(other.say(command).contains("only one server can have"), "{command}");
+    }
+    assert_eq!(other.say("GET k"), r#""new""#);
+    assert!(other.say("INFO").contains("db0:keys=1,"));
+    assert_eq!(files(folder.path()), ["app.db", "app.db.db1"]);
+    let third = Ours::with_databases(&open());
+    assert!(third.connect().say("INFO keyspace").contains("db1:keys=1,"));
+}
+
 #[cfg(feature = "encryption")]
 #[test]
-fn a_further_file_is_encrypted_and_shared_if_the_first_is() {
+fn a_further_file_is_encrypted_if_the_first_is() {
     let folder = tempfile::tempdir().unwrap();
-    let options = Db::options().shared(true).key(rungdb::Key::raw([7; 32]));
-    let start = || Ours::with_databases(&options.open(folder.path().join("app.db")).unwrap());
-    let servers = [start(), start()];
-    let [mut writer, mut reader] = servers.each_ref().map(Ours::connect);
-    writer.say("SELECT 1");
-    reader.say("SELECT 1");
-    // The first wait begins before the file exists.
-    for id in ["1-0", "2-0"] {
-        reader.tell("XREAD BLOCK 0 STREAMS log $");
-        servers[1].connect().await_info("blocked_clients:1");
-        writer.say(&format!("XADD log {id} f secret"));
-        assert!(reader.hear().contains(id));
-    }
-    assert!(writer.say("SWAPDB 0 1").contains("cannot be atomic"));
-    assert_eq!(writer.say("MOVE log 2"), "(integer) 1");
-    assert_eq!(reader.say("EXISTS log"), "(integer) 0");
-    drop(servers);
+    let options = Db::options().key(rungdb::Key::raw([7; 32]));
+    let ours = Ours::with_databases(&options.open(folder.path().join("app.db")).unwrap());
+    let mut client = ours.connect();
+    client.say("XADD log 1-0 f secret");
+    assert_eq!(client.say("MOVE log 2"), "(integer) 1");
+    drop(ours);
     let further = folder.path().join("app.db.db2");
     assert!(!std::fs::read(&further).unwrap().windows(6).any(|it| it == b"secret"));
-    assert_eq!(options.open(further).unwrap().xlen("log").unwrap(), 2);
+    assert_eq!(options.open(further).unwrap().xlen("log").unwrap(), 1);
 }

@@ -123,6 +123,16 @@ fn commands_are_in_the_categories_that_redis_gives_them() {
 }
 
 #[test]
+fn the_slow_log_keeps_no_password_of_a_refused_setting() {
+    let ours = Ours::new();
+    let mut client = ours.connect();
+    client.say("CONFIG SET slowlog-log-slower-than 0");
+    client.say("CONFIG SET maxclients 77 RequirePass sesame masterauth sesame");
+    let logged = r#""77" 5) "RequirePass" 6) "(redacted)" 7) "masterauth" 8) "(redacted)""#;
+    assert!(client.say("SLOWLOG GET 1").contains(logged));
+}
+
+#[test]
 fn saving_resets_the_count_of_changes() {
     let ours = Ours::new();
     let mut client = ours.connect();

@@ -4,10 +4,14 @@
 //! the other files. Those are written next, and then the note is deleted. Every one of these commits
 //! is synced before the next. A server that starts and finds a note does what remains.
 //!
-//! Where files are shared, another server may have gone on writing since the crash. So there SWAPDB
-//! is refused, and an interrupted FLUSHALL is left as it is.
+//! The app, or another process that shares database 0, may write to it between the crash and that
+//! start. So no note ever asks for a change to its keys: a command takes effect with its commit there.
 
-use super::databases::Databases;
+#[cfg(test)]
+mod tests;
+
+use super::databases::{Databases, file_name};
+use super::limits::MAX_DATABASES;
 use crate::db::{Db, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::{Bytes, Event};
@@ -15,30 +19,36 @@ use crate::types::{Bytes, Event};
 /// The name of the file that holds one database's keys during a SWAPDB.
 const SWAP_FILE: &str = "db-swap";
 
-/// What remains to be done after a transfer's first commit.
+/// What remains to be done after a transfer's first commit. Each names a further database.
 enum Remainder {
-    /// Deleting a key from the database that it was moved from.
+    /// Deleting the copy of a moved key that is not to stay.
     Delete(usize, Bytes),
+    /// Dropping a database's note, so that it keeps the key that was moved there from database 0.
+    Keep(usize),
     /// Replacing a database's keys with those in the swap file.
     Refill(usize),
-    /// Emptying all further databases.
-    Clear,
+    /// Emptying the further databases up to and including this one.
+    Clear(usize),
 }
 
 impl Remainder {
     fn encode(&self) -> Bytes {
-        match self {
-            Self::Delete(index, key) => Bytes::concat(&[&[b'd', *index as u8], key]),
-            Self::Refill(index) => Bytes::concat(&[&[b'r', *index as u8]]),
-            Self::Clear => "c".into(),
-        }
+        let (kind, index, key): (u8, _, &[u8]) = match self {
+            Self::Delete(index, key) => (b'd', index, key),
+            Self::Keep(index) => (b'k', index, &[]),
+            Self::Refill(index) => (b'r', index, &[]),
+            Self::Clear(last) => (b'c', last, &[]),
+        };
+        Bytes::concat(&[&[kind, *index as u8], key])
     }
 
     fn decode(note: &[u8]) -> Result<Self> {
+        const LAST: u8 = MAX_DATABASES as u8 - 1;
         match *note {
-            [b'd', index, ref key @ ..] => Ok(Self::Delete(index.into(), key.into())),
-            [b'r', index] => Ok(Self::Refill(index.into())),
-            [b'c'] => Ok(Self::Clear),
+            [b'd', index @ 1..=LAST, ref key @ ..] => Ok(Self::Delete(index.into(), key.into())),
+            [b'k', index @ 1..=LAST] => Ok(Self::Keep(index.into())),
+            [b'r', index @ 1..=LAST] => Ok(Self::Refill(index.into())),
+            [b'c', last @ 0..=LAST] => Ok(Self::Clear(last.into())),
             _ => Err(Error::corrupt("the note of an unfinished command is malformed")),
         }
     }
@@ -120,23 +130,27 @@ impl<'a> Transfer<'a> {
             if !source.exists(key)? || this.databases.read(to, |db| db.exists(key))? {
                 return Ok(false);
             }
-            let remainder = Remainder::Delete(from, key.into());
+            // A move from database 0 is undone after a crash, unless that database has committed.
+            let remainder = Remainder::Delete(if from == 0 { to } else { from }, key.into());
             this.begin(to, &remainder, |_, db| {
                 db.require_free(key)?;
                 db.copy_from(source, key, key).map(drop)
             })?;
+            if from == 0 {
+                source.set_transfer_note(Some(Remainder::Keep(to).encode()))?;
+            }
             source.del(key).map(|_| true)
         })?;
-        if is_moved { self.end(to).map(|()| true) } else { Ok(false) }
+        if is_moved && from == 0 {
+            self.finish(0, Remainder::Keep(to))?;
+        } else if is_moved {
+            self.end(to)?;
+        }
+        Ok(is_moved)
     }
 
     /// SWAPDB. The lower database is written first, so that the app's is never left to be finished.
     pub fn swap(&mut self, first: usize, second: usize) -> Result<()> {
-        if self.databases.is_shared() {
-            return Err(Error::invalid(
-                "SWAPDB cannot be atomic while other processes share the files",
-            ));
-        }
         let lower = first.min(second);
         let higher = first.max(second);
         let mut size = |index| self.databases.read(index, |db| db.dbsize());
@@ -172,59 +186,64 @@ impl<'a> Transfer<'a> {
     /// FLUSHALL.
     pub fn clear(&mut self) -> Result<()> {
         self.databases.existing()?;
-        self.begin(0, &Remainder::Clear, |_, db| db.flushall())?;
-        self.clear_further()?;
-        self.end(0)
+        let remainder = Remainder::Clear(self.databases.count() - 1);
+        self.begin(0, &remainder, |_, db| db.flushall())?;
+        self.finish(0, remainder)
     }
 
-    fn clear_further(&mut self) -> Result<()> {
-        let mut further = self.databases.existing()?.into_iter().skip(1);
-        further.try_for_each(|index| self.commit(index, |_, db| db.flushall()))
-    }
-
-    /// Opens the further databases, and finishes the command that a crash has interrupted, if any.
+    /// Opens the further databases, and finishes the command that a crash has interrupted, if any,
+    /// even in those that are not served. A server with one database leaves their files alone.
     pub fn recover(&mut self) -> Result<()> {
-        let existing = self.databases.existing()?;
         if self.databases.count() == 1 || self.databases.is_read_only() {
-            return Ok(());
+            return self.databases.existing().map(drop);
         }
-        for index in existing {
-            let Some(note) = self.databases.read(index, |db| db.transfer_note())? else { continue };
-            self.is_unfinished = true;
-            self.finish(index, Remainder::decode(&note)?)?;
-            self.end(index)?;
+        let existing = self.databases.claim()?;
+        // Database 0 comes first, as its note may drop that of another.
+        for &index in &existing {
+            if let Some(note) = self.databases.read(index, |db| db.transfer_note())? {
+                self.finish(index, Remainder::decode(&note)?)?;
+            }
         }
-        self.remove_swap_file();
+        // Without a further file's lock, the swap file could be another server's.
+        if existing.len() > 1 {
+            self.remove_swap_file();
+        }
         Ok(())
     }
 
-    /// Does what the note in a database says. It may have been done already.
+    /// Does what the note in a database says, which may have been done already, and deletes it.
     fn finish(&mut self, noted_in: usize, remainder: Remainder) -> Result<()> {
         match remainder {
-            Remainder::Delete(index, _) | Remainder::Refill(index)
-                if index >= self.databases.count() =>
-            {
-                Err(Error::new(
-                    ErrorKind::Unsupported,
-                    format!("an interrupted command needs database {index}, which is not served"),
-                ))
-            }
-            Remainder::Delete(from, key) => self.commit(from, |this, source| {
-                // The app or another server may have written the key since the crash.
-                let is_rewritten = (from == 0 || this.databases.is_shared())
-                    && source.dump(&key)? != this.databases.read(noted_in, |db| db.dump(&key))?;
-                if is_rewritten { Ok(()) } else { source.del(&key).map(drop) }
-            }),
-            Remainder::Refill(index) => match self.databases.path_beside(SWAP_FILE) {
-                Some(path) if path.exists() => {
-                    let saved = self.databases.open_beside(SWAP_FILE)?;
-                    self.refill(index, &saved)
+            Remainder::Delete(index, key) => self.commit(index, |_, db| db.del(&key).map(drop))?,
+            Remainder::Keep(index) => self.commit(index, |_, db| db.set_transfer_note(None))?,
+            Remainder::Refill(index) => self.refill_from_file(index)?,
+            Remainder::Clear(last) => {
+                for index in self.databases.existing_below(last + 1)?.into_iter().skip(1) {
+                    self.commit(index, |_, db| db.flushall())?;
                 }
-                // The user has removed the files, or copied this one without them.
-                _ => Ok(()),
-            },
-            Remainder::Clear if self.databases.is_shared() => Ok(()),
-            Remainder::Clear => self.clear_further(),
+            }
+        }
+        self.end(noted_in)
+    }
+
+    fn refill_from_file(&mut self, index: usize) -> Result<()> {
+        let has_file = self.databases.find(index)?.is_some();
+        match self.databases.path_beside(SWAP_FILE) {
+            Some(path) if path.exists() => {
+                let saved = self.databases.open_beside(SWAP_FILE)?;
+                self.refill(index, &saved)
+            }
+            Some(path) if has_file => {
+                let cause = format!(
+                    "an interrupted SWAPDB left the keys of database {index} in {}, which is \
+                     missing: put it back, or move {} away to go on without them",
+                    path.display(),
+                    path.with_extension(file_name(index)).display()
+                );
+                Err(Error::new(ErrorKind::Corrupt, cause))
+            }
+            // The file with the note has been copied or restored without the others.
+            _ => Ok(()),
         }
     }
 }
