@@ -1,14 +1,25 @@
 //! The shell, and colour, on a pseudo-terminal.
 
+use std::os::unix::process::CommandExt;
+
 use rexpect::session::{PtySession, spawn_command};
 use rungdb::Db;
 
 use crate::Folder;
 
+#[allow(unsafe_code)]
 pub fn terminal(here: &Folder, arguments: &[&str], no_color: bool) -> PtySession {
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_dbtool"));
     command.args(arguments).current_dir(&here.0).env_clear().env("HOME", here.0.path());
     command.env("TERM", "xterm").envs(no_color.then_some(("NO_COLOR", "1")));
+    // A test that runs in the background inherits an ignored Ctrl-C, and would pass that on.
+    // SAFETY: `signal` is async-signal-safe.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    };
     spawn_command(command, Some(30_000)).unwrap()
 }
 
