@@ -1,8 +1,9 @@
 //! Handles that a forked child inherits.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Stdio;
 
 use rungdb::{Db, ErrorKind};
 
@@ -132,26 +133,29 @@ fn a_child_can_drop_the_parents_server() {
     redis::cmd("PING").exec(&mut client.get_connection().unwrap()).unwrap();
 }
 
+/// Forks in the middle of a transaction, and dies. Its child lives until its input ends.
+#[test]
+#[ignore = "the test below runs it as a process"]
+fn parent_that_dies_in_its_turn() {
+    let path = std::env::var_os("RUNGDB_SHARED_FILE").expect("a file");
+    let db = periodic().shared(true).open(path).unwrap();
+    db.transaction::<()>(|_| {
+        exit_child(fork().is_some() || std::io::stdin().read(&mut [0]).is_ok())
+    })
+    .unwrap();
+}
+
 #[test]
 fn a_child_does_not_keep_the_turn_of_a_parent_that_is_killed() {
     let (_folder, path) = scratch();
-    let options = periodic().shared(true).busy_timeout(std::time::Duration::ZERO);
-    let db = options.open(&path).unwrap();
-    let (mut ours, mut theirs) = std::os::unix::net::UnixStream::pair().unwrap();
-    let Some(parent) = fork() else {
-        let dies_in_its_turn = |db: Db| {
-            db.transaction::<()>(|_| match fork() {
-                Some(_) => exit_child(true),
-                None => {
-                    exit_child(theirs.write_all(b"up").and(theirs.read_exact(&mut [0])).is_ok())
-                }
-            })
-        };
-        exit_child(options.open(&path).and_then(dies_in_its_turn).is_ok())
-    };
-    assert_passes(parent);
-    ours.read_exact(&mut [0; 2]).unwrap();
-    let outcome = db.set("k", "v");
-    ours.write_all(b".").unwrap();
-    outcome.unwrap();
+    let mut parent = crate::inspection::this_program()
+        .args(["--ignored", "--exact", "forking::parent_that_dies_in_its_turn"])
+        .env("RUNGDB_SHARED_FILE", &path)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    let _keeps_the_child_alive = parent.stdin.take();
+    assert!(parent.wait().unwrap().success());
+    periodic().shared(true).create(false).open(&path).unwrap().set("k", "v").unwrap();
 }
