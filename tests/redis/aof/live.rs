@@ -79,19 +79,22 @@ fn assert_loads_alike(server: &mut Server, ignored: &[&str]) {
 
 /// Whether a command can leave Redis with other bytes than us. PFCOUNT writes its count into the
 /// value. And while it loads, Redis 8.8 drops a field whose deadline has passed since it was logged,
-/// even if a later command kept the field alive. Valkey takes and logs two deadlines in one command, which
-/// Redis and an import refuse.
+/// even if a later command kept the field alive. Valkey takes and logs options that repeat or exclude each
+/// other, which Redis and an import refuse.
 fn is_unfit(words: &Words) -> bool {
     let is_brief = |word: &Bytes| word.parse().is_ok_and(|seconds: u64| seconds < 1000);
-    let is_deadline = |word: &&Bytes| {
-        ["EX", "PX", "EXAT", "PXAT"].iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()))
+    let has_several = |options: &[&str]| {
+        let is_one =
+            |word: &&Bytes| options.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()));
+        words.iter().filter(is_one).count() > 1
     };
     match &*words[0].to_string() {
         "PFCOUNT" => true,
         "HEXPIRE" => words.get(2).is_some_and(is_brief),
         "HGETEX" | "HSETEX" => {
             words.windows(2).any(|pair| pair[0] == "EX" && is_brief(&pair[1]))
-                || words.iter().filter(is_deadline).count() > 1
+                || has_several(&["EX", "PX", "EXAT", "PXAT", "KEEPTTL", "PERSIST"])
+                || has_several(&["FNX", "FXX"])
         }
         _ => false,
     }
