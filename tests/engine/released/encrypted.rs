@@ -11,7 +11,7 @@ use crate::scratch;
 
 /// The secret of the closed file.
 const PASSPHRASE: &str = "pässphrase of the closed file";
-/// The secret of the crashed file.
+/// The secret of the crashed file, and of the shared ones.
 const RAW_KEY: [u8; 32] = *b"the raw key of the crashed file.";
 
 fn with_passphrase(options: Options) -> Options {
@@ -20,6 +20,10 @@ fn with_passphrase(options: Options) -> Options {
 
 fn with_raw_key(options: Options) -> Options {
     options.key(Key::raw(RAW_KEY))
+}
+
+fn shared_with_raw_key(options: Options) -> Options {
+    with_raw_key(options).shared(true)
 }
 
 #[test]
@@ -41,6 +45,22 @@ fn the_same_files_are_whole_when_written_now() {
     record(&format!("{version}-encrypted-closed.db"), &closed);
     record(&format!("{version}-encrypted-crashed.db"), &crashed);
     assert_eq!(version, 2, "a new format needs files of its own, and tests for them");
+}
+
+#[test]
+fn files_that_are_also_shared_are_whole() {
+    let (_, closed, crashed) = writing::files_with(shared_with_raw_key);
+    record("2-shared-encrypted-closed.db", &closed);
+    record("2-shared-encrypted-crashed.db", &crashed);
+    for (bytes, has_log) in [
+        (&closed[..], false),
+        (&crashed[..], true),
+        (include_bytes!("../../released/2-shared-encrypted-closed.db"), false),
+        (include_bytes!("../../released/2-shared-encrypted-crashed.db"), true),
+    ] {
+        is_whole_with(with_raw_key, bytes, has_log);
+        is_whole_with(shared_with_raw_key, bytes, has_log);
+    }
 }
 
 #[test]

@@ -4,6 +4,10 @@
 mod contents;
 #[cfg(feature = "encryption")]
 mod encrypted;
+mod layout_1;
+mod layout_2;
+mod patterns;
+mod stages;
 pub mod writing;
 
 use std::fs;
@@ -89,7 +93,17 @@ fn a_crashed_file_of_version_1_is_whole() {
     is_whole(include_bytes!("../../released/1-crashed.db"), true);
 }
 
-/// A shared file that is closed is in version 1.
+/// The last writer has returned it to version 1.
+#[test]
+fn a_closed_shared_file_is_whole() {
+    let (_, closed, _) = writing::files_with(|options| options.shared(true));
+    record("2-shared-closed.db", &closed);
+    for bytes in [&closed[..], include_bytes!("../../released/2-shared-closed.db")] {
+        is_whole(bytes, false);
+        is_whole_with(|options| options.shared(true), bytes, false);
+    }
+}
+
 #[test]
 fn a_crashed_shared_file_of_version_2_is_whole() {
     let (version, _, crashed) = writing::files_with(|options| options.shared(true));
