@@ -39,6 +39,21 @@ impl Crashed {
     }
 }
 
+/// The next release must finish what a crash of this one has interrupted.
+#[test]
+fn notes_have_these_bytes() {
+    assert_eq!(crate::format::row::TRANSFER_NOTE, b"t");
+    for (note, bytes) in [
+        (Remainder::Delete(1, "key".into()), &b"d\x01key"[..]),
+        (Remainder::Keep(2), b"k\x02"),
+        (Remainder::Refill(3), b"r\x03"),
+        (Remainder::Clear(15), b"c\x0f"),
+    ] {
+        assert_eq!(*note.encode(), *bytes);
+        assert_eq!(*Remainder::decode(bytes).unwrap().encode(), *bytes);
+    }
+}
+
 #[test]
 fn a_swap_of_databases_that_are_not_served_is_finished() {
     let crashed = Crashed::with([
