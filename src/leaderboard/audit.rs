@@ -34,9 +34,14 @@ pub(crate) fn audit_boards(db: &Reader, now: i64) -> Result<Vec<(Bytes, String)>
                 faults.push((key.clone(), format!("{place}: {fault}; {REPAIR_ADVICE}")));
             }
         }
-        if let Some(layout) = board.layout_with_history().filter(|_| faults.len() == earlier_faults)
-            && let Some(fault) = history_upkeep::find_fault(db, &layout, now)?
+        let mut board_fault = board.find_hidden_members_fault(db)?;
+        if board_fault.is_none()
+            && faults.len() == earlier_faults
+            && let Some(layout) = board.layout_with_history()
         {
+            board_fault = history_upkeep::find_fault(db, &layout, now)?;
+        }
+        if let Some(fault) = board_fault {
             faults.push((
                 key,
                 format!("the leaderboard {name:?} is broken: {fault}; {REPAIR_ADVICE}"),
@@ -86,6 +91,11 @@ impl StoredBoard {
             Ok(())
         };
         Ok(unless_malformed(audit())?.err())
+    }
+
+    /// The fault if the key of the board's hidden members holds anything but a set.
+    pub fn find_hidden_members_fault(&self, db: &Reader) -> Result<Option<Error>> {
+        Ok(unless_malformed(db.scard(key_names::hidden_members_key(&self.prefix)))?.err())
     }
 
     /// Whether the ranking had expired by `now`, and is partly deleted or no longer listed. Release

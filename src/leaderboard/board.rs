@@ -328,6 +328,9 @@ impl Leaderboard {
     /// submitting both scores would have given. A board with history has all of its rankings
     /// rebuilt from that. It reads the whole board, and other writers wait meanwhile. On Redis it
     /// is an error: pull the board, repair it and push it.
+    ///
+    /// If the set of [hidden](Self::hide) members was overwritten, a board without history hides those
+    /// again who have a score, and counts that as one more ranking.
     pub fn repair(&self) -> Result<u64> {
         let layout = &*self.0.layout;
         let Some(db) = self.0.backend.file() else {

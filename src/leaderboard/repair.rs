@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::bucket::{Bucket, MemberEntry};
 use super::history_upkeep;
-use super::key_names::{RankingKeys, WindowKeys};
+use super::key_names::{RankingKeys, WindowKeys, hidden_members_key};
 use super::layout::BoardLayout;
 use super::parked::read_chunk;
 use super::position::{Position, SEQUENCE_LIMIT};
@@ -35,19 +35,38 @@ impl StoredBoard {
         if unless_malformed(db.zcard(self.ranking_list()))?.is_err() {
             db.del(self.ranking_list())?;
         }
+        let has_lost_hidden_members = self.find_hidden_members_fault(db)?.is_some();
+        if has_lost_hidden_members {
+            self.restore_hidden_members(db)?;
+        }
         let mut broken = Vec::new();
         for label in self.labels(db)? {
             broken.extend(self.find_fault(db, &label)?.map(|_| label));
         }
         let Some(layout) = self.layout_with_history() else {
             broken.iter().try_for_each(|label| self.rebuild(db, label))?;
-            return Ok(broken.len() as u64);
+            return Ok(broken.len() as u64 + u64::from(has_lost_hidden_members));
         };
-        if broken.is_empty() && history_upkeep::find_fault(db, &layout, now)?.is_none() {
+        if broken.is_empty()
+            && !has_lost_hidden_members
+            && history_upkeep::find_fault(db, &layout, now)?.is_none()
+        {
             return Ok(0);
         }
         history_upkeep::repair(db, &layout)?;
         db.zcard(self.ranking_list())
+    }
+
+    /// Replaces the set of hidden members by those for whom any ranking keeps a hidden entry.
+    fn restore_hidden_members(&self, db: &Writer) -> Result<()> {
+        let key = hidden_members_key(&self.prefix);
+        db.del(&key)?;
+        for label in self.labels(db)? {
+            for member in or_empty(db.hkeys(RankingKeys::new(&self.prefix, &label).hidden))? {
+                db.sadd(&key, member)?;
+            }
+        }
+        Ok(())
     }
 
     /// Rebuilds a ranking that had expired by `now`, if `member` cannot be looked up in it. Release 0.1.0

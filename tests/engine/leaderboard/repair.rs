@@ -47,6 +47,26 @@ fn the_error_for_a_member_without_a_score_names_the_repair() {
     assert_eq!(board.total().unwrap(), 7.0);
 }
 
+#[test]
+fn hidden_members_whose_key_holds_another_type_are_reported_and_hidden_again() {
+    for has_history in [false, true] {
+        let Place { db, .. } = &Place::file();
+        let board = sums().history(has_history).open(db, "b").unwrap();
+        board.submit("ada", 5).and(board.submit("eve", 6)).unwrap();
+        board.hide("eve").unwrap();
+        db.set("{lb:b}:hidden", "text").unwrap();
+        let [problem] = &problems(db)[..] else { panic!("{:?}", problems(db)) };
+        assert!(problem.contains("{lb:b}:hidden") && problem.contains("repair"), "{problem}");
+
+        assert_eq!(board.repair().unwrap(), 1);
+        assert_eq!(problems(db), [""; 0]);
+        board.submit("eve", 1).unwrap();
+        assert_eq!(scores(&board), "ada 5");
+        assert!(board.unhide("eve").unwrap());
+        assert_eq!(scores(&board), "eve 7, ada 5");
+    }
+}
+
 /// Release 0.1.0 deleted a ranking's six keys a few at a time in this order, and stopped listing it.
 fn with_partly_deleted_day(deleted: usize, is_listed: bool) -> Place {
     let parts = ["levels", "metadata", "order", "peaks", "state", "turns"];
