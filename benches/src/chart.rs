@@ -1,13 +1,11 @@
-//! The speed table's ratios as an SVG: bars on a logarithmic scale, to the left of 1x where we lose.
+//! A table's ratios as an SVG: bars on a logarithmic scale, to the left of 1x where we lose.
 
 use std::fmt::Write;
 
 use crate::config::Config;
-use crate::jobs::Job;
-use crate::measure::RowCosts;
-use crate::report::{Spread, number};
+use crate::report::{Row, Spread, number};
 
-const COLOURS: [&str; 3] = ["#0072b2", "#d55e00", "#009e73"];
+const COLOURS: [&str; 4] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7"];
 const BAR_HEIGHT: usize = 13;
 const TOP_MARGIN: usize = 50;
 
@@ -17,7 +15,8 @@ fn x(ratio: f64) -> f64 {
     540.0 + 100.0 * ratio.clamp(0.01, 100.0).log10()
 }
 
-pub fn draw(config: &Config, rows: &[(&Job, RowCosts)]) -> String {
+pub fn draw(config: &Config, rows: &[Row]) -> String {
+    let rows = Vec::from_iter(rows.iter().filter(|row| row.is_charted));
     let peers = &config.contenders()[1..];
     let row_height = BAR_HEIGHT * peers.len() + 10;
     let bottom = TOP_MARGIN + row_height * rows.len();
@@ -37,15 +36,15 @@ pub fn draw(config: &Config, rows: &[(&Job, RowCosts)]) -> String {
             TOP_MARGIN - 10
         );
     }
-    for ((job, figures), top) in rows.iter().zip((TOP_MARGIN..).step_by(row_height)) {
+    for (row, top) in rows.iter().zip((TOP_MARGIN..).step_by(row_height)) {
         _ = writeln!(
             svg,
             "<text x='10' y='{}' font-size='12'>{}</text>",
             top + row_height / 2,
-            job.title
+            row.title
         );
-        for (at, (peer, costs)) in peers.iter().zip(&figures.contenders[1..]).enumerate() {
-            let ratio = Spread::ratio(costs, &figures.contenders[0]).median;
+        for (at, (peer, costs)) in peers.iter().zip(&row.costs.contenders[1..]).enumerate() {
+            let ratio = Spread::ratio(costs, &row.costs.contenders[0]).median;
             let y = top + at * BAR_HEIGHT;
             let end = x(ratio);
             let colour = COLOURS[at];

@@ -11,12 +11,12 @@ use crate::workload::MAX_MEMBERS;
 
 #[derive(clap::Args, Clone)]
 pub struct Config {
-    /// The peers to run beside rungdb
+    /// The peers to run beside rungdb; kevy-plain is kevy without transactions
     #[arg(long, value_name = "PEER,...", value_delimiter = ',')]
-    #[arg(value_parser = ["sqlite", "redis", "kevy", "none"], default_value = "sqlite,redis,kevy")]
+    #[arg(value_parser = ["sqlite", "redis", "kevy", "kevy-plain", "none"], default_value = "sqlite,redis,kevy")]
     pub peers: Vec<String>,
 
-    /// Members on the board, and string keys
+    /// Members on the board, and string keys; the table of boards has --sizes instead
     #[arg(long, value_name = "N", default_value_t = jobs::STANDARD_MEMBERS)]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_MEMBERS)))]
     pub members: u32,
@@ -25,7 +25,7 @@ pub struct Config {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
     pub rounds: u32,
 
-    /// Length of a round of writes; synced writes take half of it, and reads a quarter
+    /// Least length of a round of writes; synced writes take half of it, and reads a quarter
     #[arg(long = "seconds", value_name = "S", default_value = "2", value_parser = parse_seconds)]
     pub round_length: Duration,
 

@@ -4,6 +4,7 @@
 
 use crate::contenders::Contender::{self, Kevy, Redis, Sqlite};
 use crate::contenders::{Mode, Request};
+use crate::report::Unit;
 
 /// The size at which the targets are set.
 pub const STANDARD_MEMBERS: u32 = 1_000_000;
@@ -31,6 +32,16 @@ pub enum Measure {
     ReopenedMemory,
     /// Bytes on disk, after the load and a close.
     FileSize,
+}
+
+impl Measure {
+    pub fn unit(&self) -> Unit {
+        match self {
+            Self::Requests(_) | Self::LoadTime | Self::OpenTime => Unit::Seconds,
+            Self::LoadedMemory | Self::ReopenedMemory => Unit::BytesPerMember,
+            Self::FileSize => Unit::Megabytes,
+        }
+    }
 }
 
 /// A sustained load: requests for random members, sent without pause.

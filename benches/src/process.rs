@@ -50,6 +50,11 @@ pub fn bytes_written() -> Result<u64> {
     proc_figure(std::process::id(), "io", "write_bytes:")
 }
 
+/// The bytes that a process has had read from the disk so far, with the kernel's read-ahead.
+pub fn bytes_read(pid: u32) -> Result<u64> {
+    proc_figure(pid, "io", "read_bytes:")
+}
+
 /// Waits until no thread of the process but the caller has been seen working for 50 ms.
 pub fn wait_until_idle(pid: u32) -> Result<()> {
     const QUIET_TIME: Duration = Duration::from_millis(50);

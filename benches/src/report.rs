@@ -1,28 +1,44 @@
-//! The speed table, as Markdown.
+//! The tables with a column for each peer, as Markdown.
 
 use crate::config::Config;
 use crate::contenders::Contender;
-use crate::jobs::{Job, Measure, STANDARD_MEMBERS, Target};
+use crate::jobs::Target;
 use crate::measure::{DiskFloor, RowCosts};
 
+/// One measured row.
+pub struct Row {
+    pub title: String,
+    pub unit: Unit,
+    pub targets: &'static [Target],
+    /// Whether `--chart` draws the row.
+    pub is_charted: bool,
+    pub costs: RowCosts,
+}
+
+/// How a row's costs are shown.
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Seconds,
+    BytesPerMember,
+    /// For costs in bytes.
+    Megabytes,
+}
+
 /// Prints the table. `releases` names the contenders, in the order of [`Config::contenders`].
-pub fn print(config: &Config, releases: &[String], rows: &[(&Job, RowCosts)], floor: &DiskFloor) {
+pub fn print(config: &Config, releases: &[String], rows: &[Row], floor: &DiskFloor) {
     println!("| job | {} | target | result |", releases.join(" | "));
     println!("|{}", "---|".repeat(releases.len() + 3));
     let contenders = config.contenders();
-    for (job, figures) in rows {
-        let row = Row { job, figures, contenders: &contenders, members: f64::from(config.members) };
+    for row in rows {
+        let row = RowPrinter { row, contenders: &contenders, members: f64::from(config.members) };
         println!("| {} |", row.cells().join(" | "));
     }
     println!(
-        "\nMembers: {}. Rounds: {}. Each figure is the median round's. A ratio is the other's cost \
+        "\nRounds: {}. Each figure is the median round's. A ratio is the other's cost \
          over ours in the same round, so above 1x rungdb is ahead. Brackets hold the lowest and \
          highest round.",
-        config.members, config.rounds,
+        config.rounds,
     );
-    if config.members != STANDARD_MEMBERS {
-        println!("The targets are set for {STANDARD_MEMBERS} members.");
-    }
     println!(
         "\nThe floor on this disk: {} for a {}-byte `pwrite`, {} with `fdatasync`.",
         time(floor.write),
@@ -31,14 +47,13 @@ pub fn print(config: &Config, releases: &[String], rows: &[(&Job, RowCosts)], fl
     );
 }
 
-struct Row<'a> {
-    job: &'a Job,
-    figures: &'a RowCosts,
+struct RowPrinter<'a> {
+    row: &'a Row,
     contenders: &'a [Contender],
     members: f64,
 }
 
-impl Row<'_> {
+impl RowPrinter<'_> {
     fn cells(&self) -> Vec<String> {
         let ours = Spread::of(self.ours().to_vec());
         let mut our_cell = format!(
@@ -47,18 +62,18 @@ impl Row<'_> {
             self.cost(ours.low),
             self.cost(ours.high)
         );
-        if !self.figures.own_baseline.is_empty() {
-            our_cell += &format!("; against {}", self.comparison(&self.figures.own_baseline));
+        if !self.row.costs.own_baseline.is_empty() {
+            our_cell += &format!("; against {}", self.comparison(&self.row.costs.own_baseline));
         }
-        let mut cells = vec![self.job.title.to_owned(), our_cell];
-        cells.extend(self.figures.contenders[1..].iter().map(|peer| self.comparison(peer)));
-        let targets: Vec<_> = self.job.targets.iter().map(|target| self.describe(target)).collect();
+        let mut cells = vec![self.row.title.clone(), our_cell];
+        cells.extend(self.row.costs.contenders[1..].iter().map(|peer| self.comparison(peer)));
+        let targets: Vec<_> = self.row.targets.iter().map(|target| self.describe(target)).collect();
         cells.extend([targets.join(", "), self.verdict()]);
         cells
     }
 
     fn ours(&self) -> &[f64] {
-        &self.figures.contenders[0]
+        &self.row.costs.contenders[0]
     }
 
     fn ratio(&self, theirs: &[f64]) -> Spread {
@@ -72,17 +87,17 @@ impl Row<'_> {
     }
 
     fn cost(&self, cost: f64) -> String {
-        match self.job.measure {
-            Measure::Requests(_) | Measure::LoadTime | Measure::OpenTime => time(cost),
-            Measure::LoadedMemory | Measure::ReopenedMemory => format!("{} B", number(cost)),
-            Measure::FileSize => format!("{} MB", number(cost / 1e6)),
+        match self.row.unit {
+            Unit::Seconds => time(cost),
+            Unit::BytesPerMember => format!("{} B", number(cost)),
+            Unit::Megabytes => format!("{} MB", number(cost / 1e6)),
         }
     }
 
     /// Converts a limit in bytes per member to the unit of this row's costs.
     fn limit(&self, bytes_per_member: f64) -> f64 {
-        match self.job.measure {
-            Measure::FileSize => bytes_per_member * self.members,
+        match self.row.unit {
+            Unit::Megabytes => bytes_per_member * self.members,
             _ => bytes_per_member,
         }
     }
@@ -100,9 +115,9 @@ impl Row<'_> {
         Some(match *target {
             Target::Peer(ratio, peer) => {
                 let column = self.contenders.iter().position(|&each| each == peer)?;
-                self.ratio(&self.figures.contenders[column]).median >= ratio
+                self.ratio(&self.row.costs.contenders[column]).median >= ratio
             }
-            Target::OwnRate(ratio, ..) => self.ratio(&self.figures.own_baseline).median >= ratio,
+            Target::OwnRate(ratio, ..) => self.ratio(&self.row.costs.own_baseline).median >= ratio,
             Target::BytesPerMember(bytes) => {
                 Spread::of(self.ours().to_vec()).median <= self.limit(bytes)
             }
@@ -111,7 +126,7 @@ impl Row<'_> {
 
     fn verdict(&self) -> String {
         let targets_with = |outcome| {
-            let targets = self.job.targets.iter().filter(|target| self.meets(target) == outcome);
+            let targets = self.row.targets.iter().filter(|target| self.meets(target) == outcome);
             targets.map(|target| self.describe(target)).collect::<Vec<_>>().join(", ")
         };
         let missed = targets_with(Some(false));
@@ -120,7 +135,7 @@ impl Row<'_> {
             format!("**short**: {missed}")
         } else if !untested.is_empty() {
             format!("not measured: {untested}")
-        } else if self.job.targets.is_empty() {
+        } else if self.row.targets.is_empty() {
             String::new()
         } else {
             "met".to_owned()
@@ -159,6 +174,14 @@ pub fn time(seconds: f64) -> String {
         _ => (1.0, "s"),
     };
     format!("{} {unit}", number(seconds * scale))
+}
+
+/// Formats a count with commas between its thousands.
+pub fn grouped(count: u32) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
 }
 
 /// Formats a number with three digits, or more if the whole part needs them.

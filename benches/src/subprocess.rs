@@ -16,6 +16,9 @@ pub enum ChildTask {
     Load { contender: Contender, data: Data, folder: PathBuf },
     #[command(hide = true)]
     Open { contender: Contender, folder: PathBuf },
+    /// Prints the figures of a cold start, for the table of boards.
+    #[command(hide = true)]
+    ColdStart { contender: Contender, folder: PathBuf },
     /// Prints one figure for the scale table.
     #[command(hide = true)]
     Scale { task: crate::scale::child::Task, file: PathBuf },
@@ -32,6 +35,11 @@ impl ChildTask {
         let (seconds, resident) = match self {
             Self::Load { contender, data, folder } => run_load(*contender, *data, folder, members),
             Self::Open { contender, folder } => run_open(*contender, folder, members),
+            Self::ColdStart { contender, folder } => {
+                let figures = crate::boards::cold_start::run(*contender, folder)?;
+                println!("{}", figures.map(|figure| figure.to_string()).join(" "));
+                return Ok(());
+            }
             Self::Scale { task, file } => {
                 println!("{}", task.run(file)?);
                 return Ok(());

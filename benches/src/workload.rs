@@ -3,11 +3,18 @@
 //! All of it is computed from a seed or an index, with no allocation and no table, so that making
 //! a request costs a few nanoseconds and evicts nothing from the processor's caches.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 /// The most members that a run can have, since a name has room for seven digits.
 pub const MAX_MEMBERS: u32 = 10_000_000;
 
 /// The key of the sorted set.
 pub const BOARD: &[u8] = b"board";
+
+/// The time at which the boards with periods are used. It is far from the end of a day or a week.
+pub fn wednesday_noon() -> SystemTime {
+    UNIX_EPOCH + Duration::from_secs(1_799_841_600)
+}
 
 /// One member or string key, with the random bits that its request needs.
 #[derive(Clone, Copy)]
@@ -47,6 +54,17 @@ impl Pick {
     /// An increment for ZINCRBY. It passes 0.8% of the board on average, so the member has to move.
     pub fn increment(&self) -> u32 {
         (self.bits >> 8) + 1
+    }
+
+    /// The points with which a member starts on a leaderboard, from 1 to 10,000. On a board of
+    /// 1,000,000, a hundred members share each score.
+    pub fn initial_points(&self) -> u32 {
+        self.bits % 10_000 + 1
+    }
+
+    /// The points of a submission, from 1 to 100. They pass 0.5% of the board on average.
+    pub fn points(&self) -> u32 {
+        self.bits % 100 + 1
     }
 
     /// A string value that does not compress.

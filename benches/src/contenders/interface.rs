@@ -32,6 +32,11 @@ pub trait Store {
     /// must have been dropped.
     fn close(self: Box<Self>) -> Result<()>;
 
+    /// How many background checkpoints have ended, or `None` for a database that makes none.
+    fn checkpoints(&self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     /// The baseline of the server process that holds the data, or `None` for an embedded database.
     fn server(&self) -> Option<Baseline> {
         None

@@ -10,12 +10,14 @@ use super::digest::Digest;
 use super::interface::{Client, MISSING, Mode, Store};
 use crate::workload::{BOARD, Pick};
 
-struct Kevy(kevy_embedded::Store);
+pub struct Kevy(pub kevy_embedded::Store);
 
-pub fn open(folder: &Path, mode: Mode) -> Result<Box<dyn Store>> {
-    let fsync = if mode == Mode::Synced { AppendFsync::Always } else { AppendFsync::EverySec };
-    let config = Config::default().with_persist(folder).with_appendfsync(fsync);
-    Ok(Box::new(Kevy(kevy_embedded::Store::open(config)?)))
+impl Kevy {
+    pub fn open(folder: &Path, mode: Mode) -> Result<Self> {
+        let fsync = if mode == Mode::Synced { AppendFsync::Always } else { AppendFsync::EverySec };
+        let config = Config::default().with_persist(folder).with_appendfsync(fsync);
+        Ok(Self(kevy_embedded::Store::open(config)?))
+    }
 }
 
 impl Store for Kevy {

@@ -2,17 +2,22 @@
 
 mod digest;
 mod interface;
-mod kevy;
+pub mod kevy;
 pub mod redis;
-mod rungdb;
-mod sqlite;
+pub mod rungdb;
+pub mod sqlite;
 
 use std::path::Path;
 
+use ::rungdb::Db;
 use anyhow::{Context, Result};
 
 pub use self::digest::Digest;
-pub use self::interface::{Client, Mode, Request, Store};
+pub use self::interface::{Client, MISSING, Mode, Request, Store};
+use self::kevy::Kevy;
+use self::redis::Redis;
+use self::rungdb::Rungdb;
+use self::sqlite::Sqlite;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Contender {
@@ -22,10 +27,12 @@ pub enum Contender {
     Sqlite,
     Redis,
     Kevy,
+    /// kevy without transactions, which differs only in the table of boards.
+    KevyPlain,
 }
 
 impl Contender {
-    pub const PEERS: [Self; 3] = [Self::Sqlite, Self::Redis, Self::Kevy];
+    pub const PEERS: [Self; 4] = [Self::Sqlite, Self::Redis, Self::Kevy, Self::KevyPlain];
 
     /// The contender's name on the command line.
     pub fn id(self) -> &'static str {
@@ -35,6 +42,7 @@ impl Contender {
             Self::Sqlite => "sqlite",
             Self::Redis => "redis",
             Self::Kevy => "kevy",
+            Self::KevyPlain => "kevy-plain",
         }
     }
 
@@ -43,6 +51,7 @@ impl Contender {
         match self {
             Self::Sqlite => "SQLite",
             Self::Redis => "Redis",
+            Self::KevyPlain => "kevy, not atomic",
             Self::Rungdb | Self::RungdbShared | Self::Kevy => self.id(),
         }
     }
@@ -52,18 +61,23 @@ impl Contender {
         Ok(match self {
             Self::Sqlite => format!("SQLite {}", rusqlite::version()),
             Self::Redis => format!("Redis {}", redis::version()?),
-            Self::Rungdb | Self::RungdbShared | Self::Kevy => self.title().to_owned(),
+            Self::Rungdb | Self::RungdbShared | Self::Kevy | Self::KevyPlain => {
+                self.title().to_owned()
+            }
         })
     }
 
     /// Opens the database in `folder`, or creates it if the folder is empty.
     pub fn open(self, folder: &Path, mode: Mode) -> Result<Box<dyn Store>> {
+        fn boxed(store: impl Store + 'static) -> Box<dyn Store> {
+            Box::new(store)
+        }
         match self {
-            Self::Rungdb => rungdb::open(folder, mode, false),
-            Self::RungdbShared => rungdb::open(folder, mode, true),
-            Self::Sqlite => sqlite::open(folder, mode),
-            Self::Redis => redis::open(folder, mode),
-            Self::Kevy => kevy::open(folder, mode),
+            Self::Rungdb => Rungdb::open(Db::options(), folder, mode).map(boxed),
+            Self::RungdbShared => Rungdb::open(Db::options().shared(true), folder, mode).map(boxed),
+            Self::Sqlite => Sqlite::open(folder, mode, sqlite::SCHEMA).map(boxed),
+            Self::Redis => Redis::open(folder, mode).map(boxed),
+            Self::Kevy | Self::KevyPlain => Kevy::open(folder, mode).map(boxed),
         }
         .with_context(|| format!("cannot open {}", self.title()))
     }

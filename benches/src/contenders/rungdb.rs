@@ -3,18 +3,19 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rungdb::{Db, Durability};
+use rungdb::{Db, Durability, Options};
 
 use super::digest::Digest;
 use super::interface::{Client, MISSING, Mode, Store};
 use crate::workload::{BOARD, Pick};
 
-struct Rungdb(Db);
+pub struct Rungdb(pub Db);
 
-pub fn open(folder: &Path, mode: Mode, shared: bool) -> Result<Box<dyn Store>> {
-    let durability = if mode == Mode::Synced { Durability::Sync } else { Durability::Periodic };
-    let options = Db::options().durability(durability).shared(shared);
-    Ok(Box::new(Rungdb(options.open(folder.join("bench.db"))?)))
+impl Rungdb {
+    pub fn open(options: Options, folder: &Path, mode: Mode) -> Result<Self> {
+        let durability = if mode == Mode::Synced { Durability::Sync } else { Durability::Periodic };
+        Ok(Self(options.durability(durability).open(folder.join("bench.db"))?))
+    }
 }
 
 impl Store for Rungdb {
@@ -28,6 +29,10 @@ impl Store for Rungdb {
 
     fn close(self: Box<Self>) -> Result<()> {
         Ok(self.0.close()?)
+    }
+
+    fn checkpoints(&self) -> Result<Option<u64>> {
+        Ok(Some(self.0.info()?.checkpoints))
     }
 }
 

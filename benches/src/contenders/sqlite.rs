@@ -20,7 +20,10 @@ const SETUP: &str = "
     PRAGMA cache_size = -1048576;
     PRAGMA mmap_size = 2000000000;
     PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 10000;
+    PRAGMA wal_autocheckpoint = 10000;";
+
+/// The tables of the speed table's jobs.
+pub const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS board (member BLOB PRIMARY KEY, score REAL NOT NULL) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS by_score ON board (score, member);
     CREATE TABLE IF NOT EXISTS strings (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;";
@@ -42,20 +45,21 @@ const GET: &str = "SELECT value FROM strings WHERE key = ?1";
 /// Threads share one connection. SQLite admits one writer at a time anyway, and separate
 /// connections would sleep in the busy handler and void each other's caches.
 #[derive(Clone)]
-struct Sqlite(Arc<Mutex<Connection>>);
-
-pub fn open(folder: &Path, mode: Mode) -> Result<Box<dyn Store>> {
-    let connection = Connection::open(folder.join("bench.sqlite"))?;
-    // Its busy handler keeps no queue, so one of several processes can lose for a whole round.
-    connection.busy_timeout(Duration::from_secs(60))?;
-    let synchronous = if mode == Mode::Synced { "FULL" } else { "NORMAL" };
-    connection.pragma_update(None, "synchronous", synchronous)?;
-    connection.execute_batch(SETUP)?;
-    Ok(Box::new(Sqlite(Arc::new(Mutex::new(connection)))))
-}
+pub struct Sqlite(Arc<Mutex<Connection>>);
 
 impl Sqlite {
-    fn connection(&self) -> MutexGuard<'_, Connection> {
+    pub fn open(folder: &Path, mode: Mode, schema: &str) -> Result<Self> {
+        let connection = Connection::open(folder.join("bench.sqlite"))?;
+        // Its busy handler keeps no queue, so one of several processes can lose for a whole round.
+        connection.busy_timeout(Duration::from_secs(60))?;
+        let synchronous = if mode == Mode::Synced { "FULL" } else { "NORMAL" };
+        connection.pragma_update(None, "synchronous", synchronous)?;
+        connection.execute_batch(SETUP)?;
+        connection.execute_batch(schema)?;
+        Ok(Self(Arc::new(Mutex::new(connection))))
+    }
+
+    pub fn connection(&self) -> MutexGuard<'_, Connection> {
         self.0.lock().expect("no thread panics while it holds the connection")
     }
 }

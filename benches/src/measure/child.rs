@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::disk;
 use super::settle::settle;
@@ -48,13 +48,18 @@ pub fn spawn_self(task: &[&str], path: &Path) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+/// Runs this program again, and returns the `N` numbers that it prints.
+pub fn spawn_for_figures<const N: usize>(task: &[&str], path: &Path) -> Result<[f64; N]> {
+    let text = spawn_self(task, path)?;
+    let figures = text.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    figures.try_into().map_err(|_| anyhow!("`{}` printed `{text}`", task.join(" ")))
+}
+
 fn spawn(task: &[&str], folder: &Path, members: u32) -> Result<Sample> {
-    let text = spawn_self(&[&["--members", &members.to_string()], task].concat(), folder)?;
-    let Some((seconds, resident)) = text.trim().split_once(' ') else {
-        bail!("`{}` printed `{text}`", task.join(" "));
-    };
-    let on_disk = disk::size(folder)? as f64;
-    Ok(Sample { seconds: seconds.parse()?, resident: resident.parse()?, on_disk })
+    let members = members.to_string();
+    let [seconds, resident] =
+        spawn_for_figures(&[&["--members", &members], task].concat(), folder)?;
+    Ok(Sample { seconds, resident, on_disk: disk::size(folder)? as f64 })
 }
 
 /// Runs in the child of [`load`]. Returns the seconds taken and the growth of resident memory.

@@ -1,4 +1,4 @@
-//! Copying, sizing and syncing a contender's folder. Closed databases have no subfolders.
+//! Copying, sizing, syncing and uncaching a contender's folder. Closed databases have no subfolders.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,6 +17,19 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 
 pub fn size(folder: &Path) -> Result<u64> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.metadata()?.len())).sum()
+}
+
+/// Makes the next reads of the folder's files go to the disk. The files must be closed and synced.
+pub fn drop_from_page_cache(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let file = File::open(entry?.path())?;
+        // SAFETY: the call takes no pointer, and the descriptor stays open until it returns.
+        match unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) } {
+            0 => {}
+            code => return Err(io::Error::from_raw_os_error(code).into()),
+        }
+    }
+    Ok(())
 }
 
 /// Syncs the folder's whole file system. Syncing file by file would mean closing a descriptor of

@@ -8,6 +8,7 @@ pub mod child;
 pub mod disk;
 mod floor;
 pub mod load_runner;
+pub mod sender;
 pub mod settle;
 
 use std::path::{Path, PathBuf};
@@ -29,6 +30,13 @@ pub struct RowCosts {
     pub contenders: Vec<Vec<f64>>,
     /// rungdb's costs under the load of the row's [`Target::OwnRate`]; empty if it has none.
     pub own_baseline: Vec<f64>,
+}
+
+impl RowCosts {
+    /// The costs of a row that has no [`Target::OwnRate`].
+    pub fn of(contenders: Vec<Vec<f64>>) -> Self {
+        Self { contenders, own_baseline: Vec::new() }
+    }
 }
 
 /// One run of the benchmark, with its temporary folder.
@@ -74,7 +82,7 @@ impl<'a> Bench<'a> {
             Measure::ReopenedMemory => costs(self.opens()?, |open| open.resident / members),
             Measure::FileSize => costs(self.loads()?, |load| load.on_disk),
         };
-        Ok(RowCosts { contenders, own_baseline: Vec::new() })
+        Ok(RowCosts::of(contenders))
     }
 
     fn requests(&self, load: Load, targets: &[Target]) -> Result<RowCosts> {
@@ -156,8 +164,13 @@ impl<'a> Bench<'a> {
         if !original.exists() {
             self.load(contender, data)?;
         }
+        self.copy_of(&original)
+    }
+
+    /// A synced copy of the closed database in the folder `original`.
+    pub fn copy_of(&self, original: &Path) -> Result<TempDir> {
         let copy = TempDir::new_in(self.folder())?;
-        disk::copy(&original, copy.path())?;
+        disk::copy(original, copy.path())?;
         disk::sync(copy.path())?;
         Ok(copy)
     }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rungdb::{Db, Options};
 
 use crate::process;
 use crate::scale::setup::periodic_options;
+use crate::workload::wednesday_noon;
 
 /// The time between two GETs. A reader that never paused would leave the checkpoints no core.
 const INTERVAL: Duration = Duration::from_micros(50);
@@ -66,7 +67,7 @@ impl ManualClock {
     pub fn options(&self) -> Options {
         let seconds = self.0.clone();
         periodic_options()
-            .clock(move || UNIX_EPOCH + Duration::from_secs(1_799_841_600 + seconds.load(Relaxed)))
+            .clock(move || wednesday_noon() + Duration::from_secs(seconds.load(Relaxed)))
     }
 
     pub fn advance(&self, by: Duration) {

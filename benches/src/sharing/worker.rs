@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::jobs::{JOBS, SharedJob};
 use crate::contenders::{Contender, Digest};
-use crate::measure::load_runner::send_until;
+use crate::measure::sender::Sender;
 use crate::measure::settle::settle;
 use crate::process::die_with_parent;
 use crate::workload::Picks;
@@ -88,7 +88,10 @@ pub fn run(contender: Contender, job: &str, folder: &Path, members: u32) -> Resu
         let [seed, micros] = parse_numbers(&line?)?;
         let start = Instant::now();
         let deadline = start + Duration::from_micros(micros);
-        let round = send_until(client.as_mut(), load, Picks::new(seed, members), deadline)?;
+        let mut round = Sender::new(load.mode, Picks::new(seed, members));
+        round.send_until(deadline, |picks, answers| {
+            (load.request)(client.as_mut(), picks, answers)
+        })?;
         let elapsed = start.elapsed();
         settle(store.as_mut(), folder)?;
         println!("{} {} {}", round.requests, round.answers.0, elapsed.as_micros());

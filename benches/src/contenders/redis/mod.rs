@@ -18,7 +18,7 @@ use crate::interrupt;
 use crate::process::Baseline;
 use crate::workload::{BOARD, Pick};
 
-struct Redis {
+pub struct Redis {
     server: Server,
     control: Connection,
     baseline: Baseline,
@@ -26,22 +26,33 @@ struct Redis {
     aof_folder: Option<PathBuf>,
 }
 
-pub fn open(folder: &Path, mode: Mode) -> Result<Box<dyn Store>> {
-    let (server, control) = Server::start(folder)?;
-    let baseline = Baseline::now(server.pid())?;
-    let mut redis = Redis { server, control, baseline, aof_folder: None };
-    redis.wait_for(&["loading:0"])?;
-    // A Redis that starts with its AOF on ignores the RDB, so the AOF is turned on afterwards.
-    if mode != Mode::Reading {
-        let fsync: &[u8] = if mode == Mode::Synced { b"always" } else { b"everysec" };
-        redis.control.call(&[b"CONFIG", b"SET", b"appendfsync", fsync, b"appendonly", b"yes"])?;
-        redis.aof_folder = Some(folder.join("appendonlydir"));
-        redis.flush()?;
-    }
-    Ok(Box::new(redis))
-}
-
 impl Redis {
+    pub fn open(folder: &Path, mode: Mode) -> Result<Self> {
+        let (server, control) = Server::start(folder)?;
+        let baseline = Baseline::now(server.pid())?;
+        let mut redis = Self { server, control, baseline, aof_folder: None };
+        redis.wait_for(&["loading:0"])?;
+        // A Redis that starts with its AOF on ignores the RDB, so the AOF is turned on afterwards.
+        if mode != Mode::Reading {
+            let fsync: &[u8] = if mode == Mode::Synced { b"always" } else { b"everysec" };
+            redis.control.call(&[
+                b"CONFIG",
+                b"SET",
+                b"appendfsync",
+                fsync,
+                b"appendonly",
+                b"yes",
+            ])?;
+            redis.aof_folder = Some(folder.join("appendonlydir"));
+            redis.flush()?;
+        }
+        Ok(redis)
+    }
+
+    pub fn connect(&self) -> Result<Connection> {
+        Connection::open(&self.server.socket())
+    }
+
     /// Waits until `INFO persistence` shows all of these lines.
     fn wait_for(&mut self, lines: &[&str]) -> Result<()> {
         loop {
@@ -57,7 +68,7 @@ impl Redis {
 
 impl Store for Redis {
     fn client(&self) -> Result<Box<dyn Client>> {
-        Ok(Box::new(Connection::open(&self.server.socket())?))
+        Ok(Box::new(self.connect()?))
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -83,7 +94,7 @@ impl Store for Redis {
 
 impl Connection {
     /// Sends a command for each pick in one write, then reads as many replies.
-    fn pipeline(
+    pub fn pipeline(
         &mut self,
         picks: &[Pick],
         queue: impl Fn(&mut Self, &Pick),
