@@ -9,7 +9,7 @@ use clap::{Parser, ValueEnum, value_parser};
 use crate::config::Config;
 use crate::subprocess::ChildTask;
 use crate::workload::MAX_MEMBERS;
-use crate::{boards, jobs, pauses, scale, sharing};
+use crate::{boards, jobs, leaderboard, pauses, scale, sharing};
 
 /// Times rungdb beside SQLite, Redis and kevy-embedded, and prints a table as Markdown.
 ///
@@ -62,7 +62,7 @@ pub enum Table {
     Collections,
     /// An encrypted file beside a plain one, and beside SQLCipher
     Encryption,
-    /// A Leaderboard beside a bare sorted set
+    /// What a Leaderboard costs: over a sorted set, in memory, with periods and with history
     Leaderboard,
     /// Our server beside Redis, under redis-benchmark
     Server,
@@ -84,8 +84,9 @@ impl Table {
             Self::Speed => jobs::ALL.iter().map(|job| job.id).collect(),
             Self::Scale => part_ids(scale::PARTS),
             Self::Pauses => part_ids(pauses::PARTS),
+            Self::Leaderboard => part_ids(leaderboard::PARTS),
             Self::Sharing => sharing::jobs::JOBS.iter().map(|job| job.id).collect(),
-            Self::Collections | Self::Encryption | Self::Leaderboard | Self::Server => Vec::new(),
+            Self::Collections | Self::Encryption | Self::Server => Vec::new(),
         }
     }
 }

@@ -3,7 +3,8 @@
 //! `boards` holds the default table, of a leaderboard's jobs. For the speed table, of single
 //! commands, `jobs` lists the rows and their targets. In both, `contenders` drives each database,
 //! `measure` takes the figures, `report` prints them, and every timed answer is checked against a
-//! model. `scale`, `pauses`, `paired` and `sharing` hold the other tables, which `--table` selects.
+//! model. `leaderboard`, `scale`, `pauses`, `paired` and `sharing` hold the other tables, which
+//! `--table` selects.
 //!
 //! The benchmark runs on Linux only, as it reads memory use and thread states from `/proc`.
 
@@ -14,6 +15,7 @@ mod config;
 mod contenders;
 mod interrupt;
 mod jobs;
+mod leaderboard;
 mod measure;
 mod model;
 mod paired;
@@ -49,7 +51,7 @@ fn main() -> Result<()> {
         Table::Pauses => print_parts(&args, pauses::HEADING, pauses::PARTS),
         Table::Collections => paired::collections::run(config, Bench::new(config)?.folder()),
         Table::Encryption => paired::encryption::run(config, Bench::new(config)?.folder()),
-        Table::Leaderboard => paired::leaderboard::run(config, Bench::new(config)?.folder()),
+        Table::Leaderboard => print_parts(&args, scale::HEADING, leaderboard::PARTS),
         Table::Server => paired::server::run(config, Bench::new(config)?.folder()),
         Table::Sharing => print_sharing(&args),
     }

@@ -19,6 +19,9 @@ pub enum ChildTask {
     /// Prints the figures of a cold start, for the table of boards.
     #[command(hide = true)]
     ColdStart { contender: Contender, folder: PathBuf },
+    /// Prints the growth of resident memory, for the leaderboard table.
+    #[command(hide = true)]
+    BoardMemory { file: PathBuf },
     /// Prints one figure for the scale table.
     #[command(hide = true)]
     Scale { task: crate::scale::child::Task, file: PathBuf },
@@ -38,6 +41,10 @@ impl ChildTask {
             Self::ColdStart { contender, folder } => {
                 let figures = crate::boards::cold_start::run(*contender, folder)?;
                 println!("{}", figures.map(|figure| figure.to_string()).join(" "));
+                return Ok(());
+            }
+            Self::BoardMemory { file } => {
+                println!("{}", crate::leaderboard::memory::resident_growth(file, members)?);
                 return Ok(());
             }
             Self::Scale { task, file } => {

@@ -1,10 +1,9 @@
-//! The tables that compare two variants of a job, and the timing loops that `scale` shares.
+//! The tables that compare two variants of a job, and the timing loops that other tables share.
 //!
 //! The variants are numbered 0 and 1. They take turns, after one round to warm up.
 
 pub mod collections;
 pub mod encryption;
-pub mod leaderboard;
 pub mod server;
 mod sqlcipher;
 
@@ -14,6 +13,8 @@ use anyhow::Result;
 use rungdb::Db;
 
 use crate::config::Config;
+use crate::contenders::Mode;
+use crate::measure::sender::Sender;
 use crate::report::{Spread, number, time};
 use crate::workload::{Pick, Picks};
 use crate::{interrupt, process};
@@ -65,9 +66,29 @@ pub fn time_sustained(
     step: impl Fn(&Pick) -> rungdb::Result<()>,
 ) -> Result<f64> {
     let cost = time_per_pick(config, picks, |batch| Ok(batch.iter().try_for_each(&step)?))?;
-    db.flush()?;
-    process::wait_until_idle(std::process::id())?;
+    settle(db)?;
     Ok(cost)
+}
+
+/// Like [`time_sustained`], but over whole checkpoint cycles. Every `write` must change something.
+pub fn time_writes(
+    config: &Config,
+    db: &Db,
+    picks: Picks,
+    write: impl Fn(&Pick) -> rungdb::Result<()>,
+) -> Result<f64> {
+    let cost = Sender::new(Mode::Periodic, picks).time(
+        config.round_length,
+        || Ok(Some(db.info()?.checkpoints)),
+        |batch, _| Ok(batch.iter().try_for_each(&write)?),
+    )?;
+    settle(db)?;
+    Ok(cost)
+}
+
+fn settle(db: &Db) -> Result<()> {
+    db.flush()?;
+    process::wait_until_idle(std::process::id())
 }
 
 fn print_heading([first, second]: [&str; 2]) {

@@ -3,32 +3,26 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rungdb::leaderboard::{Keep, Period};
-use rungdb::{Indexing, Leaderboard};
+use rungdb::Indexing;
 
-use super::probe::{ManualClock, probe, timed};
+use super::probe::{probe, timed};
 use super::table::Rounds;
 use crate::config::Config;
-use crate::paired::{time_per_pick, time_sustained};
-use crate::scale::setup::{load_board, periodic_options, submit_all};
+use crate::leaderboard::periods::{self, PERIODS};
+use crate::paired::{time_per_pick, time_writes};
+use crate::scale::setup::{load_board, periodic_options};
 use crate::workload::{BOARD, Pick, Picks};
-
-const PERIODS: [Period; 3] = [Period::Day, Period::Week, Period::AllTime];
 
 /// A board whose three periods together exceed the default memory budget.
 pub fn three_periods(config: &Config, folder: &Path) -> Result<()> {
-    let options = ManualClock::default().options();
-    let roomy = options.clone().memory_budget(4 << 30);
-    let settings = Leaderboard::settings().keep(Keep::Sum).periods(PERIODS);
-    let paths = [folder.join("default"), folder.join("roomy")];
-    let db = roomy.open(&paths[0])?;
-    submit_all(&db, &settings.open(&db, "b")?, config.members)?;
-    db.close()?;
-    std::fs::copy(&paths[0], &paths[1])?;
+    let path = folder.join("board");
+    periods::load(&path, config.members)?;
+    let options = periods::options();
+    let settings = periods::settings();
 
     let picks = |seed| Picks::new(seed, config.members);
     let (by_turns, one_period) = Rounds::paired(config, |variant, seed| {
-        let db = options.open(&paths[0])?;
+        let db = options.open(&path)?;
         let board = settings.open(&db, "b")?;
         let periods = PERIODS[..[3, 1][variant]].iter().map(|&period| board.period(period));
         let rankings = periods.collect::<rungdb::Result<Vec<_>>>()?;
@@ -45,16 +39,16 @@ pub fn three_periods(config: &Config, folder: &Path) -> Result<()> {
     let title = "`standing` on day, week and all-time by turns";
     by_turns.print_against(title, "one period", 2.0, one_period);
 
-    let dbs = [options.open(&paths[0])?, roomy.open(&paths[1])?];
-    // A round must be long enough for several checkpoints.
-    let long = &Config { round_length: config.round_length * 4, ..config.clone() };
-    let (default, with_room) = Rounds::paired(config, |variant, seed| {
-        let db = &dbs[variant];
-        let board = settings.open(db, "b")?;
-        let submit = |pick: &Pick| board.submit(pick.name, pick.increment()).map(drop);
-        probe(db, || time_sustained(long, db, picks(seed), submit))
+    let db = options.open(&path)?;
+    let board = settings.open(&db, "b")?;
+    let submit = |pick: &Pick| board.submit(pick.name, pick.increment()).map(drop);
+    // The first submission loads all three periods.
+    submit(&Pick::initial(0))?;
+    let rounds = Rounds::of(config, |round| {
+        probe(&db, || time_writes(config, &db, picks(round.into()), submit))
     })?;
-    default.print_against("Submit to those periods", "a 4 GiB budget", 1.5, with_room);
+    // The GETs take a core from the checkpoints, so the time of a submission is not reported here.
+    rounds.pauses().print("A GET beside submissions to those periods");
     Ok(())
 }
 

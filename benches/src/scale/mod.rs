@@ -5,7 +5,6 @@
 mod boards;
 pub mod child;
 mod footprint;
-mod history;
 mod latency;
 pub mod setup;
 pub mod table;
@@ -27,7 +26,6 @@ pub const PARTS: &[(&str, Part)] = &[
     ("sizes", boards::sizes),
     ("boards", boards::many),
     ("ties", boards::ties),
-    ("history", history::run),
     ("latency", latency::run),
     ("hot", types::hot),
     ("types", types::beside_redis),

@@ -33,7 +33,13 @@ pub fn format_row(
     )
 }
 
-/// Prints a row whose target is a number of bytes.
+/// Prints a row whose target is a few bytes.
+pub fn print_bytes(title: &str, limit: f64, bytes: Vec<f64>) {
+    let limits = vec![limit; bytes.len()];
+    print_row(title, "the limit", Some(1.0), |it| format!("{} B", number(it)), [bytes, limits]);
+}
+
+/// Prints a row whose target is a number of bytes, which it shows in MiB.
 pub fn print_memory(title: &str, limit: usize, bytes: Vec<f64>) {
     let limits = vec![limit as f64; bytes.len()];
     print_row(title, "the limit", Some(1.0), mebibytes, [bytes, limits]);

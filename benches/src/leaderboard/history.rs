@@ -4,28 +4,29 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use rungdb::leaderboard::{Keep, Settings};
 use rungdb::{Db, Leaderboard};
 
-use super::setup::{in_batches, periodic_options, submit_all};
-use super::table::print_row;
+use super::sums;
 use crate::config::Config;
-use crate::paired::{alternate, time_sustained};
-use crate::report::{number, time};
+use crate::paired::{alternate, time_writes};
+use crate::report::time;
+use crate::scale::setup::{in_batches, periodic_options, submit_all};
+use crate::scale::table::{print_bytes, print_row};
 use crate::workload::{Pick, Picks};
 
 /// How many merges a round has.
 const MERGES: u32 = 100;
 
-fn sums(has_history: bool) -> Settings {
-    Leaderboard::settings().keep(Keep::Sum).history(has_history)
+const MAX_BYTES_PER_SUBMISSION: f64 = 100.0;
+
+fn open_board(path: &Path, has_history: bool) -> Result<(Db, Leaderboard)> {
+    let db = periodic_options().open(path)?;
+    let board = sums().history(has_history).open(&db, "b")?;
+    Ok((db, board))
 }
 
-pub fn run(config: &Config, folder: &Path) -> Result<()> {
-    let open = |name: &str, has_history| {
-        let db = periodic_options().open(folder.join(name))?;
-        sums(has_history).open(&db, "b").map(|board| (db, board))
-    };
+pub fn time_taken(config: &Config, folder: &Path) -> Result<()> {
+    let open = |name: &str, has_history| open_board(&folder.join(name), has_history);
     let variants = [open("with", true)?, open("without", false)?];
     variants.iter().try_for_each(|(db, board)| submit_all(db, board, config.members))?;
 
@@ -56,18 +57,20 @@ pub fn run(config: &Config, folder: &Path) -> Result<()> {
     );
     empty_db.close()?;
 
-    // A round must be long enough for several checkpoints.
-    let long = &Config { round_length: config.round_length * 4, ..config.clone() };
     let costs = alternate(config, |variant, seed| {
         let (db, board) = &variants[variant];
         let submit = |pick: &Pick| board.submit(pick.name, pick.increment()).map(drop);
-        time_sustained(long, db, Picks::new(seed, config.members), submit)
+        time_writes(config, db, Picks::new(seed, config.members), submit)
     })?;
     print_row("`submit` with history", "without", Some(1.6), time, costs);
+    Ok(())
+}
 
+pub fn disk_used(config: &Config, folder: &Path) -> Result<()> {
     for (title, members) in [("1,000 members", 1000), ("each by another member", config.members)] {
         let size = |has_history| {
-            let (db, board) = open(&format!("{members} {has_history}"), has_history)?;
+            let (db, board) =
+                open_board(&folder.join(format!("{title} {has_history}")), has_history)?;
             let submit = |tx: &rungdb::Tx, pick: Pick| {
                 board.submit_in(tx, Pick::initial(pick.index % members).name, 1)
             };
@@ -76,13 +79,7 @@ pub fn run(config: &Config, folder: &Path) -> Result<()> {
         };
         let bytes = (size(true)? - size(false)?) / f64::from(config.members);
         let title = format!("Disk for a submission in history, {title}");
-        print_row(
-            &title,
-            "the limit",
-            Some(1.0),
-            |it| format!("{} B", number(it)),
-            [vec![bytes], vec![100.0]],
-        );
+        print_bytes(&title, MAX_BYTES_PER_SUBMISSION, vec![bytes]);
     }
     Ok(())
 }
