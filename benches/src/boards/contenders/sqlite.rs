@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension, Params};
 
 use super::OpenBoard;
@@ -47,16 +48,10 @@ const RANK: &str = "SELECT 1
         WHERE ranking = ?1 AND width = ?4 AND start >= ?3 AND start < ?5)
     + (SELECT count(*) FROM entries WHERE ranking = ?1 AND sort_key >= ?5 AND sort_key < ?6)
     + (SELECT count(*) FROM entries WHERE ranking = ?1 AND sort_key = ?6 AND arrival < ?7)";
-// The caller stops stepping these two, since a bound LIMIT can make SQLite prepare them again.
-// Each has two arms because a row value would seek to the first of the ties, and scan from there.
-const BEFORE: &str = "
-    SELECT member, sort_key, arrival FROM entries WHERE ranking = ?1 AND sort_key = ?2 AND arrival < ?3
-    UNION ALL SELECT member, sort_key, arrival FROM entries WHERE ranking = ?1 AND sort_key < ?2
-    ORDER BY sort_key DESC, arrival DESC";
-const ONWARDS: &str = "
-    SELECT member, sort_key, arrival FROM entries WHERE ranking = ?1 AND sort_key = ?2 AND arrival >= ?3
-    UNION ALL SELECT member, sort_key, arrival FROM entries WHERE ranking = ?1 AND sort_key > ?2
-    ORDER BY sort_key, arrival";
+const BEFORE: &str = "SELECT member, sort_key FROM entries
+    WHERE ranking = ?1 AND (sort_key, arrival) < (?2, ?3) ORDER BY sort_key DESC, arrival DESC";
+const ONWARDS: &str = "SELECT member, sort_key FROM entries
+    WHERE ranking = ?1 AND (sort_key, arrival) >= (?2, ?3) ORDER BY sort_key, arrival";
 
 /// The widths of the buckets, widest first. They suit scores of up to about 10,000. On a small
 /// board, narrow buckets would cost a commit more than they save a rank.
@@ -86,6 +81,8 @@ struct SqliteBoard {
 
 pub fn open(folder: &Path, mode: Mode, shape: Shape) -> Result<OpenBoard> {
     let store = Sqlite::open(folder, mode, SCHEMA)?;
+    // Otherwise the planner looks at bound values, and prepares some statements again for each call.
+    store.connection().set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     let board = SqliteBoard { store: store.clone(), shape, today: shape.ranking_ids(0) };
     Ok(OpenBoard { board: Box::new(board), store: Box::new(store) })
 }
