@@ -20,6 +20,14 @@ pub enum Mode {
     Synced,
 }
 
+/// The progress of a database's background checkpoints.
+#[derive(Clone, Copy)]
+pub struct Checkpoints {
+    pub completed: u64,
+    /// The size of the WAL, which sets the length of a cycle.
+    pub wal_bytes: u64,
+}
+
 /// An open database.
 pub trait Store {
     /// A handle for one thread.
@@ -32,8 +40,8 @@ pub trait Store {
     /// must have been dropped.
     fn close(self: Box<Self>) -> Result<()>;
 
-    /// How many background checkpoints have ended, or `None` for a database that makes none.
-    fn checkpoints(&self) -> Result<Option<u64>> {
+    /// `None` for a database that makes no checkpoints in the background.
+    fn checkpoints(&self) -> Result<Option<Checkpoints>> {
         Ok(None)
     }
 

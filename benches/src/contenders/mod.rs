@@ -13,7 +13,7 @@ use ::rungdb::Db;
 use anyhow::{Context, Result};
 
 pub use self::digest::Digest;
-pub use self::interface::{Client, MISSING, Mode, Request, Store};
+pub use self::interface::{Checkpoints, Client, MISSING, Mode, Request, Store};
 use self::kevy::Kevy;
 use self::redis::Redis;
 use self::rungdb::Rungdb;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rungdb::{Db, Durability, Options};
 
 use super::digest::Digest;
-use super::interface::{Client, MISSING, Mode, Store};
+use super::interface::{Checkpoints, Client, MISSING, Mode, Store};
 use crate::workload::{BOARD, Pick};
 
 pub struct Rungdb(pub Db);
@@ -16,6 +16,11 @@ impl Rungdb {
         let durability = if mode == Mode::Synced { Durability::Sync } else { Durability::Periodic };
         Ok(Self(options.durability(durability).open(folder.join("bench.db"))?))
     }
+}
+
+pub fn checkpoints(db: &Db) -> Result<Checkpoints> {
+    let info = db.info()?;
+    Ok(Checkpoints { completed: info.checkpoints, wal_bytes: info.log_bytes })
 }
 
 impl Store for Rungdb {
@@ -31,8 +36,8 @@ impl Store for Rungdb {
         Ok(self.0.close()?)
     }
 
-    fn checkpoints(&self) -> Result<Option<u64>> {
-        Ok(Some(self.0.info()?.checkpoints))
+    fn checkpoints(&self) -> Result<Option<Checkpoints>> {
+        checkpoints(&self.0).map(Some)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::contenders::{Digest, Mode};
+use crate::contenders::{Checkpoints, Digest, Mode};
 use crate::interrupt;
 use crate::workload::{Pick, Picks};
 
@@ -75,45 +75,62 @@ impl Sender {
 
     /// Sends requests for at least `length`, and returns the seconds per request.
     ///
-    /// `checkpoints` counts the database's background checkpoints, if it has any. Periodic writes
-    /// are then timed from the end of one checkpoint to the end of a later one. A round that ended
-    /// by the clock would begin with an idle database, and leave its last checkpoint unpaid.
+    /// If the database makes checkpoints in the background, periodic writes are timed from the end
+    /// of one to the end of a later one. A round that ended by the clock would begin with an idle
+    /// database, and leave its last checkpoint unpaid.
     pub fn time(
         &mut self,
         length: Duration,
-        checkpoints: impl Fn() -> Result<Option<u64>>,
+        checkpoints: impl Fn() -> Result<Option<Checkpoints>>,
         mut send: impl SendBatch,
     ) -> Result<f64> {
-        let at_rest = checkpoints()?.filter(|_| self.mode == Mode::Periodic);
-        let count = || Ok(checkpoints()?.unwrap_or_default());
-        let at_start = at_rest
-            .map(|done| self.send_until_checkpoint(done + 1, count, &mut send))
-            .transpose()?;
+        let has_cycles = self.mode == Mode::Periodic && checkpoints()?.is_some();
+        let progress = || checkpoints()?.context("the database has stopped making checkpoints");
+        if has_cycles {
+            self.send_until_steady(progress, &mut send)?;
+        }
 
         let start = Instant::now();
         let untimed_requests = self.requests;
-        self.send_until(start + length, &mut send)?;
-        if let Some(at_start) = at_start {
-            let last = (count()? + 1).max(at_start + MIN_CYCLES);
-            self.send_until_checkpoint(last, count, &mut send)?;
+        if has_cycles {
+            let mut cycles = 0;
+            while cycles < MIN_CYCLES || start.elapsed() < length {
+                self.finish_cycle(progress, &mut send)?;
+                cycles += 1;
+            }
+        } else {
+            self.send_until(start + length, &mut send)?;
         }
         Ok(start.elapsed().as_secs_f64() / (self.requests - untimed_requests) as f64)
     }
 
-    /// Sends requests until `count` has reached `wanted`, and returns the count.
-    fn send_until_checkpoint(
+    /// Sends requests until the end of a cycle in which the WAL did not grow. It is small after
+    /// opening, and the short cycles of that time cost many times more per request.
+    fn send_until_steady(
         &mut self,
-        wanted: u64,
-        count: impl Fn() -> Result<u64>,
+        progress: impl Fn() -> Result<Checkpoints> + Copy,
         mut send: impl SendBatch,
-    ) -> Result<u64> {
+    ) -> Result<()> {
         loop {
-            self.send_until(Instant::now() + POLL_INTERVAL, &mut send)?;
-            let done = count()?;
-            if done >= wanted {
-                return Ok(done);
+            let wal_bytes = progress()?.wal_bytes;
+            self.finish_cycle(progress, &mut send)?;
+            if progress()?.wal_bytes <= wal_bytes {
+                return Ok(());
             }
         }
+    }
+
+    /// Sends requests until another checkpoint has ended.
+    fn finish_cycle(
+        &mut self,
+        progress: impl Fn() -> Result<Checkpoints>,
+        mut send: impl SendBatch,
+    ) -> Result<()> {
+        let completed = progress()?.completed;
+        while progress()?.completed == completed {
+            self.send_until(Instant::now() + POLL_INTERVAL, &mut send)?;
+        }
+        Ok(())
     }
 
     /// Repeats every request so far with `send`, and returns the digest of those answers.

@@ -14,6 +14,7 @@ use rungdb::Db;
 
 use crate::config::Config;
 use crate::contenders::Mode;
+use crate::contenders::rungdb::checkpoints;
 use crate::measure::sender::Sender;
 use crate::report::{Spread, number, time};
 use crate::workload::{Pick, Picks};
@@ -79,7 +80,7 @@ pub fn time_writes(
 ) -> Result<f64> {
     let cost = Sender::new(Mode::Periodic, picks).time(
         config.round_length,
-        || Ok(Some(db.info()?.checkpoints)),
+        || checkpoints(db).map(Some),
         |batch, _| Ok(batch.iter().try_for_each(&write)?),
     )?;
     settle(db)?;

@@ -11,7 +11,7 @@ use super::table::{print_memory, print_row};
 use crate::config::Config;
 use crate::jobs;
 use crate::measure::Bench;
-use crate::paired::{alternate, time_sustained};
+use crate::paired::{alternate, time_writes};
 use crate::report::{number, time};
 use crate::workload::{BOARD, MAX_MEMBERS, Pick, Picks};
 
@@ -106,7 +106,7 @@ pub fn ties(config: &Config, folder: &Path) -> Result<()> {
     load_board(&dbs[0], config.members, |pick| pick.score() % 100 + 1)?;
     load_board(&dbs[1], config.members, Pick::score)?;
     let costs = alternate(config, |variant, seed| {
-        time_sustained(config, &dbs[variant], Picks::new(seed, config.members), |pick| {
+        time_writes(config, &dbs[variant], Picks::new(seed, config.members), |pick| {
             let by = if variant == 0 { 1 } else { pick.increment() };
             dbs[variant].zincrby(BOARD, pick.name, by.into()).map(drop)
         })
