@@ -18,6 +18,7 @@ impl Rungdb {
     }
 }
 
+/// Takes time in proportion to the number of keys, which `Db::info` counts.
 pub fn checkpoints(db: &Db) -> Result<Checkpoints> {
     let info = db.info()?;
     Ok(Checkpoints { completed: info.checkpoints, wal_bytes: info.log_bytes })

@@ -10,7 +10,7 @@ use super::sender::Sender;
 use super::settle::settle;
 use crate::config::Config;
 use crate::contenders::{Client, Contender, Mode, Store};
-use crate::jobs::Load;
+use crate::jobs::{Data, Load};
 use crate::model::Model;
 use crate::workload::Picks;
 
@@ -59,8 +59,9 @@ impl LoadRunner {
 
     /// Returns the round's time divided by the requests that all threads made in it, in seconds.
     pub fn round(&mut self) -> Result<f64> {
-        let cost = match self.load.threads {
-            1 => self.run_alone(),
+        // Counting rungdb's checkpoints walks its keys, which is too slow to poll among the strings.
+        let cost = match (self.load.threads, self.load.data) {
+            (1, Data::Board) => self.run_alone(),
             _ => self.run_for(self.round_length),
         };
         cost.context(self.contender.title())
