@@ -12,6 +12,6 @@ pub(crate) mod long_double;
 mod natural;
 pub(crate) mod number;
 mod rank_tree;
-mod slab;
+pub(crate) mod slab;
 mod slot_table;
 pub(crate) mod sorted_set;

@@ -1,13 +1,14 @@
-//! Vectors for the large arrays of a sorted set, which are read at random.
+//! Vectors for the large arrays of a sorted set, which are read at random, and for the buffers in which
+//! a set is loaded and checkpointed.
 //!
 //! On Linux a vector of 4 MiB or more gets its own memory mapping, on huge pages if the system
 //! allows. With small pages nearly every read would miss the TLB as well as the cache. Vectors from
 //! 512 KiB are mapped too, because the global allocator would hold on to the blocks that a growing
-//! set leaves behind.
+//! set or a finished job leaves behind.
 
-pub(super) type Slab<T> = allocator_api2::vec::Vec<T, HugePageAllocator>;
+pub(crate) type Slab<T> = allocator_api2::vec::Vec<T, HugePageAllocator>;
 
-pub(super) fn with_capacity<T>(capacity: usize) -> Slab<T> {
+pub(crate) fn with_capacity<T>(capacity: usize) -> Slab<T> {
     Slab::with_capacity_in(capacity, HugePageAllocator)
 }
 
@@ -35,7 +36,7 @@ mod huge {
     const MIN_HUGE_LEN: usize = 2 * HUGE_PAGE;
 
     #[derive(Clone, Copy)]
-    pub(in crate::algo) struct HugePageAllocator;
+    pub(crate) struct HugePageAllocator;
 
     /// The length of the mapping for `layout`, or `None` if the global allocator serves it. A large
     /// one is rounded up to whole huge pages, which makes Linux align it to them.

@@ -1,17 +1,26 @@
 //! A hash table from a member's name to its slot. A lookup usually reads one cache line of it.
 //!
 //! It uses open addressing with linear probing. A cell is zero if it is empty. Otherwise its low
-//! bits hold a slot plus one, and the remaining bits hold part of the name's hash, so a lookup
-//! seldom has to read another member's name. The table stores no names: callers pass the hash, and
-//! a closure that compares.
+//! bits hold a slot plus one, its top bits its distance from the start of its probe sequence, and
+//! the bits between part of the name's hash. So neither a lookup nor a removal often has to read
+//! another member's name. The table stores no names: callers pass the hash, and a closure that
+//! compares.
 
 use super::slab::{self, Slab};
+
+/// The lowest of the bits of a cell that hold its probe distance.
+const DISTANCE_SHIFT: u32 = 29;
 
 pub(super) struct SlotTable {
     /// The number of cells is a power of two, and at most three quarters of them are in use.
     cells: Slab<u32>,
     /// The bits of a cell that hold the slot.
     slot_mask: u32,
+    /// The bits of a cell that hold part of the hash.
+    tag_mask: u32,
+    /// The highest probe distance that a cell can hold, which also stands for any higher one. Zero
+    /// if the slots need those bits.
+    max_distance: u32,
 }
 
 impl SlotTable {
@@ -20,7 +29,10 @@ impl SlotTable {
         let len = (members + members.div_ceil(3)).max(4).next_power_of_two();
         let mut cells = slab::with_capacity(len);
         cells.resize(len, 0);
-        Self { cells, slot_mask: u32::try_from(len - 1).unwrap_or(u32::MAX) }
+        let slot_mask = u32::try_from(len - 1).unwrap_or(u32::MAX);
+        let max_distance = if len <= 1 << DISTANCE_SHIFT { u32::MAX >> DISTANCE_SHIFT } else { 0 };
+        let tag_mask = !slot_mask & !(max_distance << DISTANCE_SHIFT);
+        Self { cells, slot_mask, tag_mask, max_distance }
     }
 
     pub fn capacity(&self) -> usize {
@@ -36,9 +48,11 @@ impl SlotTable {
         index & (self.cells.len() - 1)
     }
 
+    /// `cell` with another probe distance.
     #[inline]
-    fn cell(&self, hash: u64, slot: u32) -> u32 {
-        (hash >> 32) as u32 & !self.slot_mask | (slot + 1)
+    fn with_distance(&self, cell: u32, distance: usize) -> u32 {
+        let distance = distance.min(self.max_distance as usize) as u32;
+        cell & (self.tag_mask | self.slot_mask) | distance << DISTANCE_SHIFT
     }
 
     #[inline]
@@ -53,7 +67,7 @@ impl SlotTable {
         let mut index = self.wrap(hash as usize);
         let tag = (hash >> 32) as u32;
         while self.cells[index] != 0 {
-            if (self.cells[index] ^ tag) & !self.slot_mask == 0 && is_match(self.slot_at(index)) {
+            if (self.cells[index] ^ tag) & self.tag_mask == 0 && is_match(self.slot_at(index)) {
                 return Ok(index);
             }
             index = self.wrap(index + 1);
@@ -70,9 +84,9 @@ impl SlotTable {
     /// table must have room.
     #[inline]
     pub fn insert(&mut self, hash: u64, slot: u32, is_duplicate: impl Fn(u32) -> bool) -> bool {
-        let cell = self.cell(hash, slot);
         let Err(index) = self.search(hash, is_duplicate) else { return false };
-        self.cells[index] = cell;
+        let cell = (hash >> 32) as u32 & self.tag_mask | (slot + 1);
+        self.cells[index] = self.with_distance(cell, self.wrap(index.wrapping_sub(hash as usize)));
         true
     }
 
@@ -85,7 +99,7 @@ impl SlotTable {
     /// Replaces `slot`, which must be in the table, with `new`.
     pub fn renumber(&mut self, hash: u64, slot: u32, new: u32) {
         let index = self.search(hash, |other| other == slot).expect("indexed");
-        self.cells[index] = self.cell(hash, new);
+        self.cells[index] = self.cells[index] & !self.slot_mask | (new + 1);
     }
 
     /// Removes `slot`, which must be in the table. Later cells shift back into the hole, so that no
@@ -94,10 +108,12 @@ impl SlotTable {
         let mut hole = self.search(hash_of(slot), |other| other == slot).expect("indexed");
         let mut index = self.wrap(hole + 1);
         while self.cells[index] != 0 {
-            let probe_distance =
-                self.wrap(index.wrapping_sub(hash_of(self.slot_at(index)) as usize));
-            if probe_distance >= self.wrap(index.wrapping_sub(hole)) {
-                self.cells[hole] = self.cells[index];
+            let distance = match self.cells[index] >> DISTANCE_SHIFT {
+                known if known < self.max_distance => known as usize,
+                _ => self.wrap(index.wrapping_sub(hash_of(self.slot_at(index)) as usize)),
+            };
+            if let Some(left) = distance.checked_sub(self.wrap(index.wrapping_sub(hole))) {
+                self.cells[hole] = self.with_distance(self.cells[index], left);
                 hole = index;
             }
             index = self.wrap(index + 1);

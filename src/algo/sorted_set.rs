@@ -3,10 +3,13 @@
 //! A hash table finds a member's slot from its name in O(1); the rank tree keeps the slots in order
 //! of score and then name. Both hold slot numbers only, so a name is stored once. Scores are never
 //! NaN or -0.
+//!
+//! A set that is only looked up by name can do without the tree, until a rank is asked of it.
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::thread;
 
 use foldhash::fast::RandomState;
@@ -19,32 +22,49 @@ use super::slot_table::SlotTable;
 /// From this many members on, the two indexes are built in parallel.
 const PARALLEL_BUILD_MIN_LEN: u32 = 100_000;
 
+/// Which indexes of a set are built at once.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub(crate) enum Indexes {
+    Both,
+    /// Only the hash table. The first call that needs the rank tree builds that.
+    ByName,
+}
+
 pub(crate) struct SortedSet {
     columns: Columns,
     slots: SlotTable,
     hasher: RandomState,
-    order: RankTree,
-}
-
-impl Default for SortedSet {
-    fn default() -> Self {
-        Self::index(Columns::default()).expect("no members, so none repeats")
-    }
+    tree: OnceLock<RankTree>,
 }
 
 impl SortedSet {
+    pub fn new(indexes: Indexes) -> Self {
+        Self::index(Columns::default(), indexes).expect("no members, so none repeats")
+    }
+
     /// Builds the indexes over `columns`. Returns `None` if a name occurs twice.
-    pub fn index(columns: Columns) -> Option<Self> {
+    pub fn index(columns: Columns, indexes: Indexes) -> Option<Self> {
         let hasher = RandomState::default();
         let slots = || build_slot_table(&columns, &hasher, columns.len() as usize);
-        let (order, (slots, names_are_unique)) = thread::scope(|scope| {
-            let is_large = columns.len() >= PARALLEL_BUILD_MIN_LEN;
+        let has_tree = indexes == Indexes::Both;
+        let (tree, (slots, names_are_unique)) = thread::scope(|scope| {
+            let is_large = has_tree && columns.len() >= PARALLEL_BUILD_MIN_LEN;
             let helper = is_large.then(|| thread::Builder::new().spawn_scoped(scope, slots).ok());
-            let order = build_rank_tree(&columns);
+            let tree = if has_tree { build_rank_tree(&columns).into() } else { OnceLock::new() };
             // Without a helper thread, the slot table is built on this one.
-            (order, helper.flatten().and_then(|helper| helper.join().ok()).unwrap_or_else(slots))
+            (tree, helper.flatten().and_then(|helper| helper.join().ok()).unwrap_or_else(slots))
         });
-        names_are_unique.then_some(Self { columns, slots, hasher, order })
+        names_are_unique.then_some(Self { columns, slots, hasher, tree })
+    }
+
+    /// The indexes that the set has now.
+    pub fn indexes(&self) -> Indexes {
+        if self.tree.get().is_some() { Indexes::Both } else { Indexes::ByName }
+    }
+
+    #[inline]
+    fn tree(&self) -> &RankTree {
+        self.tree.get_or_init(|| build_rank_tree(&self.columns))
     }
 
     #[inline]
@@ -63,12 +83,26 @@ impl SortedSet {
         2 * size_of::<Self>()
             + self.columns.heap_size()
             + self.slots.heap_size()
-            + self.order.heap_size()
+            + self.tree.get().map_or(0, RankTree::heap_size)
     }
 
     #[inline]
     pub fn slot(&self, name: &[u8]) -> Option<u32> {
         self.slots.find(hash(&self.hasher, name), |slot| self.columns.name(slot) == name)
+    }
+
+    /// Like [`Self::slot`], and quicker if the member is in the slot `guess`.
+    #[inline]
+    pub fn slot_guessing(&self, name: &[u8], guess: u32) -> Option<u32> {
+        let is_right = guess < self.columns.len() && self.columns.name(guess) == name;
+        if is_right { Some(guess) } else { self.slot(name) }
+    }
+
+    /// The slots of two members. Their cache misses overlap.
+    #[inline]
+    pub fn slots_of(&self, names: [&[u8]; 2]) -> [Option<u32>; 2] {
+        names.iter().for_each(|name| self.slots.prefetch(hash(&self.hasher, name)));
+        names.map(|name| self.slot(name))
     }
 
     #[inline]
@@ -79,31 +113,37 @@ impl SortedSet {
     /// The number of members before the one in `slot`.
     #[inline]
     pub fn rank(&self, slot: u32) -> usize {
-        self.order.rank(&search_key(&self.columns, slot), slot)
+        self.tree().rank(&search_key(&self.columns, slot), slot)
+    }
+
+    /// Like [`Self::rank`], for a caller who will next move the member, or read its neighbours.
+    #[inline]
+    pub fn rank_prefetching(&self, slot: u32) -> usize {
+        self.tree().rank_prefetching(&search_key(&self.columns, slot), slot)
     }
 
     /// The score of the member with `rank` members before it. It reads no name.
     #[inline]
     pub fn score_at(&self, rank: usize) -> Option<f64> {
         let mut found = None;
-        self.order.visit(rank..rank.saturating_add(1), false, |score, _| found = Some(score));
+        self.tree().visit(rank..rank.saturating_add(1), false, |score, _| found = Some(score));
         found
     }
 
     /// The number of leading members whose score passes `before`, which must hold for a prefix.
     pub fn count_by_score(&self, before: impl Fn(f64) -> bool) -> usize {
-        self.order.count_while(|score, _| before(score))
+        self.tree().count_while(|score, _| before(score))
     }
 
     /// The number of leading members whose name passes `before`, which must hold for a prefix. This
     /// is meaningful only if all scores are equal.
     pub fn count_by_name(&self, before: impl Fn(&[u8]) -> bool) -> usize {
-        self.order.count_while(|_, slot| before(self.columns.name(slot)))
+        self.tree().count_while(|_, slot| before(self.columns.name(slot)))
     }
 
     /// The number of members that would come before one with this score and name.
     pub fn count_before(&self, score: f64, name: &[u8]) -> usize {
-        self.order.count_while(|other, slot| {
+        self.tree().count_while(|other, slot| {
             other < score || (other == score && self.columns.name(slot) < name)
         })
     }
@@ -113,7 +153,8 @@ impl SortedSet {
     #[inline]
     pub fn visit(&self, ranks: Range<usize>, reverse: bool, mut each: impl FnMut(&[u8], f64)) {
         let columns = &self.columns;
-        self.order.visit(ranks, reverse, |score, slot| each(columns.name(slot), score));
+        let each = |score, slot| each(columns.name(slot), score);
+        self.tree().visit_prefetching(ranks, reverse, |slots| columns.prefetch(slots), each);
     }
 
     /// Adds a member that must be absent, in the next slot.
@@ -124,17 +165,30 @@ impl SortedSet {
     }
 
     pub fn set_score(&mut self, slot: u32, score: f64) {
-        let to = SearchKey { score, ..search_key(&self.columns, slot) };
-        if score != self.columns.score(slot) {
-            self.order.move_entry(&search_key(&self.columns, slot), &to, slot);
+        if let Some(tree) = self.tree.get_mut().filter(|_| score != self.columns.score(slot)) {
+            let to = SearchKey { score, ..search_key(&self.columns, slot) };
+            tree.move_entry(&search_key(&self.columns, slot), &to, slot);
         }
-        drop(to);
         self.columns.set_score(slot, score);
+    }
+
+    /// Puts a member that must be absent in the place of the one in `slot`. The result is that of
+    /// [`Self::push`] and then [`Self::swap_remove`].
+    pub fn replace(&mut self, slot: u32, name: &[u8], score: f64) {
+        if let Some(tree) = self.tree.get_mut() {
+            let to = SearchKey { score, compare_tie: |other| self.columns.name(other).cmp(name) };
+            tree.move_entry(&search_key(&self.columns, slot), &to, slot);
+        }
+        self.slots.remove(slot, |slot| hash(&self.hasher, self.columns.name(slot)));
+        self.slots.insert(hash(&self.hasher, name), slot, |_| false);
+        self.columns.replace(slot, name, score);
     }
 
     /// Removes a member. The last one takes its slot.
     pub fn swap_remove(&mut self, slot: u32) {
-        self.order.remove(&search_key(&self.columns, slot), slot);
+        if let Some(tree) = self.tree.get_mut() {
+            tree.remove(&search_key(&self.columns, slot), slot);
+        }
         self.slots.remove(slot, |slot| hash(&self.hasher, self.columns.name(slot)));
         let last = self.columns.len() - 1;
         if slot != last {
@@ -156,16 +210,18 @@ impl SortedSet {
         self.add_to_indexes(slot);
     }
 
-    /// Whether both indexes agree with the columns.
+    /// Whether the indexes agree with the columns.
     pub fn is_consistent(&self) -> bool {
-        let mut order = Vec::with_capacity(self.len());
-        self.order.visit(0..usize::MAX / 2, false, |_, slot| order.push(slot));
-        let member = |&slot: &u32| (self.columns.score(slot), self.columns.name(slot));
-        let is_found =
-            |(rank, slot)| self.slot(member(slot).1) == Some(*slot) && self.rank(*slot) == rank;
-        order.len() == self.len()
-            && order.is_sorted_by(|a, b| member(a) < member(b))
-            && order.iter().enumerate().all(is_found)
+        let is_named = |slot| self.slot(self.columns.name(slot)) == Some(slot);
+        let is_in_order = |tree: &RankTree| {
+            let mut order = Vec::with_capacity(self.len());
+            tree.visit(0..usize::MAX / 2, false, |_, slot| order.push(slot));
+            let member = |&slot: &u32| (self.columns.score(slot), self.columns.name(slot));
+            order.len() == self.len()
+                && order.is_sorted_by(|a, b| member(a) < member(b))
+                && order.iter().enumerate().all(|(rank, &slot)| self.rank(slot) == rank)
+        };
+        (0..self.columns.len()).all(is_named) && self.tree.get().is_none_or(is_in_order)
     }
 
     /// See [`Columns::take_changes`].
@@ -175,12 +231,16 @@ impl SortedSet {
 
     fn add_to_indexes(&mut self, slot: u32) {
         self.slots.insert(hash(&self.hasher, self.columns.name(slot)), slot, |_| false);
-        self.order.insert(&search_key(&self.columns, slot), slot);
+        if let Some(tree) = self.tree.get_mut() {
+            tree.insert(&search_key(&self.columns, slot), slot);
+        }
     }
 
     /// Points the indexes at the slot to which the member in `slot` is about to move.
     fn renumber(&mut self, slot: u32, new: u32) {
-        self.order.renumber(&search_key(&self.columns, slot), slot, new);
+        if let Some(tree) = self.tree.get_mut() {
+            tree.renumber(&search_key(&self.columns, slot), slot, new);
+        }
         self.slots.renumber(hash(&self.hasher, self.columns.name(slot)), slot, new);
     }
 
@@ -280,7 +340,7 @@ mod tests {
     #[test]
     fn the_set_agrees_with_a_map_and_with_its_own_rebuilt_indexes() {
         let mut rng = seeded();
-        let mut set = SortedSet::default();
+        let mut set = SortedSet::new(Indexes::Both);
         let mut model = BTreeMap::new();
         for step in 0..80_000 {
             let number = rng.usize(..8000);
@@ -296,6 +356,12 @@ mod tests {
                     model.insert(name, score);
                 }
                 None if step > 30_000 => assert!(!model.contains_key(&name)),
+                None if set.len() > 0 && rng.u8(..3) == 0 => {
+                    let slot = rng.u32(..set.columns.len());
+                    model.remove(set.columns.name(slot));
+                    set.replace(slot, &name, score);
+                    model.insert(name, score);
+                }
                 None => {
                     set.push(&name, score);
                     assert_eq!(model.insert(name, score), None);
@@ -303,8 +369,10 @@ mod tests {
             }
             if step % 5000 == 0 {
                 assert_holds(&set, &model);
-                set = SortedSet::index(set.columns).unwrap();
-                assert_holds(&set, &model);
+                let indexes = if step % 10_000 == 0 { Indexes::Both } else { Indexes::ByName };
+                set = SortedSet::index(set.columns, indexes).unwrap();
+                assert!(set.is_consistent());
+                assert_eq!(set.indexes(), indexes);
             }
         }
     }
@@ -312,7 +380,7 @@ mod tests {
     #[test]
     fn undoing_removals_puts_every_member_back_in_its_slot() {
         let mut rng = seeded();
-        let mut set = SortedSet::default();
+        let mut set = SortedSet::new(Indexes::Both);
         for number in 0..5000 {
             set.push(
                 format!("{number:0width$}", width = number % 30).as_bytes(),
@@ -338,6 +406,6 @@ mod tests {
         let mut columns = Columns::default();
         columns.push(b"twice", 1.0);
         columns.push(b"twice", 2.0);
-        assert!(SortedSet::index(columns).is_none());
+        assert!(SortedSet::index(columns, Indexes::ByName).is_none());
     }
 }

@@ -40,3 +40,7 @@ pub(crate) use blocking::{owned_keys, single_member};
 pub use iter::Iter;
 pub(crate) use stream::{IN_XREADGROUP, MAX_TOKENS_PER_PRODUCER, TOKEN_LIFETIME_SECONDS};
 pub(crate) use string::{Number, bounds};
+
+/// A command's arguments, collected before it takes a lock, as the caller's iterator must not run under
+/// one. The usual single argument takes no allocation.
+type Arguments<T> = smallvec::SmallVec<[T; 1]>;

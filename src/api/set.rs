@@ -2,6 +2,7 @@
 
 use super::field_map::{FieldMap, FieldMapKind};
 use super::sorted_set::algebra::{SetOperation, WeightedKeys, combine, unweighted};
+use crate::api::Arguments;
 use crate::api::allowance::charged;
 use crate::db::{Reader, Writer};
 use crate::error::Result;
@@ -52,7 +53,8 @@ impl Reader<'_> {
 
     /// Returns whether `member` is in the set.
     pub fn sismember(&self, key: impl AsRef<[u8]>, member: impl AsRef<[u8]>) -> Result<bool> {
-        Ok(self.smismember(key, [member])? == [true])
+        let member = member.as_ref();
+        self.read_set(key.as_ref(), |set, view| Ok(set.get(view, member)?.is_some()))
     }
 
     /// Returns whether each of `members` is in the set.
@@ -147,7 +149,7 @@ impl Writer<'_> {
         members: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<u64> {
         let key = key.as_ref();
-        let members = Vec::from_iter(members);
+        let members = Arguments::from_iter(members);
         self.with_txn(|txn| {
             FieldMap::edit(txn, key, FieldMapKind::Set, |set, txn| add(set, txn, &members))
         })

@@ -1,5 +1,6 @@
 //! The little that the storage engine knows about leaderboard keys: which keys make up one ranking,
-//! so that it can expire them together, and keep them in memory together.
+//! so that it can expire them together and keep them in memory together, and which of its sorted sets
+//! need no rank tree.
 
 /// The prefix of every key of every leaderboard. A program can use it to tell those keys from its
 /// own.
@@ -18,6 +19,12 @@ pub(crate) fn ranking_prefix(key: &[u8]) -> Option<&[u8]> {
     }
     let (prefix, part) = key.split_at(key.iter().rposition(|&byte| byte == b':')? + 1);
     RANKING_PARTS.iter().any(|known| known.as_bytes() == part).then_some(prefix)
+}
+
+/// Whether `key` is a sorted set in which its board only looks up members by name.
+pub(crate) fn is_looked_up_by_name(key: &[u8]) -> bool {
+    let ends = [&b":turns"[..], b":peaks", b"}:history:heads"];
+    key.starts_with(KEY_PREFIX.as_bytes()) && ends.iter().any(|end| key.ends_with(end))
 }
 
 /// The parts of the key `{lb:BOARD}:LABEL:PART` of a ranking.

@@ -35,6 +35,14 @@ pub(crate) fn append(value: &impl Serialize, out: &mut Vec<u8>) {
     encode_into(value, |bytes| out.extend_from_slice(bytes));
 }
 
+/// Encodes a byte string as [`append`] does. For a short one this is several times faster.
+#[inline]
+pub(super) fn append_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    let len @ ..=250 = bytes.len() else { return append(&serde_bytes::Bytes::new(bytes), out) };
+    out.push(len as u8);
+    out.extend_from_slice(bytes);
+}
+
 #[inline]
 pub(crate) fn encode(value: &impl Serialize) -> Bytes {
     let mut out = SmallVec::<[u8; 128]>::new();

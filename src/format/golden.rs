@@ -117,8 +117,9 @@ fn a_sorted_set_has_these_rows() {
         ("65 0107 02 00000000", "0000000000000040 000000000000f07f"),
         ("7a 0107", "02"),
     ];
-    assert_eq!(rewrite.rows().count(), expected.len());
-    for ((row, value), expected) in rewrite.rows().zip(expected) {
+    let rows = Vec::from_iter(rewrite.steps().flat_map(|step| step.rows));
+    assert_eq!(rows.len(), expected.len());
+    for ((row, value), expected) in rows.into_iter().zip(expected) {
         assert_bytes(row, expected.0);
         assert_bytes(value, expected.1);
     }

@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 use std::time::SystemTime;
+
+use parking_lot::RwLock;
 
 use super::calendar::Calendar;
 use super::key_names::{
@@ -50,7 +53,7 @@ pub(super) struct Moment {
 #[derive(Clone)]
 pub(super) struct PeriodInstance<'a> {
     pub period: Period,
-    pub keys: Cow<'a, RankingKeys>,
+    pub keys: Cow<'a, Arc<RankingKeys>>,
     /// The times that the period covers, in milliseconds since the epoch. `None` for all-time. For
     /// a round of the manual period, only the start is known.
     pub times: Option<Range<i64>>,
@@ -106,7 +109,10 @@ pub(super) struct BoardLayout {
     pub prefix: Vec<u8>,
     /// The keys of each period. They are unused for a period whose rankings end, as each of those has
     /// its own.
-    fixed_keys: Vec<RankingKeys>,
+    fixed_keys: Vec<Arc<RankingKeys>>,
+    /// For each period whose rankings end, the one that was last looked up by time. Nearly
+    /// every call wants the same one, and naming its keys would take longer than reading them.
+    last_instances: Vec<RwLock<Option<PeriodInstance<'static>>>>,
     /// The additional keys of each period that is a rolling window.
     window_keys: Vec<Option<WindowKeys>>,
     calendar: Calendar,
@@ -131,7 +137,8 @@ impl BoardLayout {
             history: HistoryKeys::new(&prefix),
             resets: join(&[&prefix, b"resets"]),
             settled: join(&[&prefix, b"settled"]),
-            fixed_keys: settings.periods.iter().map(keys).collect(),
+            fixed_keys: settings.periods.iter().map(keys).map(Arc::new).collect(),
+            last_instances: settings.periods.iter().map(|_| RwLock::default()).collect(),
             window_keys: settings.periods.iter().map(window_keys).collect(),
             settings,
             prefix,
@@ -255,21 +262,26 @@ impl BoardLayout {
         period: Period,
         name: impl Display,
         times: Range<i64>,
-    ) -> Result<PeriodInstance<'_>> {
-        let keys = Cow::Owned(self.keys(format!("{period}:{name}").as_bytes()));
+    ) -> Result<PeriodInstance<'static>> {
+        let keys = Cow::Owned(self.keys(format!("{period}:{name}").as_bytes()).into());
         let expiry = self.expiry_after(period, times.end)?;
         let expiry = expiry.filter(|_| !self.settings.is_retained_until_settled(period));
         Ok(PeriodInstance { period, keys, times: Some(times), window: None, expiry })
     }
 
-    fn turn(&self, period: Period, schedule: Schedule, turn: i64) -> Result<PeriodInstance<'_>> {
+    fn turn(
+        &self,
+        period: Period,
+        schedule: Schedule,
+        turn: i64,
+    ) -> Result<PeriodInstance<'static>> {
         self.ending_instance(period, turn, schedule.times(&self.calendar.zone, turn)?)
     }
 
     /// The round of the manual period that has this start.
     pub fn round(&self, start: i64) -> PeriodInstance<'_> {
         let period = Period::Manual;
-        let keys = Cow::Owned(self.keys(format!("{period}:{start}").as_bytes()));
+        let keys = Cow::Owned(self.keys(format!("{period}:{start}").as_bytes()).into());
         let times = Some(start..if start < 0 { 0 } else { TIMES.end });
         PeriodInstance { period, keys, times, window: None, expiry: None }
     }
@@ -298,15 +310,36 @@ impl BoardLayout {
                 Ok(PeriodInstance { times: Some(times), window, ..all_time })
             }
             Period::Manual => Ok(self.round(unix_millis(time()?))),
-            _ => {
-                let time = unix_millis(time()?);
-                if let Some(schedule) = Schedule::of(period) {
-                    let turn = schedule.turn_at(&self.calendar.zone, time)?;
-                    return self.turn(period, schedule, turn - i64::from(ago));
-                }
-                let (first, times) = self.calendar.span(period, time, ago)?;
-                self.ending_instance(period, first, times)
-            }
+            _ if ago > 0 => self.ending_instance_at(period, unix_millis(time()?), ago),
+            _ => self.remembered_instance(period_index, unix_millis(time()?)),
         }
+    }
+
+    /// The ranking at `time` of the period at `period_index`, whose rankings end at known times.
+    #[inline]
+    fn remembered_instance(&self, period_index: usize, time: i64) -> Result<PeriodInstance<'_>> {
+        let last = &self.last_instances[period_index];
+        if let Some(instance) = &*last.read()
+            && instance.times.as_ref().is_some_and(|times| times.contains(&time))
+        {
+            return Ok(instance.clone());
+        }
+        let instance = self.ending_instance_at(self.settings.periods[period_index], time, 0)?;
+        Ok(last.write().insert(instance).clone())
+    }
+
+    /// The ranking of a calendar or scheduled period that is `ago` before the one at `time`.
+    fn ending_instance_at(
+        &self,
+        period: Period,
+        time: i64,
+        ago: u32,
+    ) -> Result<PeriodInstance<'static>> {
+        if let Some(schedule) = Schedule::of(period) {
+            let turn = schedule.turn_at(&self.calendar.zone, time)?;
+            return self.turn(period, schedule, turn - i64::from(ago));
+        }
+        let (first, times) = self.calendar.span(period, time, ago)?;
+        self.ending_instance(period, first, times)
     }
 }

@@ -295,12 +295,10 @@ impl<'a> OpenRanking<'a> {
     #[inline]
     pub fn finish(self, db: &Writer, state: &RankingState) -> Result<()> {
         self.stored().save_state(db, state)?;
-        if let Some(expiry) = self.instance.expiry {
-            for key in self.instance.keys.all() {
-                db.expire_with(key, expiry, ExpireIf::NoDeadline)?;
-            }
-        }
-        Ok(())
+        let keys = self.instance.keys.all();
+        self.instance
+            .expiry
+            .map_or(Ok(()), |expiry| db.expire_all(&keys, expiry.into(), ExpireIf::NoDeadline))
     }
 
     /// Gives a ranking that exists its expiry, in place of the one that it had.

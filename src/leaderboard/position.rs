@@ -88,16 +88,20 @@ impl Position {
     /// key is its score, which so keeps all of its digits.
     #[inline]
     pub fn order_name(self, member: &[u8]) -> OrderName {
-        let mut name = OrderName::new();
-        if !self.tie_breakers.is_empty() {
-            name.extend(self.tie_breakers.name());
-        }
         let mut digits = itoa::Buffer::new();
         let digits = digits.format(self.sequence).as_bytes();
-        for part in [&[b'a' - 1 + digits.len() as u8], digits, b":", member] {
-            name.extend_from_slice(part);
-        }
-        name
+        let start = self.tie_breakers.name_len();
+        let colon = start + 1 + digits.len();
+        // Filling a buffer of the right length is quicker than appending each part.
+        let mut buffer = OrderName::from_buf([0; _]);
+        buffer.resize(colon + 1 + member.len(), 0);
+        let name = &mut buffer[..];
+        name[..start].iter_mut().zip(self.tie_breakers.name()).for_each(|(to, byte)| *to = byte);
+        name[start] = b'a' - 1 + digits.len() as u8;
+        name[start + 1..colon].copy_from_slice(digits);
+        name[colon] = b':';
+        name[colon + 1..].copy_from_slice(member);
+        buffer
     }
 
     /// The position and the member of an element of the `order` key. `None` if it is malformed.
@@ -105,7 +109,10 @@ impl Position {
         let (tie_breakers, rest) = TieBreakers::split_name(order_name)?;
         let (letter, rest) = rest.split_first()?;
         let (digits, rest) = rest.split_at_checked(usize::from(letter - b'a') + 1)?;
-        let sequence = str::from_utf8(digits).ok()?.parse().ok();
+        // This is several times quicker than checking for UTF-8 and then parsing.
+        let sequence = digits.iter().try_fold(0u64, |number, &digit| {
+            number.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into())
+        });
         let sequence = sequence.filter(|&sequence| sequence < SEQUENCE_LIMIT)?;
         Some((Self { sort_key, tie_breakers, sequence }, rest.strip_prefix(b":")?))
     }

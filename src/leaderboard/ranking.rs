@@ -396,14 +396,21 @@ impl<'a> Ranking<'a> {
         member: &[u8],
         position: Position,
     ) -> Result<Entry> {
+        let metadata = view.metadata(member)?;
+        Ok(Entry { metadata, ..self.entry_without_metadata(rank, member.into(), position) })
+    }
+
+    #[inline]
+    fn entry_without_metadata(&self, rank: u64, member: Bytes, position: Position) -> Entry {
         let settings = &self.layout.settings;
-        Ok(Entry {
+        let tie_breakers = position.tie_breakers.values(&settings.tie_breakers);
+        Entry {
             rank,
-            member: member.into(),
+            member,
             score: settings.score(position.sort_key),
-            metadata: view.metadata(member)?,
-            tie_breakers: position.tie_breakers.values(&settings.tie_breakers),
-        })
+            metadata: None,
+            tie_breakers,
+        }
     }
 
     fn entries(&self, view: &dyn RankingView, offset: u64, count: u64) -> Result<Vec<Entry>> {
@@ -420,10 +427,15 @@ impl<'a> Ranking<'a> {
         let ties = self.layout.settings.ties;
         let Some(&(_, first)) = range.first() else { return Ok(Vec::new()) };
         let mut ranks = RankCounter::starting(ties, offset, view.rank(first, offset)?);
-        range
-            .iter()
-            .map(|(member, position)| self.entry(view, ranks.next(*position), member, *position))
-            .collect()
+        let mut entries = Vec::from_iter(range.iter().map(|(member, position)| {
+            self.entry_without_metadata(ranks.next(*position), member.clone(), *position)
+        }));
+        if view.may_have_metadata()? {
+            for entry in &mut entries {
+                entry.metadata = view.metadata(&entry.member)?;
+            }
+        }
+        Ok(entries)
     }
 }
 

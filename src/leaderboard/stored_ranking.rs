@@ -1,14 +1,17 @@
 //! One ranking as it is stored in its keys: finding, moving and removing members, each of whom has a
 //! [position](super::position).
 
+use smallvec::SmallVec;
+
 use super::key_names::{RankingKeys, inconsistent_key, malformed_key};
 use super::position::{OrderBound, Position, SEQUENCE_LIMIT};
 use super::score::RunningTotal;
 use super::settings::{Settings, Ties};
 use super::tie_breakers::TieBreakers;
+use crate::algo::sorted_set::SortedSet;
 use crate::db::{Reader, Writer};
 use crate::error::Result;
-use crate::types::{Bytes, Expiry, SetOptions, ZRange};
+use crate::types::{Bytes, Expiry, SetOptions};
 
 /// The value of a ranking's `state` key.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -51,7 +54,18 @@ impl StoredRanking<'_> {
         RankingState { sequence, total }: &RankingState,
     ) -> Result<()> {
         let total = if self.count(db)? == 0 { RunningTotal::default() } else { *total };
-        let text = format!("{sequence} {} {}", total.rounded, total.remainder);
+        let mut text = SmallVec::<[u8; 64]>::new();
+        text.extend_from_slice(itoa::Buffer::new().format(*sequence).as_bytes());
+        for number in [total.rounded, total.remainder] {
+            text.push(b' ');
+            // Formatting an integer is several times quicker, and gives the same digits.
+            let integer = number as i64;
+            if integer.unsigned_abs() < 1 << 53 && (integer as f64).to_bits() == number.to_bits() {
+                text.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
+            } else {
+                text.extend_from_slice(number.to_string().as_bytes());
+            }
+        }
         db.set_with(&self.keys.state, text, &SetOptions::new().expiry(Expiry::KEEP)).map(drop)
     }
 
@@ -59,36 +73,57 @@ impl StoredRanking<'_> {
         db.zcard(&self.keys.order)
     }
 
-    /// All of a member's position but the sort key, or `None` if they are not ranked.
+    /// Gives `read` a member's position, the sorted set `order`, and their slot in it. `None` if they
+    /// are not ranked.
     #[inline]
-    fn position_in_name(self, db: &Reader, member: &[u8]) -> Result<Option<Position>> {
-        let Some(sequence) = db.zscore(&self.keys.turns, member)? else { return Ok(None) };
-        let mut position = Position { sequence: sequence as u64, ..Position::default() };
+    fn look_up<T>(
+        self,
+        db: &Reader,
+        member: &[u8],
+        read: impl Fn(Position, &SortedSet, u32) -> T,
+    ) -> Result<Option<T>> {
+        let keys = self.keys;
+        let mut position = Position::default();
         if !self.settings.tie_breakers.is_empty() {
-            let key = &self.keys.breakers;
-            let name = db.hget(key, member)?.unwrap_or_default();
+            let name = db.hget(&keys.breakers, member)?.unwrap_or_default();
             position.tie_breakers =
-                TieBreakers::split_name(&name).ok_or_else(|| inconsistent_key(key))?.0;
+                TieBreakers::split_name(&name).ok_or_else(|| inconsistent_key(&keys.breakers))?.0;
         }
-        Ok(Some(position))
+        db.read_two_sorted_sets([&keys.order, &keys.turns], |[order, turns]| {
+            let Some((turns, slot)) = turns.and_then(|turns| Some((turns, turns.slot(member)?)))
+            else {
+                return Ok(None);
+            };
+            let order = order.ok_or_else(|| inconsistent_key(&keys.order))?;
+            // The two sets gain and lose members together, so a member has the same slot in both,
+            // unless they were imported.
+            if slot < order.columns().len() {
+                order.columns().prefetch(&[slot]);
+            }
+            let position = Position { sequence: turns.columns().score(slot) as u64, ..position };
+            let slot = order.slot_guessing(&position.order_name(member), slot);
+            let slot = slot.ok_or_else(|| inconsistent_key(&keys.order))?;
+            let sort_key = order.columns().score(slot);
+            Ok(Some(read(Position { sort_key, ..position }, order, slot)))
+        })
     }
 
     /// A member's position, or `None` if they are not ranked.
     #[inline]
     pub fn find(self, db: &Reader, member: &[u8]) -> Result<Option<Position>> {
-        let Some(position) = self.position_in_name(db, member)? else { return Ok(None) };
-        let sort_key = db.zscore(&self.keys.order, position.order_name(member))?;
-        let sort_key = sort_key.ok_or_else(|| inconsistent_key(&self.keys.order))?;
-        Ok(Some(Position { sort_key, ..position }))
+        // A removal looks in every past ranking, and must not load the order of those that lack them.
+        if db.zscore(&self.keys.turns, member)?.is_none() {
+            return Ok(None);
+        }
+        self.look_up(db, member, |position, _, _| position)
     }
 
     /// A member's position and index, or `None` if they are not ranked.
     #[inline]
     pub fn locate(self, db: &Reader, member: &[u8]) -> Result<Option<(Position, u64)>> {
-        let Some(position) = self.position_in_name(db, member)? else { return Ok(None) };
-        let found = db.zrank_with_score(&self.keys.order, position.order_name(member))?;
-        let (index, sort_key) = found.ok_or_else(|| inconsistent_key(&self.keys.order))?;
-        Ok(Some((Position { sort_key, ..position }, index)))
+        self.look_up(db, member, |position, order, slot| {
+            (position, order.rank_prefetching(slot) as u64)
+        })
     }
 
     /// The number of elements of `key`, which is `order` or `levels`, that come before `bound`.
@@ -131,15 +166,18 @@ impl StoredRanking<'_> {
     /// Up to `count` members with their positions, from the index `offset` on.
     pub fn range(self, db: &Reader, offset: u64, count: u64) -> Result<Vec<(Bytes, Position)>> {
         let order = &self.keys.order;
-        let parse = |(name, sort_key): (Bytes, f64)| {
-            let (position, member) =
-                Position::parse(&name, sort_key).ok_or_else(|| inconsistent_key(order))?;
-            Ok((member.into(), position))
-        };
-        db.zrange_with(order, &ZRange::by_rank(0, -1).limit(offset, count))?
-            .into_iter()
-            .map(parse)
-            .collect()
+        let (members, is_malformed) = db.read_sorted_set(order, |set| {
+            let rank = |index: u64| index.min(set.len() as u64) as usize;
+            let ranks = rank(offset)..rank(offset.saturating_add(count));
+            let mut members = Vec::with_capacity(ranks.len());
+            set.visit(ranks.clone(), false, |name, sort_key| {
+                let parsed = Position::parse(name, sort_key);
+                members.extend(parsed.map(|(position, member)| (member.into(), position)));
+            });
+            let is_malformed = members.len() < ranks.len();
+            (members, is_malformed)
+        })?;
+        if is_malformed { Err(inconsistent_key(order)) } else { Ok(members) }
     }
 
     /// Moves a member from the position `old` to `new`, where `None` stands for not being ranked.
@@ -159,9 +197,16 @@ impl StoredRanking<'_> {
         let [before, after] = [old, new].map(Option::unwrap_or_default);
         let keeps_sequence = old.is_some() == new.is_some() && before.sequence == after.sequence;
         let keeps_tie_breakers = before.tie_breakers == after.tie_breakers;
-        // Add before removing, or moving the only member would delete the key and its deadline.
+        let name = |position: Position| position.order_name(member);
+        match (old, new) {
+            (Some(old), Some(new)) if !(keeps_sequence && keeps_tie_breakers) => {
+                db.zreplace(order, &name(old), &name(new), new.sort_key)?
+            }
+            (_, Some(new)) => _ = db.zadd(order, name(new), new.sort_key)?,
+            (_, None) => _ = db.zrem(order, name(before))?,
+        }
+        // Add before removing, or moving the only member would delete `levels` and its deadline.
         if let Some(new) = new {
-            db.zadd(order, new.order_name(member), new.sort_key)?;
             if !keeps_sequence {
                 db.zadd(turns, member, new.sequence as f64)?;
             }
@@ -171,9 +216,6 @@ impl StoredRanking<'_> {
             }
         }
         if let Some(old) = old {
-            if !(keeps_sequence && keeps_tie_breakers) {
-                db.zrem(order, old.order_name(member))?;
-            }
             state.total.add(-self.score(old.sort_key));
             if is_dense && !self.has_level(db, old)? {
                 db.zrem(levels, old.level_name(self.settings))?;

@@ -33,6 +33,9 @@ impl TieBreakers {
 
     #[inline]
     pub fn values(&self, directions: &[Wins]) -> Vec<f64> {
+        if self.is_empty() {
+            return Vec::new();
+        }
         self.sort_keys().zip(directions).map(|(key, wins)| wins.orient(key)).collect()
     }
 
@@ -77,6 +80,12 @@ impl TieBreakers {
             let digit = move |place| b"0123456789ABCDEF"[(ordered >> (4 * place)) as usize & 15];
             (0..NAME_DIGITS).rev().map(digit)
         })
+    }
+
+    /// The length of the [name](Self::name).
+    #[inline]
+    pub fn name_len(&self) -> usize {
+        NAME_DIGITS * self.sort_keys().count()
     }
 
     /// Splits a [name](Self::name) off the front of `text`. `None` if it is malformed.

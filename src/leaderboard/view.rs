@@ -40,6 +40,10 @@ pub(super) trait RankingView {
     fn rank(&self, position: Position, index: u64) -> Result<u64>;
     /// Up to `count` members with their positions, from the index `offset` on.
     fn range(&self, offset: u64, count: u64) -> Result<Vec<(Bytes, Position)>>;
+    /// Whether any member may have metadata.
+    fn may_have_metadata(&self) -> Result<bool> {
+        Ok(true)
+    }
     fn metadata(&self, member: &[u8]) -> Result<Option<Bytes>>;
 }
 
@@ -81,6 +85,10 @@ impl RankingView for FileView<'_, '_> {
 
     fn range(&self, offset: u64, count: u64) -> Result<Vec<(Bytes, Position)>> {
         self.ranking.range(self.db, offset, count)
+    }
+
+    fn may_have_metadata(&self) -> Result<bool> {
+        self.db.exists(&self.ranking.keys.metadata)
     }
 
     fn metadata(&self, member: &[u8]) -> Result<Option<Bytes>> {

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::env::panics;
 use super::recovery::CommitPoint;
+use super::state::pressure::CHECKPOINT_STARTS;
 use super::state::{CheckpointBatch, DbState, RetiredState};
 use super::store::{RowSource, StoreUpdate, WritableStore};
 use super::wal::Wal;
@@ -115,7 +116,8 @@ impl Checkpointer {
     #[inline]
     pub fn is_due(&self, state: &DbState) -> bool {
         !state.is_frozen()
-            && (self.wal.used() >= self.wal.size() / 2 || state.memory_pressure() >= 1)
+            && (self.wal.used() >= self.wal.size() / 2
+                || state.memory_pressure() >= CHECKPOINT_STARTS)
     }
 
     /// Records that a writer had to wait for room, so that the WAL grows after the next checkpoint.
@@ -258,14 +260,16 @@ impl Checkpointer {
     }
 
     /// Grows the WAL if a writer has waited for room, or if it is small beside the store, whose
-    /// pages would then be rewritten too often.
+    /// pages would then be rewritten too often. If both hold, it suits the store at once: each step
+    /// on the way would cost a checkpoint that the writer waits for.
     fn grow_wal(&self) -> Result<()> {
         let size = self.wal.size();
-        let is_small = size < self.wal.file.header().store_len / 2;
-        let is_wanted =
-            (self.wal_was_full.swap(false, Relaxed) || is_small) && !self.queue.lock().is_closing;
+        let suited_size = self.wal.file.header().store_len / 2;
+        let was_full = self.wal_was_full.swap(false, Relaxed);
+        let is_wanted = (was_full || size < suited_size) && !self.queue.lock().is_closing;
         if is_wanted && size < self.ring_limit {
-            self.wal.resize(self.ring_limit.min(size * WAL_GROWTH_FACTOR))?;
+            let at_least = if was_full { suited_size.next_power_of_two() } else { 0 };
+            self.wal.resize(self.ring_limit.min(at_least.max(size * WAL_GROWTH_FACTOR)))?;
         }
         Ok(())
     }

@@ -11,12 +11,12 @@ use parking_lot::Mutex;
 use super::config::Clock;
 use super::scan_cursors::ScanCursors;
 use super::state::{CachedValue, DbState, RowScan};
-use super::zset::{LoadCounts, SalvagedSet, SetRef};
-use crate::algo::sorted_set::SortedSet;
+use super::zset::{LoadCounts, SalvagedSet, SetRef, WantedSet};
+use crate::algo::sorted_set::{Indexes, SortedSet};
 use crate::error::{Error, Result};
 use crate::format::board::ranking_prefix;
 use crate::format::codec;
-use crate::format::row::{self, Counters, Id, KeyEntry};
+use crate::format::row::{self, Counters, Id, KeyEntry, Value};
 use crate::types::{Bytes, unix_millis};
 
 /// What all views of a database share besides the data.
@@ -50,6 +50,8 @@ struct DeferredLoad {
     is_enabled: AtomicBool,
     /// The id of a set that was needed and is not in memory, plus one. Zero if there is none.
     missing: AtomicU64,
+    /// Whether that set is to get a rank tree.
+    needs_tree: AtomicBool,
 }
 
 /// How many sets one command loads outside the state lock. Each costs it another attempt.
@@ -95,13 +97,27 @@ impl<'a> View<'a> {
     }
 
     /// A fast path for HGET: the encoded fields, if the row cache shows that `key` is a packed hash
-    /// with no deadline.
+    /// with no deadline. A key that is cached as missing gives no fields.
     #[inline]
-    pub fn plain_hash(self, key: &[u8]) -> Option<&'a Bytes> {
-        if let CachedValue::Fields(fields) = self.state.cached_key(key)? {
-            Some(fields)
-        } else {
-            None
+    pub fn plain_hash(self, key: &[u8]) -> Option<&'a [u8]> {
+        match self.state.cached_key(key)? {
+            CachedValue::Fields(fields) => Some(fields),
+            CachedValue::Absent => Some(&[]),
+            _ => None,
+        }
+    }
+
+    /// A fast path for sorted sets: the id, if the row cache shows that `key` is one that has not
+    /// expired, and `Some(None)` if it shows that the key is missing.
+    #[inline]
+    pub fn cached_set_id(self, key: &[u8]) -> Option<Option<Id>> {
+        match self.state.cached_key(key)? {
+            CachedValue::Absent => Some(None),
+            CachedValue::Entry(entry) => match entry.value {
+                Value::SortedSet(id) if !self.has_expired(entry) => Some(Some(id)),
+                _ => None,
+            },
+            _ => None,
         }
     }
 
@@ -221,24 +237,27 @@ impl<'a> View<'a> {
 
     #[cold]
     fn load_set(self, id: Id, key: Option<&[u8]>) -> Result<SetRef<'a>> {
-        let DeferredLoad { is_enabled, missing } = &self.scope.deferred;
+        let DeferredLoad { is_enabled, missing, needs_tree } = &self.scope.deferred;
         if !is_enabled.load(Relaxed) {
             return self.state.load_set(id, key);
         }
         missing.store(id.0 + 1, Relaxed);
+        needs_tree.store(WantedSet::new(id, key).indexes == Indexes::Both, Relaxed);
         Err(Error::invalid("the sorted set is not loaded yet"))
     }
 
     /// Runs `body`, but loads no sorted set for it. If it needs one that is not in memory, it fails,
-    /// and the set's id is returned in place of its result.
+    /// and that set is returned in place of its result.
     #[inline]
-    pub(super) fn deferring_loads<T>(self, body: impl FnOnce(Self) -> T) -> Result<T, Id> {
-        let DeferredLoad { is_enabled, missing } = &self.scope.deferred;
+    pub(super) fn deferring_loads<T>(self, body: impl FnOnce(Self) -> T) -> Result<T, WantedSet> {
+        let DeferredLoad { is_enabled, missing, needs_tree } = &self.scope.deferred;
         missing.store(0, Relaxed);
         is_enabled.store(true, Relaxed);
         let result = body(self);
         is_enabled.store(false, Relaxed);
-        missing.load(Relaxed).checked_sub(1).map_or(Ok(result), |id| Err(Id(id)))
+        let Some(id) = missing.load(Relaxed).checked_sub(1) else { return Ok(result) };
+        let indexes = if needs_tree.load(Relaxed) { Indexes::Both } else { Indexes::ByName };
+        Err(WantedSet { id: Id(id), indexes })
     }
 
     /// The number of members of a sorted set, without loading it.

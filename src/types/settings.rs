@@ -19,7 +19,8 @@ pub enum Durability {
 #[non_exhaustive]
 pub enum Indexing {
     /// Builds indexes in the background after opening, as far as the [memory
-    /// budget](crate::Options::memory_budget) allows. The other sets are indexed on first use.
+    /// budget](crate::Options::memory_budget) allows. Of a leaderboard, it takes only the latest
+    /// ranking in each period. The other sets are indexed on first use.
     #[default]
     Background,
     /// Builds a set's index only when the set is first used. This suits a program that opens a

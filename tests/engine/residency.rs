@@ -1,8 +1,9 @@
 //! Which sorted sets stay in memory, as `Info` shows it.
 
 use std::path::Path;
+use std::time::Duration;
 
-use rungdb::leaderboard::{Keep, Period};
+use rungdb::leaderboard::{Keep, Period, SubmitOptions};
 use rungdb::{Db, Indexing, Leaderboard, Reader, Result};
 
 use crate::{Clock, scratch};
@@ -57,6 +58,25 @@ fn a_board_in_use_stays_beyond_the_budget_and_goes_once_other_sets_are_used() ->
     let last = db.info()?;
     assert!(last.bytes_over_budget < BUDGET as u64 / 2, "{last:?}");
     assert!(last.sorted_set_evictions > first.sorted_set_evictions + 50, "{last:?}");
+    Ok(())
+}
+
+#[test]
+fn a_removal_loads_the_order_of_only_those_rankings_that_have_the_member() -> Result<()> {
+    let (_folder, path) = scratch();
+    let db = open(&path)?;
+    let board = Leaderboard::settings().periods([Period::Day]).open(&db, "steps")?;
+    let days_ago = |days: u32| db.time().map(|now| now - Duration::from_secs(86_400) * days);
+    for days in 0..20 {
+        board.submit_with("ada", 1, &SubmitOptions::new().at(days_ago(days)?))?;
+    }
+    board.submit("bo", 1)?;
+    db.close()?;
+
+    let db = open(&path)?;
+    assert!(Leaderboard::find(&db, "steps")?.unwrap().remove("bo")?);
+    // The list of rankings, each ranking's `turns`, and today's `order`.
+    assert_eq!(db.info()?.sorted_set_loads, 1 + 20 + 1);
     Ok(())
 }
 

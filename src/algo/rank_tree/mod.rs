@@ -115,11 +115,12 @@ impl RankTree {
         }
     }
 
-    /// Moves `slot`, which must be at `from`, to `to`, which has another score.
-    pub fn move_entry<F: Fn(u32) -> Ordering>(
+    /// Moves `slot`, which must be at `from`, to `to`. Both keys' comparisons must see the entry's old
+    /// name.
+    pub fn move_entry(
         &mut self,
-        from: &SearchKey<F>,
-        to: &SearchKey<F>,
+        from: &SearchKey<impl Fn(u32) -> Ordering>,
+        to: &SearchKey<impl Fn(u32) -> Ordering>,
         slot: u32,
     ) {
         // Descend to the old and the new leaf in lockstep, so that their cache misses overlap. For
@@ -176,6 +177,16 @@ impl RankTree {
         self.descend(|branch| branch.child_for(key), |leaf| leaf.position_of(slot))
     }
 
+    /// Like [`Self::rank`]. It also fetches the scores of the entry's leaf, in the same cache miss.
+    #[inline]
+    pub fn rank_prefetching(&self, key: &SearchKey<impl Fn(u32) -> Ordering>, slot: u32) -> usize {
+        let position = |leaf: &SortedEntries| {
+            leaf.prefetch();
+            leaf.position_of(slot)
+        };
+        self.descend(|branch| branch.child_for(key), position)
+    }
+
     /// The number of leading entries for which `before` holds. It must hold for a prefix only.
     pub fn count_while(&self, before: impl Fn(f64, u32) -> bool) -> usize {
         self.descend(
@@ -206,24 +217,45 @@ impl RankTree {
     /// Calls `each` with every entry whose rank is in `ranks`, in order. With `reverse`, ranks count
     /// from the last entry, and so does the order.
     pub fn visit(&self, ranks: Range<usize>, reverse: bool, mut each: impl FnMut(f64, u32)) {
-        self.visit_under(self.root, ranks.start, &mut ranks.len(), reverse, &mut each);
+        self.visit_prefetching(ranks, reverse, |_| (), &mut each);
     }
 
-    /// Skips `skip` entries beneath `node`, then visits entries until `remaining` is zero.
+    /// Like [`Self::visit`]. Before the entries of a leaf, it calls `prefetch` with their slots.
+    #[inline]
+    pub fn visit_prefetching(
+        &self,
+        ranks: Range<usize>,
+        reverse: bool,
+        prefetch: impl Fn(&[u32]),
+        mut each: impl FnMut(f64, u32),
+    ) {
+        let mut each_run = |scores: &[f64], slots: &[u32]| {
+            prefetch(slots);
+            let run = scores.iter().zip(slots);
+            let each = |(&score, &slot)| each(score, slot);
+            if reverse { run.rev().for_each(each) } else { run.for_each(each) }
+        };
+        self.visit_under(self.root, ranks.start, &mut ranks.len(), reverse, &mut each_run);
+    }
+
+    /// Skips `skip` entries beneath `node`, then visits entries until `remaining` is zero. `each`
+    /// gets the scores and slots of one leaf at a time, in ascending order.
     fn visit_under(
         &self,
         node: NodeRef,
         mut skip: usize,
         remaining: &mut usize,
         reverse: bool,
-        each: &mut impl FnMut(f64, u32),
+        each: &mut impl FnMut(&[f64], &[u32]),
     ) {
         let entries = self.entries(node);
         let at = |step| if reverse { entries.len - 1 - step } else { step };
         if node.height == 0 {
-            let steps = skip..entries.len.min(skip + *remaining);
-            *remaining -= steps.len();
-            return steps.map(at).for_each(|at| each(entries.scores[at], entries.slots[at]));
+            let start = skip.min(entries.len);
+            let end = start + (entries.len - start).min(*remaining);
+            *remaining -= end - start;
+            let run = if reverse { entries.len - end..entries.len - start } else { start..end };
+            return each(&entries.scores[run.clone()], &entries.slots[run]);
         }
         for child in (0..entries.len).map(at) {
             let count = self.branches[node.number].counts[child] as usize;

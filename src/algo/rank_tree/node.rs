@@ -58,14 +58,17 @@ impl SortedEntries {
         let tied = &self.slots[first..first + ties];
         let is_before =
             |at: usize| tied.get(at).is_some_and(|&slot| (key.compare_tie)(slot).is_le());
+        // In a leaderboard's order, whoever reaches a score comes after all who have it.
+        if is_before(ties.wrapping_sub(1)) {
+            return ties;
+        }
         // Reading a name is a cache miss. So this is a four-way search: the three reads of a step
         // overlap, and leave a quarter of the entries.
         let mut count = 0;
         for step in [16, 4, 1] {
             count += step * (1..4).filter(|nth| is_before(count + nth * step - 1)).count();
         }
-        // Those steps reach all but the last entry of a full node.
-        count + usize::from(count == CAPACITY - 1 && is_before(count))
+        count
     }
 
     /// The number of leading entries for which `before` holds, by binary search.

@@ -1,12 +1,13 @@
 //! The commands that set and read the expiry of keys.
 
+use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
 use crate::db::{Reader, Writer};
 use crate::error::Result;
 use crate::format::row::{KeyEntry, Value};
 use crate::storage::Txn;
-use crate::types::{ExpireIf, Expiry, system_time};
+use crate::types::{Bytes, ExpireIf, Expiry, system_time};
 
 /// Stores `value` at `key` with an expiry. `old` is the key's previous deadline. An expiry that has
 /// already passed removes the key.
@@ -22,6 +23,16 @@ pub(in crate::api) fn put_expiring(
     txn.put_entry(key, &KeyEntry { deadline, value })?;
     let is_due = expiry != Expiry::KEEP && deadline.is_some_and(|at| at <= txn.view().now());
     if is_due { txn.remove_entry(key) } else { Ok(()) }
+}
+
+/// Gives `key` an expiry if it exists and `condition` holds, and returns whether it did.
+#[inline]
+fn expire(txn: &mut Txn, key: &[u8], expiry: Expiry, condition: ExpireIf) -> Result<bool> {
+    let view = txn.view();
+    let is_allowed = |old| condition.allows(old, expiry.deadline(old, || view.now()));
+    let entry = view.peek_entry(key)?.filter(|entry| is_allowed(entry.deadline));
+    let Some(KeyEntry { deadline, value }) = entry.map(Cow::into_owned) else { return Ok(false) };
+    put_expiring(txn, key, value, deadline, expiry).map(|()| true)
 }
 
 /// # Expiry
@@ -90,15 +101,18 @@ impl Writer<'_> {
     ) -> Result<bool> {
         let key = key.as_ref();
         let expiry = expiry.into();
+        self.with_txn(|txn| expire(txn, key, expiry, condition))
+    }
+
+    /// [`expire_with`](Self::expire_with) for each of `keys`, as one command.
+    pub(crate) fn expire_all(
+        &self,
+        keys: &[&Bytes],
+        expiry: Expiry,
+        condition: ExpireIf,
+    ) -> Result<()> {
         self.with_txn(|txn| {
-            let Some(KeyEntry { deadline, value }) = txn.view().entry(key)? else {
-                return Ok(false);
-            };
-            if !condition.allows(deadline, expiry.deadline(deadline, || txn.view().now())) {
-                return Ok(false);
-            }
-            put_expiring(txn, key, value, deadline, expiry)?;
-            Ok(true)
+            keys.iter().try_for_each(|key| expire(txn, key, expiry, condition).map(drop))
         })
     }
 

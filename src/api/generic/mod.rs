@@ -29,7 +29,8 @@ impl Reader<'_> {
 
     /// Returns whether `key` exists, whatever its type.
     pub fn exists(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        Ok(self.key_type(key)?.is_some())
+        let key = key.as_ref();
+        self.with_view(|view| Ok(view.peek_entry(key)?.is_some()))
     }
 
     /// Returns how many of `keys` exist. A key that is given twice counts twice.

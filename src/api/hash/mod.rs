@@ -5,6 +5,7 @@ mod expiry;
 use super::field_map::{self, FieldMap, FieldMapKind, OwnedField};
 use super::string::{Number, to_long_double};
 use crate::algo::long_double::LongDouble;
+use crate::api::Arguments;
 use crate::api::allowance::charged;
 use crate::db::{Reader, Writer};
 use crate::error::{Error, Result};
@@ -188,7 +189,7 @@ impl Writer<'_> {
         options: &HSetOptions,
     ) -> Result<Option<u64>> {
         let key = key.as_ref();
-        let fields = Vec::from_iter(fields);
+        let fields = Arguments::from_iter(fields);
         let set = |hash: &mut FieldMap, txn: &mut Txn| {
             if let Some(must_exist) = options.presence {
                 for (name, _) in &fields {

@@ -1,6 +1,7 @@
 //! The list commands that push, pop and move items at the ends.
 
 use super::items::{self, find, save};
+use crate::api::Arguments;
 use crate::db::Writer;
 use crate::error::Result;
 use crate::types::ListEnd::{Left, Right};
@@ -67,7 +68,7 @@ impl Writer<'_> {
         items: impl IntoIterator<Item: AsRef<[u8]>>,
         create: bool,
     ) -> Result<u64> {
-        let items = Vec::from_iter(items.into_iter().map(|item| Bytes::from(item.as_ref())));
+        let items = Arguments::from_iter(items.into_iter().map(|item| Bytes::from(item.as_ref())));
         self.with_txn(|txn| {
             let found = find(txn.view(), key)?;
             if items.is_empty() || !(create || found.is_some()) {
@@ -108,7 +109,7 @@ impl Writer<'_> {
         end: ListEnd,
         count: u64,
     ) -> Result<Option<Popped<Bytes>>> {
-        let keys = Vec::from_iter(keys);
+        let keys = Arguments::from_iter(keys);
         self.with_txn(|txn| {
             for key in keys.iter().map(AsRef::as_ref) {
                 let Some(mut list) = find(txn.view(), key)? else { continue };

@@ -18,7 +18,7 @@ pub(in crate::api) fn check(view: View, id: Id) -> Result<()> {
 
 pub(in crate::api) fn copy(view: View, id: Id, txn: &mut Txn) -> Result<Id> {
     let set = view.sorted_set_once(id)?;
-    let copy = txn.create_set();
+    let copy = txn.create_set(None);
     let columns = set.columns();
     for slot in 0..columns.len() {
         txn.command(|txn| txn.push_member(copy, columns.name(slot), columns.score(slot)))?;
@@ -33,7 +33,7 @@ pub(in crate::api) fn salvage(
     txn: &mut Txn,
 ) -> Result<Salvaged> {
     let (members, lost) = view.salvage_set(id, &|rows| damage.touches(rows))?;
-    let copy = if members.is_empty() { None } else { Some(txn.create_set()) };
+    let copy = if members.is_empty() { None } else { Some(txn.create_set(None)) };
     if let Some(copy) = copy {
         for (name, score) in &members {
             if txn.new_set(copy)?.slot(name).is_none() {

@@ -78,18 +78,6 @@ impl Reader<'_> {
         self.rank_and_score(key.as_ref(), member.as_ref(), true)
     }
 
-    /// The score of the member at `rank`. Unlike `zrange`, it avoids the cache misses of reading
-    /// the member's name.
-    pub(crate) fn zscore_at(&self, key: &[u8], rank: u64) -> Result<Option<f64>> {
-        self.read_sorted_set(key, |set| set.score_at(rank.try_into().ok()?))
-    }
-
-    /// The rank that a member with this score and name would have. O(log n).
-    pub(crate) fn zcount_before(&self, key: &[u8], score: f64, name: &[u8]) -> Result<u64> {
-        let count = self.read_sorted_set(key, |set| Some(set.count_before(score, name)))?;
-        Ok(count.unwrap_or(0) as u64)
-    }
-
     fn rank_and_score(
         &self,
         key: &[u8],

@@ -3,6 +3,7 @@
 
 pub(super) mod algebra;
 mod combine;
+mod for_leaderboards;
 pub(super) mod integrity;
 mod members;
 mod ranges;
@@ -21,6 +22,12 @@ pub(super) type ScoredMembers = Vec<(Bytes, f64)>;
 /// The sorted set at `key`, if the key exists.
 #[inline]
 pub(super) fn find(view: View, key: &[u8]) -> Result<Option<Id>> {
+    view.cached_set_id(key).map_or_else(|| find_any(view, key), Ok)
+}
+
+/// The slow path of [`find`], which handles every kind of key.
+#[inline(never)]
+fn find_any(view: View, key: &[u8]) -> Result<Option<Id>> {
     match view.peek_entry(key)?.as_deref() {
         None => Ok(None),
         Some(&KeyEntry { value: Value::SortedSet(id), .. }) => Ok(Some(id)),
@@ -35,7 +42,7 @@ pub(super) fn member(set: &SortedSet, slot: u32) -> (Bytes, f64) {
 
 /// Creates a set of `members`, whose names must be distinct.
 fn create(txn: &mut Txn, members: &ScoredMembers) -> Result<Id> {
-    let id = txn.create_set();
+    let id = txn.create_set(None);
     members.iter().try_for_each(|(name, score)| txn.push_member(id, name, *score))?;
     Ok(id)
 }
@@ -43,7 +50,7 @@ fn create(txn: &mut Txn, members: &ScoredMembers) -> Result<Id> {
 /// Copies the set `id`, and returns the id of the copy.
 pub(super) fn duplicate(txn: &mut Txn, key: &[u8], id: Id) -> Result<Id> {
     let len = txn.sorted_set(key, id)?.columns().len();
-    let copy = txn.create_set();
+    let copy = txn.create_set(None);
     for slot in 0..len {
         let (name, score) = member(txn.sorted_set(key, id)?, slot);
         txn.command(|txn| txn.push_member(copy, &name, score))?;
@@ -93,7 +100,7 @@ fn remove<'a>(
 impl Reader<'_> {
     /// Reads the sorted set at `key`. A missing key gives the default.
     #[inline]
-    fn read_sorted_set<T: Default>(
+    pub(crate) fn read_sorted_set<T: Default>(
         &self,
         key: &[u8],
         mut read: impl FnMut(&SortedSet) -> T,

@@ -30,7 +30,7 @@ impl ZAddMode {
 fn find_or_create(txn: &mut Txn, key: &[u8], create: bool) -> Result<Option<Id>> {
     match find(txn.view(), key)? {
         None if create => {
-            let id = txn.create_set();
+            let id = txn.create_set(Some(key));
             txn.put_entry(key, &KeyEntry { deadline: None, value: Value::SortedSet(id) })?;
             Ok(Some(id))
         }
@@ -74,7 +74,15 @@ fn update(
     Ok(Some((Some(old), new)))
 }
 
-fn check_score(score: f64) -> Result<f64> {
+/// Sets the score of `member`, and returns whether they are new.
+#[inline]
+pub(super) fn add(txn: &mut Txn, key: &[u8], member: &[u8], score: f64) -> Result<bool> {
+    let id = find_or_create(txn, key, true)?.expect("it has been created");
+    let scores = update(txn, key, id, member, score, false, ZAddMode::Always)?;
+    Ok(matches!(scores, Some((None, _))))
+}
+
+pub(super) fn check_score(score: f64) -> Result<f64> {
     if score.is_nan() { Err(Error::invalid("value is not a valid float")) } else { Ok(score) }
 }
 
@@ -98,7 +106,11 @@ impl Writer<'_> {
         member: impl AsRef<[u8]>,
         score: f64,
     ) -> Result<bool> {
-        Ok(self.zadd_many(key, [(member, score)])? == 1)
+        self.set_score(key.as_ref(), member.as_ref(), check_score(score)?)
+    }
+
+    fn set_score(&self, key: &[u8], member: &[u8], score: f64) -> Result<bool> {
+        self.with_txn(|txn| add(txn, key, member, score))
     }
 
     /// Sets the scores of many members at once, and returns how many are new.

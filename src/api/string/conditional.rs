@@ -1,6 +1,7 @@
 //! The string commands that write or remove a key under a condition.
 
 use super::{digest, get, write};
+use crate::api::Arguments;
 use crate::db::Writer;
 use crate::error::{Error, Result};
 use crate::storage::View;
@@ -88,7 +89,7 @@ impl Writer<'_> {
         pairs: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
         options: &SetOptions,
     ) -> Result<bool> {
-        let pairs = Vec::from_iter(pairs);
+        let pairs = Arguments::from_iter(pairs);
         self.with_txn(|txn| {
             for (key, _) in &pairs {
                 for condition in &options.conditions {
@@ -98,7 +99,7 @@ impl Writer<'_> {
                 }
             }
             for (key, value) in &pairs {
-                let old = txn.view().entry(key.as_ref())?.and_then(|entry| entry.deadline);
+                let old = txn.view().peek_entry(key.as_ref())?.and_then(|entry| entry.deadline);
                 write(txn, key.as_ref(), value.as_ref(), old, options.expiry)?;
             }
             Ok(true)

@@ -3,7 +3,7 @@
 //! - The checkpoint thread writes the batches that writers queue. A shared handle has none.
 //! - The [watcher](super::watcher) of a shared handle waits for other handles' commits.
 //! - The flusher, in `Periodic` mode, syncs the WAL soon after a write.
-//! - The preloading thread loads and indexes sorted sets after opening, and then ends.
+//! - The [preloading](super::preload) thread loads and indexes sorted sets after opening, and then ends.
 //!
 //! A panic in a checkpoint or an fsync is caught there, and stops all writes. One in loading a set
 //! only ends the preloading thread, which nobody waits for.
@@ -15,14 +15,12 @@ use std::time::Duration;
 
 use super::Engine;
 use crate::error::{Error, Result};
-use crate::format::row::{self, Id};
 use crate::storage::checkpoint::Checkpointer;
-use crate::storage::state::DbState;
 use crate::sync::{Builder, Condvar, JoinHandle, Mutex};
 use crate::types::{Durability, Indexing};
 
 /// How long a background thread waits for the state lock. While it waits, it holds up new readers.
-const MAX_LOCK_WAIT: Duration = Duration::from_millis(2);
+pub(super) const MAX_LOCK_WAIT: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub(super) struct BackgroundThreads {
@@ -117,34 +115,6 @@ impl Engine {
             drop(stop);
             fence(SeqCst);
             wal.sync_to(wal.head())?;
-        }
-    }
-
-    fn preload_sets(&self) -> Result<()> {
-        let mut loaded = 0;
-        let mut load = |id: Id| -> Result<bool> {
-            let plan = || self.read(|view| Ok(view.state.plan_preload(id, loaded)));
-            if let Ok(bytes @ 1..) = self.load_set(plan) {
-                loaded += bytes;
-                self.if_lock_is_free(MAX_LOCK_WAIT, DbState::maintain);
-            }
-            Ok(!self.background.is_stopping())
-        };
-
-        let mut ids: Vec<Id> =
-            self.read(|view| Ok(view.state.sets.pending_edits.keys().copied().collect()))?;
-        let mut unread = row::starting_with(&[row::SET_LEN]);
-        loop {
-            for id in ids.drain(..) {
-                if !load(id)? {
-                    return Ok(());
-                }
-            }
-            let rows: Vec<_> =
-                self.read(|view| view.rows(unread.clone(), false).take(256).collect())?;
-            let Some((last, _)) = rows.last() else { return Ok(()) };
-            unread.start = row::after(last);
-            ids = rows.iter().map(|(row, _)| Ok(row::parse_id(row)?.0)).collect::<Result<_>>()?;
         }
     }
 }

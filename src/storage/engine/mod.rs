@@ -8,6 +8,7 @@ mod follow;
 mod follow_shared;
 mod lifecycle;
 mod open;
+mod preload;
 mod read_pin;
 mod reading;
 mod record_events;

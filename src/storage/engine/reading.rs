@@ -63,10 +63,12 @@ impl Engine {
         let mut last_loaded = None;
         for _ in 0..MAX_DEFERRED_LOADS {
             let is_stand_in = self.shared.state.has_stand_in();
-            let id = match self.read_locked(guard, |view| Ok(view.deferring_loads(&mut body)))? {
-                Ok(result) => return result,
-                Err(id) => id,
-            };
+            let wanted =
+                match self.read_locked(guard, |view| Ok(view.deferring_loads(&mut body)))? {
+                    Ok(result) => return result,
+                    Err(wanted) => wanted,
+                };
+            let id = wanted.id;
             guard = if is_stand_in && !std::mem::replace(&mut has_waited, true) {
                 self.wait_instead_of_loading(id)
             } else if last_loaded.replace(id) == Some(id) {
@@ -75,7 +77,7 @@ impl Engine {
                 break;
             } else {
                 // The set may have been dropped meanwhile, so it is for the last attempt to fail.
-                _ = self.load_set(|| self.read_again(|view| Ok(view.state.plan_load(id))));
+                _ = self.load_set(|| self.read_again(|view| Ok(view.state.plan_load(wanted))));
                 self.lock_committed(COMMAND_PATIENCE)
             };
         }

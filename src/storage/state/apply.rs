@@ -94,6 +94,7 @@ mod tests {
     use crate::format::effect::Edit;
     use crate::format::row::Counters;
     use crate::storage::store;
+    use crate::storage::zset::WantedSet;
 
     const SET: Id = Id(1);
 
@@ -120,7 +121,7 @@ mod tests {
     #[test]
     fn an_edit_comes_after_the_states_own_changes_to_the_set() {
         let mut state = state_with_a_set();
-        state.make_resident(SET).unwrap();
+        state.make_resident(WantedSet::new(SET, None)).unwrap();
         state.sets.get_mut(SET).push(b"bo", 2.0);
         state.apply_effect(Effect::EditSet(SET, Edit::Score { slot: 1, score: 0.5 })).unwrap();
         assert_eq!(members(&mut state), [("bo".into(), 0.5), ("ada".into(), 1.0)]);
@@ -138,7 +139,7 @@ mod tests {
     #[test]
     fn a_preload_that_an_edit_has_overtaken_is_dropped() {
         let mut state = state_with_a_set();
-        let load = state.plan_preload(SET, 0).unwrap();
+        let load = state.plan_preload(WantedSet::new(SET, None), 0).unwrap();
         push(&mut state, b"bo");
         load.run().unwrap();
         state.maintain();
@@ -155,7 +156,7 @@ mod tests {
         ];
         for edit in edits {
             let mut state = state_with_a_set();
-            state.make_resident(SET).unwrap();
+            state.make_resident(WantedSet::new(SET, None)).unwrap();
             let error = state.apply_effect(Effect::EditSet(SET, edit)).unwrap_err();
             assert_eq!(error.kind(), crate::ErrorKind::Corrupt);
         }

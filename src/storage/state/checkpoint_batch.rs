@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::memtable::Memtable;
 use crate::algo::columns::Changed;
 use crate::error::Result;
-use crate::format::chunk::Rewrite;
+use crate::format::chunk::{Rewrite, Step};
 use crate::format::row::{Counters, Id};
 use crate::storage::store::StoreUpdate;
 use crate::storage::zset::{PendingEdits, read_set};
@@ -36,7 +36,7 @@ impl CheckpointBatch {
         for (&id, pending_edits) in &self.pending_edits {
             let mut columns = read_set(update, id, Some(pending_edits))?;
             let changes = columns.take_changes();
-            let mut rewrite = Rewrite::default();
+            let mut rewrite = Rewrite::with_capacity(Rewrite::size_of(&columns, &changes));
             rewrite.add(id, &columns, &changes);
             rows += write_chunks(&rewrite, update)?;
         }
@@ -48,9 +48,17 @@ impl CheckpointBatch {
 
 fn write_chunks(rewrite: &Rewrite, update: &StoreUpdate) -> Result<usize> {
     update.edit(|edits| {
-        for rows in &rewrite.removed {
-            edits.delete_range(rows, usize::MAX)?;
+        let mut written = 0;
+        for Step { replaced, rows } in rewrite.steps() {
+            if let Some(range) = replaced {
+                let is_stale = |old: &[u8]| rows.clone().all(|(row, _)| row != old);
+                edits.delete_where(range, usize::MAX, is_stale)?;
+            }
+            for (row, value) in rows {
+                edits.put(row, value)?;
+                written += 1;
+            }
         }
-        rewrite.rows().try_fold(0, |rows, (row, value)| edits.put(row, value).map(|_| rows + 1))
+        Ok(written)
     })
 }

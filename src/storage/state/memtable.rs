@@ -159,6 +159,10 @@ impl Memtable {
         change
     }
 
+    pub(super) fn unsorted(&self) -> &[RowChange] {
+        &self.changes
+    }
+
     /// All changes, in the order of their rows.
     pub(super) fn sorted(&self) -> Vec<&RowChange> {
         let mut sorted = Vec::from_iter(&self.changes);

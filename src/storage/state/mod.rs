@@ -28,8 +28,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use parking_lot::Mutex;
 
 use super::store::{LookupResult, PageLookup, RowSource};
-use super::zset::{ResidentSets, SalvagedSet, SetLoad, SetRef};
+use super::zset::{ResidentSets, SalvagedSet, SetLoad, SetRef, WantedSet};
 use crate::error::Result;
+use crate::format::chunk::Rewrite;
 use crate::format::codec;
 use crate::format::effect::MIN_PATCH_LEN;
 use crate::format::row::{self, Counters, Id, KeyEntry};
@@ -51,6 +52,13 @@ const MAX_REQUESTS: usize = 256;
 /// A short row that can be found again without a disk read is cached on one miss in this many. So
 /// rows in steady use are soon cached, and the rest cost little.
 const MISSES_TO_CACHE: u32 = 8;
+
+/// What happens from each [memory pressure](DbState::memory_pressure) on.
+pub(crate) mod pressure {
+    pub const CHECKPOINT_STARTS: usize = 1;
+    pub const WRITERS_WAIT: usize = 2;
+    pub const TRANSACTION_SPILLS: usize = 3;
+}
 
 /// The memtable and page cache that a checkpoint has made needless, and that take a while to free.
 pub(crate) type RetiredState = (Option<Arc<Memtable>>, Option<PageLookup>);
@@ -224,6 +232,13 @@ impl DbState {
         RowScan::new(self.memtables(), &*self.store, range, reverse)
     }
 
+    /// The rows that have been written since the last checkpoint, with their values, in no order. A row
+    /// may come twice, and may have been deleted since.
+    pub fn written_rows(&self) -> impl Iterator<Item = (&Bytes, &Bytes)> {
+        let changes = self.memtables().flat_map(Memtable::unsorted);
+        changes.filter_map(|(row, value)| Some((row, value.as_ref()?)))
+    }
+
     /// Swaps the active memtable for another, and empties the row cache.
     fn replace_memtable(&mut self, memtable: Memtable) -> Memtable {
         self.requests.get_mut().rows.clear();
@@ -266,7 +281,7 @@ impl DbState {
     #[cold]
     pub fn load_set(&self, id: Id, key: Option<&[u8]>) -> Result<SetRef<'_>> {
         loop {
-            self.plan_load(id).map(SetLoad::run).transpose()?;
+            self.plan_load(WantedSet::new(id, key)).map(SetLoad::run).transpose()?;
             if let Some(set) = self.sorted_set(id, key) {
                 return Ok(set);
             }
@@ -274,8 +289,8 @@ impl DbState {
     }
 
     /// How to load a set without holding any lock, unless it is resident.
-    pub fn plan_load(&self, id: Id) -> Option<SetLoad> {
-        self.sets.plan_load(id, &self.store, self.cache.bytes() + self.page_bytes())
+    pub fn plan_load(&self, wanted: WantedSet) -> Option<SetLoad> {
+        self.sets.plan_load(wanted, &self.store, self.cache.bytes() + self.page_bytes())
     }
 
     /// The number of members of a set, without loading it.
@@ -292,14 +307,15 @@ impl DbState {
     }
 
     /// Brings a set into memory, where it stays at least until the next [`Self::maintain`].
-    pub fn make_resident(&mut self, id: Id) -> Result<()> {
+    pub fn make_resident(&mut self, wanted: WantedSet) -> Result<()> {
         *self.needs_maintenance.get_mut() = true;
-        self.sets.make_resident(id, &self.store)
+        self.sets.make_resident(wanted, &self.store)
     }
 
     /// How to load a set without holding any lock, if it is to be preloaded.
-    pub fn plan_preload(&self, id: Id, preloaded_bytes: usize) -> Option<SetLoad> {
-        self.sets.should_preload(id, &*self.store, preloaded_bytes).then(|| self.plan_load(id))?
+    pub fn plan_preload(&self, wanted: WantedSet, preloaded_bytes: usize) -> Option<SetLoad> {
+        let fits = self.sets.should_preload(wanted.id, &*self.store, preloaded_bytes);
+        fits.then(|| self.plan_load(wanted))?
     }
 
     /// Asks the next sweep to delete a key that a read found expired.
@@ -368,8 +384,7 @@ impl DbState {
         self.memory().saturating_sub(self.budget)
     }
 
-    /// How urgently memory needs a checkpoint. From 1 one starts, from 2 writers wait for it, and
-    /// from 3 a transaction spills.
+    /// How urgently memory needs a checkpoint, on the scale of [`pressure`].
     ///
     /// It is how many times over the active memtable has used up its quarter of the budget, or the
     /// like for dirty sets. The size of the WAL bounds neither, as a small record can leave a large
@@ -401,6 +416,10 @@ impl DbState {
     /// Copies the changed chunks of sorted sets into the batch. This is the slow half of freezing,
     /// and needs only the read lock.
     pub fn copy_chunks(&self, FrozenChanges { mut batch, sets }: FrozenChanges) -> CheckpointBatch {
+        let sizes = sets
+            .iter()
+            .map(|(id, changes)| Rewrite::size_of(self.sets.get(*id).columns(), changes));
+        batch.chunks = Rewrite::with_capacity(sizes.sum());
         for (id, changes) in sets {
             batch.chunks.add(id, self.sets.get(id).columns(), &changes);
         }

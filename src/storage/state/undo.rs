@@ -4,9 +4,12 @@
 //! again, so the log serves for more than a rollback: while the writer waits for the disk, a reader
 //! can *hide* the uncommitted changes, and the writer redoes them afterwards.
 
+use smallvec::SmallVec;
+
 use super::memtable::{RowChange, RowUndo};
 use super::{CachedValue, DbState, Memtable};
 use crate::format::row::{Counters, Id};
+use crate::storage::zset::WantedSet;
 use crate::types::Bytes;
 
 /// A log that a large transaction has grown beyond this many steps is shrunk afterwards.
@@ -30,12 +33,15 @@ enum Lending {
     Hidden(RedoLog, Counters),
 }
 
+/// Holds the usual name in a leaderboard's order without an allocation.
+type MemberName = SmallVec<[u8; 32]>;
+
 /// What undoes one change to the state.
 enum Undo {
     Row(RowUndo),
     /// The memtable before a FLUSHALL, and the first id allocated after it.
     Clear(Box<Memtable>, Id),
-    CreateSet(Id),
+    CreateSet(WantedSet),
     /// A dropped set stays in memory until the commit, so there is nothing to undo.
     DropSet(Id),
     /// A member was added in the last slot.
@@ -43,18 +49,21 @@ enum Undo {
     /// The slot whose score changed, and its old score.
     Score(Id, u32, f64),
     /// The slot, name and score of a removed member.
-    Remove(Id, u32, Bytes, f64),
+    Remove(Id, u32, MemberName, f64),
+    /// The slot, name and score of a member that was replaced.
+    Replace(Id, u32, MemberName, f64),
 }
 
 /// What makes an undone change again.
 enum Redo {
     Row(RowChange),
     Clear(Id),
-    CreateSet(Id),
+    CreateSet(WantedSet),
     DropSet(Id),
     Push(Id, Bytes, f64),
     Score(Id, u32, f64),
     Remove(Id, u32),
+    Replace(Id, u32, MemberName, f64),
 }
 
 /// Changes that have been undone, newest first.
@@ -89,9 +98,9 @@ impl DbState {
         self.undo.steps.push(Undo::Clear(memtable, first_kept));
     }
 
-    pub fn create_set(&mut self, id: Id) {
-        self.sets.create(id);
-        self.undo.steps.push(Undo::CreateSet(id));
+    pub fn create_set(&mut self, set: WantedSet) {
+        self.sets.create(set);
+        self.undo.steps.push(Undo::CreateSet(set));
     }
 
     /// Drops a set, which need not be resident.
@@ -116,9 +125,25 @@ impl DbState {
     pub fn remove_member(&mut self, id: Id, slot: u32) {
         let set = self.sets.get_mut(id);
         let columns = set.columns();
-        let step = Undo::Remove(id, slot, columns.name(slot).into(), columns.score(slot));
+        let step =
+            Undo::Remove(id, slot, MemberName::from_slice(columns.name(slot)), columns.score(slot));
         self.undo.steps.push(step);
         set.swap_remove(slot);
+    }
+
+    #[inline]
+    pub fn replace_member(&mut self, id: Id, slot: u32, name: &[u8], score: f64) {
+        let (old_name, old_score) = self.exchange_member(id, slot, name, score);
+        self.undo.steps.push(Undo::Replace(id, slot, old_name, old_score));
+    }
+
+    /// Puts a member in `slot`, and returns the one who was there.
+    #[inline]
+    fn exchange_member(&mut self, id: Id, slot: u32, name: &[u8], score: f64) -> (MemberName, f64) {
+        let set = self.sets.get_mut(id);
+        let old = (MemberName::from_slice(set.columns().name(slot)), set.columns().score(slot));
+        set.replace(slot, name, score);
+        old
     }
 }
 
@@ -156,9 +181,9 @@ impl DbState {
                 self.replace_memtable(*memtable);
                 Redo::Clear(first_kept)
             }
-            Undo::CreateSet(id) => {
-                self.sets.remove(id);
-                Redo::CreateSet(id)
+            Undo::CreateSet(set) => {
+                self.sets.remove(set.id);
+                Redo::CreateSet(set)
             }
             Undo::DropSet(id) => Redo::DropSet(id),
             Undo::Push(id) => {
@@ -179,6 +204,10 @@ impl DbState {
                 self.sets.get_mut(id).swap_insert(slot, &name, score);
                 Redo::Remove(id, slot)
             }
+            Undo::Replace(id, slot, name, score) => {
+                let (name, score) = self.exchange_member(id, slot, &name, score);
+                Redo::Replace(id, slot, name, score)
+            }
         })
     }
 
@@ -194,11 +223,12 @@ impl DbState {
                     self.undo.steps.push(Undo::Row(self.active.set(row, value)));
                 }
                 Redo::Clear(first_kept) => self.clear(first_kept),
-                Redo::CreateSet(id) => self.create_set(id),
+                Redo::CreateSet(set) => self.create_set(set),
                 Redo::DropSet(id) => self.drop_set(id),
                 Redo::Push(id, name, score) => self.push_member(id, &name, score),
                 Redo::Score(id, slot, score) => self.set_score(id, slot, score),
                 Redo::Remove(id, slot) => self.remove_member(id, slot),
+                Redo::Replace(id, slot, name, score) => self.replace_member(id, slot, &name, score),
             }
         }
     }

@@ -15,6 +15,7 @@ use crate::storage::checkpoint::Checkpointer;
 use crate::storage::config::Config;
 use crate::storage::notify::ChangeFeed;
 use crate::storage::recovery;
+use crate::storage::state::pressure::WRITERS_WAIT;
 use crate::storage::state::{Checkout, DbState, FrozenChanges, StateLock};
 use crate::storage::store::RowSource;
 use crate::storage::view::{ViewContext, ViewScope};
@@ -110,7 +111,7 @@ impl<'a> WriteTxn<'a> {
             }
         }
         let mut checkout = shared.state.check_out()?;
-        if checkout.state.memory_pressure() >= 2 {
+        if checkout.state.memory_pressure() >= WRITERS_WAIT {
             drop(checkout);
             shared.finish_checkpoint(checkpointer)?;
             checkout = shared.state.check_out()?;

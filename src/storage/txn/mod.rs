@@ -14,6 +14,7 @@ use super::config::{LONGEST_NAME, LONGEST_STRING};
 use super::notify::{CommitHook, TakenEvents};
 use super::state::{CachedValue, OwnedState};
 use super::view::{MAX_DEFERRED_LOADS, View, ViewScope};
+use super::zset::WantedSet;
 use crate::algo::sorted_set::SortedSet;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::chunk::MAX_MEMBERS;
@@ -202,11 +203,12 @@ impl Txn<'_> {
         }
     }
 
-    /// Makes an empty sorted set. The command must give it a key and at least one member.
-    pub fn create_set(&mut self) -> Id {
+    /// Makes an empty sorted set. The command must give it a key, which is `key` if that is known,
+    /// and at least one member.
+    pub fn create_set(&mut self, key: Option<&[u8]>) -> Id {
         let id = self.new_id();
         self.buffer.record_effect(&Effect::CreateSet(id));
-        self.state.create_set(id);
+        self.state.create_set(WantedSet::new(id, key));
         id
     }
 
@@ -215,7 +217,7 @@ impl Txn<'_> {
     #[inline]
     pub fn sorted_set(&mut self, key: &[u8], id: Id) -> Result<&SortedSet> {
         if self.state.sets.use_resident(id, Some(key)).is_none() {
-            self.load_set(id)?;
+            self.load_set(WantedSet::new(id, Some(key)))?;
             self.state.sets.use_resident(id, Some(key));
         }
         Ok(self.state.sets.get(id))
@@ -225,18 +227,18 @@ impl Txn<'_> {
     #[inline]
     pub fn new_set(&mut self, id: Id) -> Result<&SortedSet> {
         if self.state.sets.use_resident(id, None).is_none() {
-            self.load_set(id)?;
+            self.load_set(WantedSet::new(id, None))?;
         }
         Ok(self.state.sets.get(id))
     }
 
     /// Makes a set resident. Readers go on while it loads.
     #[cold]
-    fn load_set(&mut self, id: Id) -> Result<()> {
-        if let Some(load) = self.state.plan_load(id) {
+    fn load_set(&mut self, wanted: WantedSet) -> Result<()> {
+        if let Some(load) = self.state.plan_load(wanted) {
             self.admitting_readers(|_| load.run())?;
         }
-        self.state.make_resident(id)
+        self.state.make_resident(wanted)
     }
 
     /// Runs `body`, which reads sorted sets and may be run again, so that other threads do not wait
@@ -246,7 +248,7 @@ impl Txn<'_> {
         for _ in 0..MAX_DEFERRED_LOADS {
             match self.view().deferring_loads(&mut body) {
                 Ok(result) => return result,
-                Err(id) => self.load_set(id)?,
+                Err(wanted) => self.load_set(wanted)?,
             }
         }
         body(self.view())
@@ -281,6 +283,19 @@ impl Txn<'_> {
         let score = score + 0.0;
         self.buffer.record_effect(&Effect::EditSet(id, Edit::Score { slot, score }));
         self.state.set_score(id, slot, score);
+    }
+
+    /// Puts a member that is not in the set in the place of the one at `slot`, which must have come
+    /// from [`Self::sorted_set`]. `score` must not be NaN; -0 is stored as 0.
+    #[inline]
+    pub fn replace_member(&mut self, id: Id, slot: u32, name: &[u8], score: f64) -> Result<()> {
+        check_name("a member", name)?;
+        let score = score + 0.0;
+        // The new member is the last, and so moves into the slot that the removal frees.
+        self.buffer.record_effect(&Effect::EditSet(id, Edit::Push { name, score }));
+        self.buffer.record_effect(&Effect::EditSet(id, Edit::Remove { slot }));
+        self.state.replace_member(id, slot, name, score);
+        Ok(())
     }
 
     /// Removes the member at `slot`, which must have come from [`Self::sorted_set`]. The last member moves

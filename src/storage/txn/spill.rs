@@ -11,10 +11,8 @@ use super::buffer::{Savepoint, Spill};
 use crate::error::{Error, Result};
 use crate::storage::checkpoint::reclaimed_after;
 use crate::storage::state::DbState;
+use crate::storage::state::pressure::TRANSACTION_SPILLS;
 use crate::storage::store::{JournalMark, StoreUpdate};
-
-/// At this [memory pressure](DbState::memory_pressure) a transaction spills.
-const SPILL_PRESSURE: usize = 3;
 
 impl Txn<'_> {
     /// The size of the transaction's changes so far, as WAL effects.
@@ -25,7 +23,7 @@ impl Txn<'_> {
     #[inline]
     pub(super) fn spill_if_large(&mut self) -> Result<()> {
         let is_large = self.buffer.record.len() as u64 > self.shared.config.ring_limit() / 2
-            || self.state.memory_pressure() >= SPILL_PRESSURE;
+            || self.state.memory_pressure() >= TRANSACTION_SPILLS;
         if is_large { self.spill().map(drop) } else { Ok(()) }
     }
 

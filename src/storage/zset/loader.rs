@@ -11,9 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::policy::{RELOADS, ResidencyPolicy, Usage};
+use super::policy::{RELOADS, ResidencyPolicy, Usage, indexes_for};
 use super::stored::{self, PendingEdits};
-use crate::algo::sorted_set::SortedSet;
+use crate::algo::sorted_set::{Indexes, SortedSet};
 use crate::error::{Error, Result};
 use crate::format::row::Id;
 use crate::storage::env::panics;
@@ -33,6 +33,22 @@ pub(super) struct SetLoader {
 pub(super) struct LoadedSet {
     pub set: SortedSet,
     pub usage: Usage,
+    /// The size of the set when it came into memory.
+    pub bytes: usize,
+}
+
+/// A set to load, and the indexes to give it.
+#[derive(Clone, Copy)]
+pub(crate) struct WantedSet {
+    pub id: Id,
+    pub indexes: Indexes,
+}
+
+impl WantedSet {
+    /// The set `id`, which is at `key` if that is known.
+    pub fn new(id: Id, key: Option<&[u8]>) -> Self {
+        Self { id, indexes: indexes_for(key) }
+    }
 }
 
 /// How often sets have been loaded and evicted.
@@ -78,7 +94,7 @@ impl Loads {
     }
 
     fn take(&mut self, id: Id) -> Option<Arc<LoadedSet>> {
-        self.loaded.remove(&id).inspect(|loaded| self.bytes -= loaded.set.heap_size())
+        self.loaded.remove(&id).inspect(|loaded| self.bytes -= loaded.bytes)
     }
 }
 
@@ -94,9 +110,9 @@ impl SetLoader {
 
     /// Advances the load clock for a set that has come into memory.
     pub fn admit(&self, set: SortedSet, is_reloaded: bool) -> LoadedSet {
-        let bytes = set.heap_size() as u64;
-        let clock = self.clock.fetch_add(bytes, Relaxed) + bytes;
-        LoadedSet { set, usage: Usage::new(clock, is_reloaded) }
+        let bytes = set.heap_size();
+        let clock = self.clock.fetch_add(bytes as u64, Relaxed) + bytes as u64;
+        LoadedSet { set, usage: Usage::new(clock, is_reloaded), bytes }
     }
 
     /// A set that is loaded, and not resident yet. The caller holds the state lock while it has it.
@@ -107,7 +123,7 @@ impl SetLoader {
     /// Plans the load of a set that is not resident. Loaded sets may take `room` bytes here.
     pub fn plan(
         self: &Arc<Self>,
-        id: Id,
+        WantedSet { id, indexes }: WantedSet,
         store: Arc<dyn RowSource>,
         pending_edits: Option<Arc<PendingEdits>>,
         room: usize,
@@ -118,7 +134,7 @@ impl SetLoader {
         if !loads.loaded.contains_key(&id) {
             ticket = loads.planned.entry(id).or_insert((ticket, false)).0;
         }
-        SetLoad { loader: self.clone(), id, ticket, store, pending_edits, room }
+        SetLoad { loader: self.clone(), id, indexes, ticket, store, pending_edits, room }
     }
 
     /// Takes the loaded sets, and cancels the loads of those that `is_changing`. Also returns whether
@@ -155,6 +171,7 @@ impl SetLoader {
 pub(crate) struct SetLoad {
     loader: Arc<SetLoader>,
     id: Id,
+    indexes: Indexes,
     /// Tells this load from a later one, should this be cancelled.
     ticket: u64,
     store: Arc<dyn RowSource>,
@@ -203,7 +220,8 @@ impl SetLoad {
         let mut columns = stored::read_set(&*self.store, self.id, self.pending_edits.as_deref())?;
         // A checkpoint writes `pending_edits` by itself, so the set starts clean.
         columns.take_changes();
-        SortedSet::index(columns).ok_or_else(|| Error::corrupt("a sorted set holds a member twice"))
+        SortedSet::index(columns, self.indexes)
+            .ok_or_else(|| Error::corrupt("a sorted set holds a member twice"))
     }
 
     /// Adds `set` to the loaded sets, and returns those that must go for it.
@@ -215,7 +233,7 @@ impl SetLoad {
             return Vec::new();
         }
         let sets = loads.loaded.iter();
-        let sets = sets.map(|(&id, it)| it.usage.candidate(id, it.set.heap_size(), true));
+        let sets = sets.map(|(&id, it)| it.usage.candidate(id, it.bytes, true));
         let eviction = self.loader.policy.evict(sets.collect(), self.room, self.loader.clock());
         loads.evict_above = eviction.next_at;
         loads.note_evictions(&eviction.victims);

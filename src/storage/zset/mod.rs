@@ -12,6 +12,6 @@ mod policy;
 mod residency;
 mod stored;
 
-pub(crate) use loader::{LoadCounts, SetLoad};
+pub(crate) use loader::{LoadCounts, SetLoad, WantedSet};
 pub(crate) use residency::{ResidentSets, SetRef};
 pub(crate) use stored::{PendingEdits, SalvagedSet, read_set};

@@ -1,7 +1,9 @@
 //! Which sorted sets are resident, that is, loaded and indexed in memory. This is the whole rule:
 //!
 //! - A set is loaded when a command needs its members, whatever its size.
-//! - After opening, a background thread also preloads sets for as long as they fit.
+//! - It gets a rank tree then, unless it is one in which a leaderboard only looks up names.
+//! - After opening, a background thread also preloads sets for as long as they fit. Of a
+//!   leaderboard's rankings, it takes only the latest in each period.
 //! - Sets in *active use* stay, even beyond the memory budget. They are:
 //!   - the two that were used last;
 //!   - of the leaderboard that was used last, the sets of the ranking last used in each period;
@@ -21,7 +23,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::FixedState;
 
-use crate::format::board::RankingKey;
+use crate::algo::sorted_set::Indexes;
+use crate::format::board::{RankingKey, is_looked_up_by_name};
 use crate::format::row::Id;
 
 /// The sets used last stay whatever their size: reloading one for each command would be worse.
@@ -35,6 +38,11 @@ const LOADING_MEMBER_BYTES: u64 = 80;
 /// Smaller sets are quick to load on first use, and only a few are preloaded: the allocator would
 /// keep their memory for the preloading thread after they were evicted.
 const SMALL_SET: u64 = 1000;
+
+/// The indexes to build for the set at `key`, if that is known.
+pub(super) fn indexes_for(key: Option<&[u8]>) -> Indexes {
+    if key.is_some_and(is_looked_up_by_name) { Indexes::ByName } else { Indexes::Both }
+}
 
 /// How a set in memory has been used. Readers keep it up to date.
 ///

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::HashMap;
 
-use super::loader::{LoadCounts, LoadedSet, SetLoad, SetLoader};
+use super::loader::{LoadCounts, LoadedSet, SetLoad, SetLoader, WantedSet};
 use super::policy::{ResidencyPolicy, Usage};
 use super::stored::{self, PendingEdits, SalvagedSet};
 use crate::algo::columns::{Changed, Columns};
@@ -168,7 +168,8 @@ impl ResidentSets {
             for slot in 0..members.len() {
                 columns.push(members.name(slot), members.score(slot));
             }
-            copy.insert_dirty(id, SortedSet::index(columns).expect("a set holds no member twice"));
+            let set = SortedSet::index(columns, resident.set.indexes());
+            copy.insert_dirty(id, set.expect("a set holds no member twice"));
         }
         copy
     }
@@ -201,16 +202,17 @@ impl ResidentSets {
     /// Plans the load of a set, unless it is resident. The caches take `cache_bytes`.
     pub fn plan_load(
         &self,
-        id: Id,
+        wanted: WantedSet,
         store: &Arc<dyn RowSource>,
         cache_bytes: usize,
     ) -> Option<SetLoad> {
+        let id = wanted.id;
         if self.resident.contains_key(&id) {
             return None;
         }
         self.has_loads.store(true, Relaxed);
         let room = self.policy.room_for_loaded(self.bytes + cache_bytes);
-        Some(self.loader.plan(id, store.clone(), self.pending_edits.get(&id).cloned(), room))
+        Some(self.loader.plan(wanted, store.clone(), self.pending_edits.get(&id).cloned(), room))
     }
 
     /// Makes resident the sets that have been loaded. It cancels the loads of those that
@@ -225,10 +227,10 @@ impl ResidentSets {
     }
 
     /// Makes the set resident, and loads it first if nobody has.
-    pub fn make_resident(&mut self, id: Id, store: &Arc<dyn RowSource>) -> Result<()> {
+    pub fn make_resident(&mut self, wanted: WantedSet, store: &Arc<dyn RowSource>) -> Result<()> {
         loop {
             self.adopt_loaded(|_| false);
-            let Some(load) = self.plan_load(id, store, 0) else { return Ok(()) };
+            let Some(load) = self.plan_load(wanted, store, 0) else { return Ok(()) };
             load.run()?;
         }
     }
@@ -251,8 +253,8 @@ impl ResidentSets {
     }
 
     /// Adds an empty set.
-    pub fn create(&mut self, id: Id) {
-        self.insert_dirty(id, SortedSet::default());
+    pub fn create(&mut self, WantedSet { id, indexes }: WantedSet) {
+        self.insert_dirty(id, SortedSet::new(indexes));
     }
 
     fn insert_dirty(&mut self, id: Id, set: SortedSet) {
@@ -260,7 +262,7 @@ impl ResidentSets {
         self.get_mut(id);
     }
 
-    fn insert_loaded(&mut self, id: Id, LoadedSet { set, usage }: LoadedSet) {
+    fn insert_loaded(&mut self, id: Id, LoadedSet { set, usage, .. }: LoadedSet) {
         let bytes = set.heap_size();
         self.bytes += bytes;
         self.resident.insert(id, Resident { set, usage, bytes, dirty: false, in_flight: false });
@@ -269,7 +271,7 @@ impl ResidentSets {
     /// Applies the creation of a set that a WAL record describes. See [`Self::apply_edit`].
     pub fn apply_create(&mut self, id: Id, is_checkpointing: bool) {
         if is_checkpointing {
-            self.create(id);
+            self.create(WantedSet::new(id, None));
         } else {
             Arc::make_mut(self.pending_edits.entry(id).or_default()).is_new = true;
         }
@@ -290,7 +292,7 @@ impl ResidentSets {
         is_checkpointing: bool,
     ) -> Result<()> {
         if is_checkpointing || self.resident.get(&id).is_some_and(|resident| resident.dirty) {
-            self.make_resident(id, store)?;
+            self.make_resident(WantedSet::new(id, None), store)?;
             return edit_in_memory(self.get_mut(id), edit);
         }
         Arc::make_mut(self.pending_edits.entry(id).or_default()).add(&edit);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
 use crate::algo::columns::Columns;
+use crate::algo::slab;
 use crate::error::{Error, Result};
 use crate::format::effect::Edit;
 use crate::format::row::{self, Id, Part};
@@ -78,7 +79,7 @@ pub(crate) fn read_set(
     pending_edits: Option<&PendingEdits>,
 ) -> Result<Columns> {
     let len = stored_len(store, id, pending_edits)?;
-    let mut scores = Vec::new();
+    let mut scores = slab::with_capacity(0);
     store.scan(&row::elements(id, Part::Scores, 0..len), false, &mut |row, value| {
         if row::element_number(row)? as usize != scores.len() {
             return Err(incomplete());
@@ -101,6 +102,7 @@ pub(crate) fn read_set(
         return Err(incomplete());
     }
 
+    drop(scores);
     columns.take_changes();
     each_edit(pending_edits, |edit| chunk::apply(edit, &mut columns))?;
     Ok(columns)

@@ -94,9 +94,19 @@ impl TableWriter<'_> {
 
     /// Deletes at most `limit` rows from the start of `rows`, and returns how many.
     pub fn delete_range(&mut self, rows: &Range<Bytes>, limit: usize) -> Result<usize> {
+        self.delete_where(rows, limit, |_| true)
+    }
+
+    /// Like [`Self::delete_range`], for only the rows whose names pass `is_doomed`.
+    pub fn delete_where(
+        &mut self,
+        rows: &Range<Bytes>,
+        limit: usize,
+        is_doomed: impl Fn(&[u8]) -> bool,
+    ) -> Result<usize> {
         let mut deleted = 0;
-        let mut doomed =
-            self.table.extract_if(&*rows.start..&*rows.end, |_, _| true).map_err(from_redb)?;
+        let doomed = self.table.extract_if(&*rows.start..&*rows.end, |row, _| is_doomed(row));
+        let mut doomed = doomed.map_err(from_redb)?;
         for pair in doomed.by_ref().take(limit) {
             let (row, old) = pair.map_err(from_redb)?;
             self.journal.note(row.value(), Some(old.value()))?;
