@@ -53,7 +53,7 @@ pub(super) struct FollowedFile {
     /// Whether this handle has the turn, so that nobody else can commit.
     pub has_turn: bool,
     /// Whether the state is known to have had nothing from other handles since this one's last turn.
-    pub is_as_left: bool,
+    pub has_only_own_commits: bool,
     /// In a shared handle, the keys of the events that the watcher has not dealt with.
     pub changed_keys: ChangedKeys,
 }
@@ -158,7 +158,7 @@ impl Refresh<'_> {
         let has_listeners = shared.change_feed.has_listeners();
         let slice = leading_records(records, if has_listeners { 1 } else { SLICE_BYTES });
         let is_checkpointed = self.seen().head < self.file.header.position;
-        self.file.is_as_left = false;
+        self.file.has_only_own_commits = false;
         let keys_by_id = &mut self.file.keys_by_id;
 
         // A failing disk is met here, while the state can still be left as it is.
