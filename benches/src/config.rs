@@ -11,9 +11,10 @@ use crate::workload::MAX_MEMBERS;
 
 #[derive(clap::Args, Clone)]
 pub struct Config {
-    /// The peers to run beside rungdb; kevy-plain is kevy without transactions
+    /// The peers to run beside rungdb; kevy-plain is kevy without transactions, and rungdb-unverified
+    /// is rungdb without the check of its file on opening
     #[arg(long, value_name = "PEER,...", value_delimiter = ',')]
-    #[arg(value_parser = ["sqlite", "redis", "kevy", "kevy-plain", "none"], default_value = "sqlite,redis,kevy")]
+    #[arg(value_parser = ["sqlite", "redis", "kevy", "kevy-plain", "rungdb-unverified", "none"], default_value = "sqlite,redis,kevy")]
     pub peers: Vec<String>,
 
     /// Members on the board, and string keys; the table of boards has --sizes instead

@@ -9,7 +9,7 @@ pub mod sqlite;
 
 use std::path::Path;
 
-use ::rungdb::Db;
+use ::rungdb::{Db, Options};
 use anyhow::{Context, Result};
 
 pub use self::digest::Digest;
@@ -24,6 +24,8 @@ pub enum Contender {
     Rungdb,
     /// rungdb with `Options::shared`.
     RungdbShared,
+    /// rungdb with `Options::verify_up_to(0)`, which differs only in opening.
+    RungdbUnverified,
     Sqlite,
     Redis,
     Kevy,
@@ -32,13 +34,15 @@ pub enum Contender {
 }
 
 impl Contender {
-    pub const PEERS: [Self; 4] = [Self::Sqlite, Self::Redis, Self::Kevy, Self::KevyPlain];
+    pub const PEERS: [Self; 5] =
+        [Self::Sqlite, Self::Redis, Self::Kevy, Self::KevyPlain, Self::RungdbUnverified];
 
     /// The contender's name on the command line.
     pub fn id(self) -> &'static str {
         match self {
             Self::Rungdb => "rungdb",
             Self::RungdbShared => "rungdb-shared",
+            Self::RungdbUnverified => "rungdb-unverified",
             Self::Sqlite => "sqlite",
             Self::Redis => "redis",
             Self::Kevy => "kevy",
@@ -52,6 +56,7 @@ impl Contender {
             Self::Sqlite => "SQLite",
             Self::Redis => "Redis",
             Self::KevyPlain => "kevy, not atomic",
+            Self::RungdbUnverified => "rungdb, `verify_up_to(0)`",
             Self::Rungdb | Self::RungdbShared | Self::Kevy => self.id(),
         }
     }
@@ -61,10 +66,17 @@ impl Contender {
         Ok(match self {
             Self::Sqlite => format!("SQLite {}", rusqlite::version()),
             Self::Redis => format!("Redis {}", redis::version()?),
-            Self::Rungdb | Self::RungdbShared | Self::Kevy | Self::KevyPlain => {
-                self.title().to_owned()
-            }
+            _ => self.title().to_owned(),
         })
+    }
+
+    /// The options that set this contender apart, if it is rungdb.
+    pub fn rungdb_options(self) -> Options {
+        match self {
+            Self::RungdbShared => Db::options().shared(true),
+            Self::RungdbUnverified => Db::options().verify_up_to(0),
+            _ => Db::options(),
+        }
     }
 
     /// Opens the database in `folder`, or creates it if the folder is empty.
@@ -73,8 +85,9 @@ impl Contender {
             Box::new(store)
         }
         match self {
-            Self::Rungdb => Rungdb::open(Db::options(), folder, mode).map(boxed),
-            Self::RungdbShared => Rungdb::open(Db::options().shared(true), folder, mode).map(boxed),
+            Self::Rungdb | Self::RungdbShared | Self::RungdbUnverified => {
+                Rungdb::open(self.rungdb_options(), folder, mode).map(boxed)
+            }
             Self::Sqlite => Sqlite::open(folder, mode, sqlite::SCHEMA).map(boxed),
             Self::Redis => Redis::open(folder, mode).map(boxed),
             Self::Kevy | Self::KevyPlain => Kevy::open(folder, mode).map(boxed),

@@ -24,8 +24,9 @@ impl OpenBoard {
     /// Opens the board in `folder`, or creates it if the folder is empty.
     pub fn open(contender: Contender, folder: &Path, mode: Mode, shape: Shape) -> Result<Self> {
         match contender {
-            Contender::Rungdb => rungdb::open(folder, mode, shape, false),
-            Contender::RungdbShared => rungdb::open(folder, mode, shape, true),
+            Contender::Rungdb | Contender::RungdbShared | Contender::RungdbUnverified => {
+                rungdb::open(folder, mode, shape, contender.rungdb_options())
+            }
             Contender::Sqlite => sqlite::open(folder, mode, shape),
             Contender::Redis => redis::open(folder, mode, shape),
             Contender::Kevy => kevy::open(folder, mode, shape, Commit::Atomic),

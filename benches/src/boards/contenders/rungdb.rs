@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rungdb::leaderboard::{self, Entry, Keep, SubmitOptions};
-use rungdb::{Db, Leaderboard};
+use rungdb::{Leaderboard, Options};
 
 use super::OpenBoard;
 use crate::boards::interface::{Board, LIST_LENGTH, Period, Shape};
@@ -17,10 +17,10 @@ const DAY: Duration = Duration::from_secs(86_400);
 
 struct RungdbBoard(Leaderboard);
 
-pub fn open(folder: &Path, mode: Mode, shape: Shape, shared: bool) -> Result<OpenBoard> {
+pub fn open(folder: &Path, mode: Mode, shape: Shape, options: Options) -> Result<OpenBoard> {
     // The clock runs, but from noon, so that no day ends during a run.
     let opened = Instant::now();
-    let options = Db::options().shared(shared).clock(move || wednesday_noon() + opened.elapsed());
+    let options = options.clock(move || wednesday_noon() + opened.elapsed());
     let store = Rungdb::open(options, folder, mode)?;
     let periods = shape.periods.iter().map(|period| match period {
         Period::Day => leaderboard::Period::Day,
