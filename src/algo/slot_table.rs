@@ -12,7 +12,8 @@ use super::slab::{self, Slab};
 const DISTANCE_SHIFT: u32 = 29;
 
 pub(super) struct SlotTable {
-    /// The number of cells is a power of two, and at most three quarters of them are in use.
+    /// The number of cells is a power of two or halfway between two, and at most three quarters of them
+    /// are in use.
     cells: Slab<u32>,
     /// The bits of a cell that hold the slot.
     slot_mask: u32,
@@ -26,11 +27,14 @@ pub(super) struct SlotTable {
 impl SlotTable {
     /// An empty table with room for at least `members`.
     pub fn with_capacity(members: usize) -> Self {
-        let len = (members + members.div_ceil(3)).max(4).next_power_of_two();
+        let needed = (members + members.div_ceil(3)).max(4);
+        let power = needed.next_power_of_two();
+        let len = if power > 8 && needed <= power / 4 * 3 { power / 4 * 3 } else { power };
         let mut cells = slab::with_capacity(len);
         cells.resize(len, 0);
-        let slot_mask = u32::try_from(len - 1).unwrap_or(u32::MAX);
-        let max_distance = if len <= 1 << DISTANCE_SHIFT { u32::MAX >> DISTANCE_SHIFT } else { 0 };
+        let slot_mask = u32::try_from(power - 1).unwrap_or(u32::MAX);
+        let max_distance =
+            if power <= 1 << DISTANCE_SHIFT { u32::MAX >> DISTANCE_SHIFT } else { 0 };
         let tag_mask = !slot_mask & !(max_distance << DISTANCE_SHIFT);
         Self { cells, slot_mask, tag_mask, max_distance }
     }
@@ -43,9 +47,22 @@ impl SlotTable {
         size_of_val(&self.cells[..])
     }
 
+    /// The index at which the probe sequence for `hash` starts. It comes from the low half of the
+    /// hash, and the tag from the high half.
     #[inline]
-    fn wrap(&self, index: usize) -> usize {
-        index & (self.cells.len() - 1)
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash.rotate_left(32)) * self.cells.len() as u128) >> 64) as usize
+    }
+
+    #[inline]
+    fn next(&self, index: usize) -> usize {
+        if index + 1 == self.cells.len() { 0 } else { index + 1 }
+    }
+
+    /// The number of steps of a probe from one index to another.
+    #[inline]
+    fn distance(&self, from: usize, to: usize) -> usize {
+        if from <= to { to - from } else { to + self.cells.len() - from }
     }
 
     /// `cell` with another probe distance.
@@ -64,13 +81,13 @@ impl SlotTable {
     /// index of the empty cell that ends the probe sequence.
     #[inline]
     fn search(&self, hash: u64, is_match: impl Fn(u32) -> bool) -> Result<usize, usize> {
-        let mut index = self.wrap(hash as usize);
+        let mut index = self.home(hash);
         let tag = (hash >> 32) as u32;
         while self.cells[index] != 0 {
             if (self.cells[index] ^ tag) & self.tag_mask == 0 && is_match(self.slot_at(index)) {
                 return Ok(index);
             }
-            index = self.wrap(index + 1);
+            index = self.next(index);
         }
         Err(index)
     }
@@ -86,14 +103,14 @@ impl SlotTable {
     pub fn insert(&mut self, hash: u64, slot: u32, is_duplicate: impl Fn(u32) -> bool) -> bool {
         let Err(index) = self.search(hash, is_duplicate) else { return false };
         let cell = (hash >> 32) as u32 & self.tag_mask | (slot + 1);
-        self.cells[index] = self.with_distance(cell, self.wrap(index.wrapping_sub(hash as usize)));
+        self.cells[index] = self.with_distance(cell, self.distance(self.home(hash), index));
         true
     }
 
     /// Starts to fetch the cell at which a search for `hash` begins.
     #[inline]
     pub fn prefetch(&self, hash: u64) {
-        std::hint::black_box(self.cells[self.wrap(hash as usize)]);
+        std::hint::black_box(self.cells[self.home(hash)]);
     }
 
     /// Replaces `slot`, which must be in the table, with `new`.
@@ -106,17 +123,17 @@ impl SlotTable {
     /// probe sequence is cut off by an empty cell.
     pub fn remove(&mut self, slot: u32, hash_of: impl Fn(u32) -> u64) {
         let mut hole = self.search(hash_of(slot), |other| other == slot).expect("indexed");
-        let mut index = self.wrap(hole + 1);
+        let mut index = self.next(hole);
         while self.cells[index] != 0 {
             let distance = match self.cells[index] >> DISTANCE_SHIFT {
                 known if known < self.max_distance => known as usize,
-                _ => self.wrap(index.wrapping_sub(hash_of(self.slot_at(index)) as usize)),
+                _ => self.distance(self.home(hash_of(self.slot_at(index))), index),
             };
-            if let Some(left) = distance.checked_sub(self.wrap(index.wrapping_sub(hole))) {
+            if let Some(left) = distance.checked_sub(self.distance(hole, index)) {
                 self.cells[hole] = self.with_distance(self.cells[index], left);
                 hole = index;
             }
-            index = self.wrap(index + 1);
+            index = self.next(index);
         }
         self.cells[hole] = 0;
     }

@@ -116,10 +116,13 @@ impl SortedSet {
         self.tree().rank(&search_key(&self.columns, slot), slot)
     }
 
-    /// Like [`Self::rank`], for a caller who will next move the member, or read its neighbours.
+    /// The rank of the member in `slot`, and the score of the one before it. This also brings its
+    /// neighbours' entries into the processor's cache.
     #[inline]
-    pub fn rank_prefetching(&self, slot: u32) -> usize {
-        self.tree().rank_prefetching(&search_key(&self.columns, slot), slot)
+    pub fn rank_and_previous_score(&self, slot: u32) -> (usize, Option<f64>) {
+        let (rank, in_leaf) =
+            self.tree().rank_and_previous_score(&search_key(&self.columns, slot), slot);
+        (rank, in_leaf.or_else(|| self.score_at(rank.checked_sub(1)?)))
     }
 
     /// The score of the member with `rank` members before it. It reads no name.
@@ -256,7 +259,7 @@ impl SortedSet {
     fn rebuild_slot_table(&mut self) {
         self.slots = SlotTable::with_capacity(0);
         self.slots =
-            build_slot_table(&self.columns, &self.hasher, self.len() + self.len() / 2 + 1).0;
+            build_slot_table(&self.columns, &self.hasher, self.len() + self.len() / 4 + 1).0;
     }
 }
 
@@ -333,6 +336,8 @@ mod tests {
         for (rank, (name, score)) in expected.iter().enumerate() {
             assert_eq!(set.slot(name).map(|slot| set.rank(slot)), Some(rank));
             assert_eq!(set.score_at(rank), Some(*score));
+            let previous = rank.checked_sub(1).map(|before| expected[before].1);
+            assert_eq!(set.rank_and_previous_score(set.slot(name).unwrap()), (rank, previous));
         }
         assert_eq!(set.score_at(set.len()), None);
     }

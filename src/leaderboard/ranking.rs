@@ -17,7 +17,7 @@ use super::results::{Entry, Standing};
 use super::schedule::Schedule;
 use super::settings::Ties;
 use super::store::BoardBackend;
-use super::stored_ranking::StoredRanking;
+use super::stored_ranking::{Placing, StoredRanking};
 use super::view::{FileView, RankingView, ReadScope};
 use super::window::RollingWindow;
 use crate::algo::decimal_sum;
@@ -345,14 +345,21 @@ impl<'a> Ranking<'a> {
     pub fn standing(&self, member: impl AsRef<[u8]>) -> Result<Option<Standing>> {
         let member = member.as_ref();
         self.read(ReadScope::Near { members: &[member], radius: 1 }, |view| {
-            let Some((position, index)) = view.locate(member)? else { return Ok(None) };
+            let Some(Placing { position, index, previous_sort_key, count }) =
+                view.placing(member)?
+            else {
+                return Ok(None);
+            };
             let better = match self.layout.settings.ties {
                 Ties::First => index,
                 _ => view.count_better(position)?,
             };
-            let above = better.checked_sub(1).map_or(Ok(None), |last| view.sort_key_at(last))?;
+            let above = match better.checked_sub(1) {
+                Some(last) if better < index => view.sort_key_at(last)?,
+                Some(_) => previous_sort_key,
+                None => None,
+            };
             let rank = view.rank(position, index)?;
-            let count = view.count()?;
             Ok(Some(Standing {
                 entry: self.entry(view, rank, member, position)?,
                 count,

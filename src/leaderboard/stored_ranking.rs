@@ -21,6 +21,16 @@ pub(super) struct RankingState {
     pub total: RunningTotal,
 }
 
+/// A member's place in a ranking.
+pub(super) struct Placing {
+    pub position: Position,
+    pub index: u64,
+    /// The sort key of the member at the index before. `None` for the first.
+    pub previous_sort_key: Option<f64>,
+    /// The number of members in the ranking.
+    pub count: u64,
+}
+
 /// The keys of one ranking, and the settings by which they are read and written.
 #[derive(Clone, Copy)]
 pub(super) struct StoredRanking<'a> {
@@ -121,8 +131,15 @@ impl StoredRanking<'_> {
     /// A member's position and index, or `None` if they are not ranked.
     #[inline]
     pub fn locate(self, db: &Reader, member: &[u8]) -> Result<Option<(Position, u64)>> {
+        Ok(self.placing(db, member)?.map(|found| (found.position, found.index)))
+    }
+
+    /// A member's place in the ranking, or `None` if they are not ranked.
+    #[inline]
+    pub fn placing(self, db: &Reader, member: &[u8]) -> Result<Option<Placing>> {
         self.look_up(db, member, |position, order, slot| {
-            (position, order.rank_prefetching(slot) as u64)
+            let (index, previous_sort_key) = order.rank_and_previous_score(slot);
+            Placing { position, index: index as u64, previous_sort_key, count: order.len() as u64 }
         })
     }
 

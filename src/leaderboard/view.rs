@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::position::{OrderBound, Position};
-use super::stored_ranking::StoredRanking;
+use super::stored_ranking::{Placing, StoredRanking};
 use crate::db::Reader;
 use crate::error::Result;
 use crate::types::Bytes;
@@ -31,6 +31,13 @@ pub(super) trait RankingView {
     fn total(&self) -> Result<f64>;
     /// A member's position and index, or `None` if they are not ranked.
     fn locate(&self, member: &[u8]) -> Result<Option<(Position, u64)>>;
+    /// The same, with what a standing needs besides.
+    fn placing(&self, member: &[u8]) -> Result<Option<Placing>> {
+        let Some((position, index)) = self.locate(member)? else { return Ok(None) };
+        let previous_sort_key =
+            index.checked_sub(1).map_or(Ok(None), |last| self.sort_key_at(last))?;
+        Ok(Some(Placing { position, index, previous_sort_key, count: self.count()? }))
+    }
     /// The number of members with a better level than that of `position`.
     fn count_better(&self, position: Position) -> Result<u64>;
     /// The number of members before each of the bounds.
@@ -64,6 +71,10 @@ impl RankingView for FileView<'_, '_> {
 
     fn locate(&self, member: &[u8]) -> Result<Option<(Position, u64)>> {
         self.ranking.locate(self.db, member)
+    }
+
+    fn placing(&self, member: &[u8]) -> Result<Option<Placing>> {
+        self.ranking.placing(self.db, member)
     }
 
     fn count_better(&self, position: Position) -> Result<u64> {

@@ -177,14 +177,22 @@ impl RankTree {
         self.descend(|branch| branch.child_for(key), |leaf| leaf.position_of(slot))
     }
 
-    /// Like [`Self::rank`]. It also fetches the scores of the entry's leaf, in the same cache miss.
+    /// Like [`Self::rank`], with the score of the entry before, if that is in the same leaf. It fetches
+    /// the whole leaf, in one cache miss.
     #[inline]
-    pub fn rank_prefetching(&self, key: &SearchKey<impl Fn(u32) -> Ordering>, slot: u32) -> usize {
+    pub fn rank_and_previous_score(
+        &self,
+        key: &SearchKey<impl Fn(u32) -> Ordering>,
+        slot: u32,
+    ) -> (usize, Option<f64>) {
+        let mut previous = None;
         let position = |leaf: &SortedEntries| {
             leaf.prefetch();
-            leaf.position_of(slot)
+            let at = leaf.position_of(slot);
+            previous = at.checked_sub(1).map(|before| leaf.scores[before]);
+            at
         };
-        self.descend(|branch| branch.child_for(key), position)
+        (self.descend(|branch| branch.child_for(key), position), previous)
     }
 
     /// The number of leading entries for which `before` holds. It must hold for a prefix only.
@@ -201,7 +209,7 @@ impl RankTree {
     fn descend(
         &self,
         child: impl Fn(&Branch) -> usize,
-        entry: impl Fn(&SortedEntries) -> usize,
+        entry: impl FnOnce(&SortedEntries) -> usize,
     ) -> usize {
         let mut number = self.root.number;
         let mut rank = 0;
