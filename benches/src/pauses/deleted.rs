@@ -13,7 +13,7 @@ use crate::scale::setup::{execute, in_batches, periodic_options};
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// How many entries or keys are deleted. They are too few to start a checkpoint in a large WAL.
-const DELETED: u32 = 30_000;
+const DELETED: u32 = 20_000;
 /// How many calls are timed together, where one would be too quick.
 const CALLS: u32 = 1000;
 
@@ -73,11 +73,11 @@ pub fn expired_keys(config: &Config, folder: &Path) -> Result<()> {
 /// database that never had those rows.
 pub fn rows(config: &Config, folder: &Path) -> Result<()> {
     let commands = [
-        ("XPENDING after 30,000 acknowledgements", "XPENDING jobs g"),
+        ("XPENDING after 20,000 acknowledgements", "XPENDING jobs g"),
         ("XAUTOCLAIM after them", "XAUTOCLAIM jobs g c 3600000 0 COUNT 1"),
         ("XREADGROUP CLAIM after them", "XREADGROUP GROUP g c CLAIM 3600000 STREAMS jobs >"),
-        ("XREVRANGE after 30,000 XDELs", "XREVRANGE log + - COUNT 1"),
-        ("KEYS after 30,000 DELs", "KEYS player:*"),
+        ("XREVRANGE after 20,000 XDELs", "XREVRANGE log + - COUNT 1"),
+        ("KEYS after 20,000 DELs", "KEYS player:*"),
     ];
     let dbs = [after_deleting(&folder.join("a"), DELETED)?, after_deleting(&folder.join("b"), 0)?];
     for (title, line) in commands {
