@@ -87,7 +87,8 @@ impl Engine {
         Ok(sets)
     }
 
-    /// Calls `each`, without the state lock, for the store's rows in `unread` until the engine stops.
+    /// Calls `each`, without the state lock, for the store's rows in `unread` that have not been
+    /// deleted since, until the engine stops.
     fn for_each_stored_row(
         &self,
         mut unread: Range<Bytes>,
@@ -97,7 +98,10 @@ impl Engine {
             let mut rows: Vec<(Bytes, Bytes)> = Vec::new();
             self.read(|view| {
                 view.state.store().scan(&unread, false, &mut |row, value| {
-                    rows.push((row.into(), value.into()));
+                    let row = Bytes::from(row);
+                    if !view.state.has_deleted(&row) {
+                        rows.push((row, value.into()));
+                    }
                     Ok(if rows.len() < ROWS_PER_READ { Continue(()) } else { Break(()) })
                 })
             })?;
@@ -138,6 +142,18 @@ mod tests {
             found.sort();
             Ok(found)
         })
+    }
+
+    #[test]
+    fn a_set_that_was_deleted_since_the_last_checkpoint_is_not_preloaded() -> Result<()> {
+        let db = Db::in_memory()?;
+        db.zadd("deleted", "ada", 1.0)?;
+        db.zadd("kept", "ada", 1.0)?;
+        db.release_memory()?;
+        db.del("deleted")?;
+        db.engine().preload_sets()?;
+        assert_eq!(db.info()?.sorted_set_loads, 1);
+        Ok(())
     }
 
     #[test]

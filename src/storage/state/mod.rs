@@ -239,6 +239,11 @@ impl DbState {
         changes.filter_map(|(row, value)| Some((row, value.as_ref()?)))
     }
 
+    /// Whether the row has been deleted since the last checkpoint. It reads nothing from the store.
+    pub fn has_deleted(&self, row: &Bytes) -> bool {
+        self.memtables().find_map(|memtable| memtable.get(row)) == Some(None)
+    }
+
     /// Swaps the active memtable for another, and empties the row cache.
     fn replace_memtable(&mut self, memtable: Memtable) -> Memtable {
         self.requests.get_mut().rows.clear();
