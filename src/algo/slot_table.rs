@@ -29,6 +29,7 @@ impl SlotTable {
     pub fn with_capacity(members: usize) -> Self {
         let needed = (members + members.div_ceil(3)).max(4);
         let power = needed.next_power_of_two();
+        // `capacity` needs a multiple of four.
         let len = if power > 8 && needed <= power / 4 * 3 { power / 4 * 3 } else { power };
         let mut cells = slab::with_capacity(len);
         cells.resize(len, 0);

@@ -23,7 +23,8 @@ const MAX_NAMES_LEN: usize = 4060;
 
 /// The changes that bring stored sorted sets up to date, in the order in which to make them.
 pub(crate) struct Rewrite {
-    /// For each step, the range of rows that it replaces, if any, and the index of its first in `rows`.
+    /// For each step, the range of rows that it replaces, if any, and the index in `rows` of the
+    /// first row that it writes.
     steps: Vec<(Option<Range<Bytes>>, usize)>,
     /// The name of each row to write, and the range of its value in `values`.
     rows: Vec<(Bytes, Range<usize>)>,
@@ -51,13 +52,13 @@ fn renamed(changes: &[(u32, Changed)]) -> impl Iterator<Item = &(u32, Changed)> 
 }
 
 impl Rewrite {
-    /// Has room for values of `bytes` in all. Growing would copy them while writers wait.
+    /// An empty rewrite with room for `bytes` of values. Growing would copy them while writers wait.
     pub fn with_capacity(bytes: usize) -> Self {
         Self { steps: Vec::new(), rows: Vec::new(), values: slab::with_capacity(bytes) }
     }
 
     /// About how many bytes of values [`Self::add`] adds.
-    pub fn size_of(columns: &Columns, changes: &[(u32, Changed)]) -> usize {
+    pub fn estimated_len(columns: &Columns, changes: &[(u32, Changed)]) -> usize {
         let slots = |chunks: usize| (chunks * CHUNK as usize).min(columns.len() as usize);
         let name_bytes = slots(renamed(changes).count()) * (columns.mean_name_len() + 2);
         name_bytes + (slots(changes.len()) + 1) * size_of::<f64>()
@@ -101,7 +102,7 @@ impl Rewrite {
     /// `value` is scratch space, which must be empty and is left so.
     fn add_names(&mut self, id: Id, columns: &Columns, slots: Range<u32>, value: &mut Vec<u8>) {
         // Rows with equal numbers of names mostly start at the same slots as the last time. They
-        // then replace the old rows in place, for which the store writes half as many pages.
+        // then replace the old rows in place, which spares the store splitting its pages.
         let total_len: usize = slots.clone().map(|slot| columns.name(slot).len() + 1).sum();
         let names_per_row = slots.len().div_ceil(total_len.div_ceil(MAX_NAMES_LEN).max(1));
         let mut first = slots.start;

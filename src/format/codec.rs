@@ -35,7 +35,7 @@ pub(crate) fn append(value: &impl Serialize, out: &mut Vec<u8>) {
     encode_into(value, |bytes| out.extend_from_slice(bytes));
 }
 
-/// Encodes a byte string as [`append`] does. For a short one this is several times faster.
+/// Encodes a byte string as [`append`] does. A short one bypasses bincode.
 #[inline]
 pub(super) fn append_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     let len @ ..=250 = bytes.len() else { return append(&serde_bytes::Bytes::new(bytes), out) };

@@ -109,7 +109,7 @@ impl Position {
         let (tie_breakers, rest) = TieBreakers::split_name(order_name)?;
         let (letter, rest) = rest.split_first()?;
         let (digits, rest) = rest.split_at_checked(usize::from(letter - b'a') + 1)?;
-        // This is several times quicker than checking for UTF-8 and then parsing.
+        // Reading the digits directly spares a check for UTF-8.
         let sequence = digits.iter().try_fold(0u64, |number, &digit| {
             number.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into())
         });

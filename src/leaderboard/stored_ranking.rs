@@ -68,7 +68,7 @@ impl StoredRanking<'_> {
         text.extend_from_slice(itoa::Buffer::new().format(*sequence).as_bytes());
         for number in [total.rounded, total.remainder] {
             text.push(b' ');
-            // Formatting an integer is several times quicker, and gives the same digits.
+            // Formatting an integer gives the same digits, without the work of formatting a float.
             let integer = number as i64;
             if integer.unsigned_abs() < 1 << 53 && (integer as f64).to_bits() == number.to_bits() {
                 text.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());

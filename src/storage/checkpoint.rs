@@ -260,8 +260,8 @@ impl Checkpointer {
     }
 
     /// Grows the WAL if a writer has waited for room, or if it is small beside the store, whose
-    /// pages would then be rewritten too often. If both hold, it suits the store at once: each step
-    /// on the way would cost a checkpoint that the writer waits for.
+    /// pages would then be rewritten too often. If both hold, it grows to half the store at once:
+    /// each step on the way would cost a checkpoint that the writer waits for.
     fn grow_wal(&self) -> Result<()> {
         let size = self.wal.size();
         let suited_size = self.wal.file.header().store_len / 2;

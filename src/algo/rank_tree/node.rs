@@ -58,7 +58,7 @@ impl SortedEntries {
         let tied = &self.slots[first..first + ties];
         let is_before =
             |at: usize| tied.get(at).is_some_and(|&slot| (key.compare_tie)(slot).is_le());
-        // In a leaderboard's order, whoever reaches a score comes after all who have it.
+        // The last is tried first, as in a leaderboard whoever reaches a score follows all who have it.
         if is_before(ties.wrapping_sub(1)) {
             return ties;
         }

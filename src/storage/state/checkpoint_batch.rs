@@ -36,7 +36,7 @@ impl CheckpointBatch {
         for (&id, pending_edits) in &self.pending_edits {
             let mut columns = read_set(update, id, Some(pending_edits))?;
             let changes = columns.take_changes();
-            let mut rewrite = Rewrite::with_capacity(Rewrite::size_of(&columns, &changes));
+            let mut rewrite = Rewrite::with_capacity(Rewrite::estimated_len(&columns, &changes));
             rewrite.add(id, &columns, &changes);
             rows += write_chunks(&rewrite, update)?;
         }

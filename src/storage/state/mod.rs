@@ -423,7 +423,7 @@ impl DbState {
     pub fn copy_chunks(&self, FrozenChanges { mut batch, sets }: FrozenChanges) -> CheckpointBatch {
         let sizes = sets
             .iter()
-            .map(|(id, changes)| Rewrite::size_of(self.sets.get(*id).columns(), changes));
+            .map(|(id, changes)| Rewrite::estimated_len(self.sets.get(*id).columns(), changes));
         batch.chunks = Rewrite::with_capacity(sizes.sum());
         for (id, changes) in sets {
             batch.chunks.add(id, self.sets.get(id).columns(), &changes);

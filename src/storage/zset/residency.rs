@@ -263,6 +263,7 @@ impl ResidentSets {
     }
 
     fn insert_loaded(&mut self, id: Id, LoadedSet { set, usage, .. }: LoadedSet) {
+        // A reader may have built its rank tree since it was loaded.
         let bytes = set.heap_size();
         self.bytes += bytes;
         self.resident.insert(id, Resident { set, usage, bytes, dirty: false, in_flight: false });
