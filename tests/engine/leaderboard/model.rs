@@ -243,6 +243,12 @@ fn exercise(mut model: Model, place: &mut Place, wanders: bool, rng: &mut Rng) {
         if time.error.is_none() {
             place.relocate(matches!(step, ..30 | 150..160));
         }
+        // A push ignores keys that have expired by our clock, as a server would have deleted them. This
+        // one's clock is centuries behind, so it would show their old contents once ours went back.
+        #[cfg(feature = "redis")]
+        if wanders && place.is_file {
+            place.flush_server();
+        }
         let board = place.open(&settings, "b").unwrap();
         match rng.u8(..40) {
             0 => {
