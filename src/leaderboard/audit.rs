@@ -15,6 +15,16 @@ use crate::db::Reader;
 use crate::error::{Error, Result};
 use crate::types::{Bytes, ZRange};
 
+/// Gives the name of one of a board's keys, from the board's prefix.
+type KeyOf = fn(&[u8]) -> Bytes;
+
+/// The keys that record a board's endings, and what follows from losing each. A repair cannot tell
+/// what they held, so it leaves them to the user.
+const ENDING_KEYS: [(KeyOf, &str); 2] = [
+    (key_names::resets_key, "its manual period is back in its first round"),
+    (key_names::settled_key, "its past rankings can be settled again"),
+];
+
 /// The first fault of each ranking of each board: the board's settings key, and a description.
 /// No key may have expired in `db`; `now` is the real time, in milliseconds since the epoch.
 pub(crate) fn audit_boards(db: &Reader, now: i64) -> Result<Vec<(Bytes, String)>> {
@@ -26,6 +36,15 @@ pub(crate) fn audit_boards(db: &Reader, now: i64) -> Result<Vec<(Bytes, String)>
             continue;
         };
         let earlier_faults = faults.len();
+        for (key_of, loss) in ENDING_KEYS {
+            if let Err(fault) = unless_malformed(db.zcard(key_of(&board.prefix)))? {
+                let advice = format!("restore a backup, or delete that key, and then {loss}");
+                faults.push((
+                    key.clone(),
+                    format!("the leaderboard {name:?} is broken: {fault}; {advice}"),
+                ));
+            }
+        }
         for label in board.labels(db)? {
             if let Some(fault) = board.find_fault(db, &label)?
                 && !board.is_expired_remnant(db, &label, now)?

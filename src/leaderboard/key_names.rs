@@ -53,6 +53,14 @@ pub(super) fn hidden_members_key(prefix: &[u8]) -> Bytes {
     join(&[prefix, b"hidden"])
 }
 
+pub(super) fn resets_key(prefix: &[u8]) -> Bytes {
+    join(&[prefix, b"resets"])
+}
+
+pub(super) fn settled_key(prefix: &[u8]) -> Bytes {
+    join(&[prefix, b"settled"])
+}
+
 fn ranking_key(prefix: &[u8], label: &[u8], part: &str) -> Bytes {
     join(&[prefix, label, b":", part.as_bytes()])
 }

@@ -11,7 +11,7 @@ use parking_lot::RwLock;
 use super::calendar::Calendar;
 use super::key_names::{
     HistoryKeys, RankingKeys, WindowKeys, hidden_members_key, join, prefix, ranking_list_key,
-    settings_key,
+    resets_key, settings_key, settled_key,
 };
 use super::period::{Period, TIMES};
 use super::schedule::Schedule;
@@ -135,8 +135,8 @@ impl BoardLayout {
             ranking_list: ranking_list_key(&prefix),
             hidden_members: hidden_members_key(&prefix),
             history: HistoryKeys::new(&prefix),
-            resets: join(&[&prefix, b"resets"]),
-            settled: join(&[&prefix, b"settled"]),
+            resets: resets_key(&prefix),
+            settled: settled_key(&prefix),
             fixed_keys: settings.periods.iter().map(keys).map(Arc::new).collect(),
             last_instances: settings.periods.iter().map(|_| RwLock::default()).collect(),
             window_keys: settings.periods.iter().map(window_keys).collect(),

@@ -67,6 +67,26 @@ fn hidden_members_whose_key_holds_another_type_are_reported_and_hidden_again() {
     }
 }
 
+#[test]
+fn resets_or_settled_rankings_whose_key_holds_another_type_are_reported() {
+    for has_history in [false, true] {
+        for key in ["{lb:b}:resets", "{lb:b}:settled"] {
+            let Place { db, .. } = &Place::file();
+            let board =
+                sums().periods([Period::Manual]).history(has_history).open(db, "b").unwrap();
+            board.submit("ada", 5).unwrap();
+            db.set(key, "text").unwrap();
+            let [problem] = &problems(db)[..] else { panic!("{:?}", problems(db)) };
+            assert!(problem.contains(key) && problem.contains("delete that key"), "{problem}");
+
+            db.del(key).unwrap();
+            assert_eq!(problems(db), [""; 0]);
+            board.submit("ada", 1).unwrap();
+            assert_eq!(scores(&board), "ada 6");
+        }
+    }
+}
+
 /// Release 0.1.0 deleted a ranking's six keys a few at a time in this order, and stopped listing it.
 fn with_partly_deleted_day(deleted: usize, is_listed: bool) -> Place {
     let parts = ["levels", "metadata", "order", "peaks", "state", "turns"];
