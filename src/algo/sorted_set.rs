@@ -105,6 +105,15 @@ impl SortedSet {
         names.map(|name| self.slot(name))
     }
 
+    /// For each set and name, the slot that the member very likely has. It reads no record, and the
+    /// cache misses overlap.
+    #[inline]
+    pub fn likely_slots(lookups: [(&Self, &[u8]); 2]) -> [Option<u32>; 2] {
+        let hashes = lookups.map(|(set, name)| (&set.slots, hash(&set.hasher, name)));
+        hashes.iter().for_each(|(slots, hash)| slots.prefetch(*hash));
+        hashes.map(|(slots, hash)| slots.find(hash, |_| true))
+    }
+
     #[inline]
     pub fn score(&self, name: &[u8]) -> Option<f64> {
         self.slot(name).map(|slot| self.columns.score(slot))

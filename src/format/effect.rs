@@ -109,14 +109,17 @@ impl<'a> Effect<'a> {
             HEAD_LEN
         };
         let (front, back) = common_ends(&old[head..], &value[head..]);
-        let head_patch = (front > HEAD_LEN).then(|| &value[..head]).filter(|head| !head.is_empty());
-        let front = if head_patch.is_some() || head == 0 { head + front } else { 0 };
+        let has_head_patch = head > 0 && front > HEAD_LEN;
+        let front = if has_head_patch || head == 0 { head + front } else { 0 };
         let middle = &value[front..value.len() - back];
         if middle.len() > value.len() / 2 {
             return emit(&Self::Put { row, value });
         }
-        if let Some(middle) = head_patch {
-            emit(&Self::Patch { row, front: 0, back: (old.len() - head) as u32, middle });
+        if has_head_patch {
+            let (front, back) = common_ends(&old[..head], &value[..head]);
+            let middle = &value[front..head - back];
+            let back = (old.len() - head + back) as u32;
+            emit(&Self::Patch { row, front: front as u32, back, middle });
         }
         emit(&Self::Patch { row, front: front as u32, back: back as u32, middle });
     }
@@ -156,6 +159,28 @@ pub(crate) fn patch(old: &[u8], front: u32, back: u32, middle: &[u8]) -> Option<
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn patches_give_the_new_value_and_hold_only_the_bytes_that_differ() {
+        let mut random = crate::testing::seeded();
+        for _ in 0..1000 {
+            let old = Vec::from_iter((0..random.usize(200..400)).map(|_| random.u8(..)));
+            let mut new = old.clone();
+            new[random.usize(..HEAD_LEN)] ^= 1;
+            let added = random.usize(..50);
+            new.extend((0..added).map(|_| random.u8(..)));
+            let mut value = old.clone();
+            let mut logged = 0;
+            Effect::write(b"row", Some(&old), &new, |effect| {
+                let &Effect::Patch { front, back, middle, .. } = effect else {
+                    panic!("{effect:?}")
+                };
+                value = patch(&value, front, back, middle).unwrap();
+                logged += middle.len();
+            });
+            assert_eq!((value, logged), (new, 1 + added));
+        }
+    }
 
     #[test]
     fn edits_come_back_whatever_the_width_of_their_numbers() {

@@ -65,6 +65,16 @@ pub(crate) struct FieldRowValue<'a> {
     pub value: &'a [u8],
 }
 
+impl FieldRowValue<'_> {
+    /// Encodes the row as [`codec::encode`] would with `suffix` added to its value, and copies the
+    /// value only once.
+    #[inline]
+    pub fn encode_with_suffix(&self, suffix: &[u8]) -> Bytes {
+        let len = (self.value.len() + suffix.len()) as u64;
+        Bytes::concat(&[&codec::encode(&(self.slot, self.deadline, len)), self.value, suffix])
+    }
+}
+
 /// Decodes the fields of a [`FieldStorage::Packed`] map.
 #[inline]
 pub(crate) fn unpack(mut packed: &[u8]) -> impl Iterator<Item = Result<FieldRef<'_>>> {

@@ -118,6 +118,22 @@ impl StoredRanking<'_> {
         })
     }
 
+    /// Fetches into the processor's cache what two lookups will read, so that their misses overlap:
+    /// that of `member` in this ranking, and that of `name` in the sorted set `key`.
+    #[inline]
+    pub fn prefetch_with(self, db: &Reader, member: &[u8], key: &[u8], name: &[u8]) -> Result<()> {
+        db.prefetch_sorted_sets(
+            [&self.keys.order, &self.keys.turns, key],
+            |[order, turns, other]| {
+                let [slot, other_slot] = SortedSet::likely_slots([(turns, member), (other, name)]);
+                for (set, slot) in [(order, slot), (turns, slot), (other, other_slot)] {
+                    set.columns()
+                        .prefetch(slot.filter(|&slot| slot < set.columns().len()).as_slice());
+                }
+            },
+        )
+    }
+
     /// A member's position, or `None` if they are not ranked.
     #[inline]
     pub fn find(self, db: &Reader, member: &[u8]) -> Result<Option<Position>> {

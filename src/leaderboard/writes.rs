@@ -49,7 +49,7 @@ pub(super) fn submit(
     if !is_duplicate {
         new.check_lateness(now, settings)?;
         if settings.has_history {
-            id.get_or_insert(append_to_history(db, layout, new, moment)?);
+            id.get_or_insert(append_to_history(db, layout, new, moment, now)?);
         }
     }
     let submission =
@@ -66,9 +66,14 @@ fn append_to_history(
     layout: &BoardLayout,
     new: &NewScore,
     moment: Moment,
+    now: i64,
 ) -> Result<SubmissionId> {
     let keys = &layout.history;
     let chain = history_log::current_chain(db, keys, new.member)?;
+    if let Some((first, _)) = layout.place(0, moment, now)? {
+        let ranking = StoredRanking { keys: &first.keys, settings: &layout.settings };
+        ranking.prefetch_with(db, new.member, &keys.heads, &chain.to_bytes())?;
+    }
     let key = new.id.map(|id| submission_key(new.member, id));
     let (position, nonce) = history_log::append(db, keys, chain, &new.encode(moment), key)?;
     Ok(SubmissionId::Own { position, nonce })

@@ -121,6 +121,13 @@ impl<'a> View<'a> {
         }
     }
 
+    /// The sorted set at `key`, if the row cache shows it and it is resident. This does not count as
+    /// a use.
+    #[inline]
+    pub fn resident_set(self, key: &[u8]) -> Option<&'a SortedSet> {
+        self.state.sets.peek(self.cached_set_id(key)??)
+    }
+
     /// The keys that exist in `rows`, a range of [`row::key`]s, with their entries.
     pub fn entries(
         self,

@@ -55,17 +55,21 @@ impl Bytes {
     /// Joins `parts`, without allocating if the result is short.
     #[inline]
     pub(crate) fn concat(parts: &[&[u8]]) -> Self {
-        if parts.iter().map(|part| part.len()).sum::<usize>() > MAX_INLINE_LEN {
-            let mut joined = smallvec::SmallVec::<[u8; 128]>::new();
-            parts.iter().for_each(|part| joined.extend_from_slice(part));
-            return Self(Repr::Shared(joined[..].into()));
+        let fill = |buffer: &mut [u8]| {
+            let mut start = 0;
+            for part in parts {
+                buffer[start..start + part.len()].copy_from_slice(part);
+                start += part.len();
+            }
+        };
+        let len = parts.iter().map(|part| part.len()).sum();
+        if len > MAX_INLINE_LEN {
+            let mut joined = Arc::from_iter(std::iter::repeat_n(0, len));
+            fill(Arc::get_mut(&mut joined).expect("it is new"));
+            return Self(Repr::Shared(joined));
         }
-        let mut len = 0;
         let mut data = [0; MAX_INLINE_LEN];
-        for part in parts {
-            data[len..len + part.len()].copy_from_slice(part);
-            len += part.len();
-        }
+        fill(&mut data);
         Self(Repr::Inline { len: len as u8, data })
     }
 

@@ -158,6 +158,25 @@ impl FieldMap {
         Ok(old.is_none_or(|(_, old)| !is_live(txn.view(), old.deadline)))
     }
 
+    /// Adds `suffix` to the value of a field, and returns whether the field is new.
+    pub fn append(&mut self, txn: &mut Txn, name: &[u8], suffix: &[u8]) -> Result<bool> {
+        if let FieldStorage::Rows(rows) = self.body
+            && let row = self.field_row(rows.id, name)
+            && let Some(stored) = txn.view().row(&row)?
+            && let old = codec::decode::<FieldRowValue>(&stored)?
+            && is_live(txn.view(), old.deadline)
+        {
+            check_value("a value", old.value.len() + suffix.len())?;
+            let new = old.encode_with_suffix(suffix);
+            txn.put_row(row, new);
+            self.changes += 1;
+            return Ok(false);
+        }
+        let old = self.get(txn.view(), name)?;
+        let value = Bytes::concat(&[old.as_ref().map_or(&[], |old| &old.value), suffix]);
+        self.put(txn, FieldRef { name, value: &value, deadline: old.and_then(|old| old.deadline) })
+    }
+
     /// Makes `fields` the map's contents: packed if they fit, and otherwise in rows.
     fn repack(&mut self, txn: &mut Txn, fields: &[FieldRef]) -> Result<()> {
         let size: usize = fields.iter().map(|field| field.name.len() + field.value.len()).sum();
@@ -197,7 +216,7 @@ impl FieldMap {
         move_deadline(txn, &mut rows, name, old.and_then(|old| old.1.deadline), deadline);
         txn.put_row(
             self.field_row(rows.id, name),
-            codec::encode(&FieldRowValue { slot, deadline, value }),
+            FieldRowValue { slot, deadline, value }.encode_with_suffix(&[]),
         );
         self.body = FieldStorage::Rows(rows);
         Ok(())

@@ -133,16 +133,27 @@ impl FieldMap {
 
     /// The field with this name and its slot, even if it has expired.
     fn stored_field(&self, view: View, name: &[u8]) -> Result<Option<(u32, OwnedField)>> {
+        self.read_stored_field(view, name, |slot, field| (slot, field.into()))
+    }
+
+    /// Like [`Self::stored_field`], but lends the field to `read` instead of copying it.
+    #[inline]
+    fn read_stored_field<T>(
+        &self,
+        view: View,
+        name: &[u8],
+        read: impl FnOnce(u32, FieldRef) -> T,
+    ) -> Result<Option<T>> {
         match &self.body {
             FieldStorage::Packed(packed) => {
-                Ok(find_packed(packed, name)?.map(|(slot, field)| (slot, field.into())))
+                Ok(find_packed(packed, name)?.map(|(slot, field)| read(slot, field)))
             }
             FieldStorage::Rows(rows) => {
                 let Some(stored) = view.row(&self.field_row(rows.id, name))? else {
                     return Ok(None);
                 };
                 let FieldRowValue { slot, deadline, value } = codec::decode(&stored)?;
-                Ok(Some((slot, FieldRef { name, value, deadline }.into())))
+                Ok(Some(read(slot, FieldRef { name, value, deadline })))
             }
         }
     }
@@ -153,6 +164,12 @@ impl FieldMap {
             .stored_field(view, name)?
             .map(|found| found.1)
             .filter(|field| is_live(view, field.deadline)))
+    }
+
+    /// The length of the value of the field with this name. Zero if it is missing or has expired.
+    pub fn value_len(&self, view: View, name: &[u8]) -> Result<usize> {
+        let len = |_, field: FieldRef| is_live(view, field.deadline).then_some(field.value.len());
+        Ok(self.read_stored_field(view, name, len)?.flatten().unwrap_or(0))
     }
 
     /// Sorts `names`, the fields of a map that will replace this one, by their slots here. Fields

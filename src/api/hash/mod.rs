@@ -57,6 +57,16 @@ impl Writer<'_> {
             })
         })
     }
+
+    /// Adds `suffix` to the value of `field`, and returns whether the field is new. Redis has no such
+    /// command.
+    pub(crate) fn happend(&self, key: &[u8], field: &[u8], suffix: &[u8]) -> Result<bool> {
+        self.with_txn(|txn| {
+            FieldMap::edit(txn, key, FieldMapKind::Hash, |hash, txn| {
+                hash.append(txn, field, suffix)
+            })
+        })
+    }
 }
 
 /// # Hashes
@@ -86,7 +96,8 @@ impl Reader<'_> {
 
     /// Returns the length in bytes of the value of `field`, or 0 if there is no such field.
     pub fn hstrlen(&self, key: impl AsRef<[u8]>, field: impl AsRef<[u8]>) -> Result<u64> {
-        Ok(self.hget(key, field)?.map_or(0, |value| value.len() as u64))
+        let field = field.as_ref();
+        self.read_hash(key.as_ref(), |hash, view| Ok(hash.value_len(view, field)? as u64))
     }
 
     /// Returns the number of fields in a hash.
@@ -265,5 +276,43 @@ impl Writer<'_> {
             Ok(sum)
         };
         self.with_txn(|txn| FieldMap::edit(txn, key, FieldMapKind::Hash, add))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use crate::{Bytes, Db, Durability, Error, Result};
+
+    #[test]
+    fn appending_to_a_field_holds_in_memory_in_a_rollback_and_in_the_wal() -> Result<()> {
+        let mut random = crate::testing::seeded();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        let db = Db::options().durability(Durability::Periodic).open(&path)?;
+        let mut model = BTreeMap::<Bytes, Bytes>::new();
+        // The hash outgrows its packed form, and its values pass each width of an encoded length.
+        for step in 0..1500 {
+            let field = Bytes::from(random.u8(..3).to_string());
+            let suffix = vec![random.u8(..); random.usize(..=step.min(600))];
+            let old = model.get(&field).cloned();
+            let commits = random.u8(..4) > 0;
+            let outcome = db.transaction(|tx| {
+                assert_eq!(tx.happend(b"h", &field, &suffix)?, old.is_none());
+                if commits { Ok(()) } else { Err(Error::invalid("rolled back")) }
+            });
+            assert_eq!(outcome.is_ok(), commits);
+            if commits {
+                model
+                    .insert(field.clone(), [&old.unwrap_or_default(), &suffix[..]].concat().into());
+            }
+            assert_eq!(db.hget("h", &field)?.as_ref(), model.get(&field));
+            assert_eq!(db.hstrlen("h", &field)?, model.get(&field).map_or(0, |it| it.len() as u64));
+        }
+        assert!(model.values().all(|value| value.len() > usize::from(u16::MAX)));
+        let follower = Db::options().read_only(true).open(&path)?;
+        assert_eq!(BTreeMap::from_iter(follower.hgetall("h")?), model);
+        Ok(())
     }
 }

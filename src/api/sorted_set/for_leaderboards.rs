@@ -32,9 +32,30 @@ impl Reader<'_> {
             read([first.as_deref(), second.as_deref()])
         })
     }
+
+    /// Gives the sorted sets at `keys` to `prefetch`, if all of them are in memory. It loads nothing.
+    #[inline]
+    pub(crate) fn prefetch_sorted_sets(
+        &self,
+        keys: [&[u8]; 3],
+        prefetch: impl FnOnce([&SortedSet; 3]),
+    ) -> Result<()> {
+        self.with_view(|view| {
+            if let [Some(a), Some(b), Some(c)] = keys.map(|key| view.resident_set(key)) {
+                prefetch([a, b, c]);
+            }
+            Ok(())
+        })
+    }
 }
 
 impl Writer<'_> {
+    /// ZSCORE of `member`, and then ZADD.
+    pub(crate) fn zgetset(&self, key: &[u8], member: &[u8], score: f64) -> Result<Option<f64>> {
+        check_score(score)?;
+        self.with_txn(|txn| add(txn, key, member, score))
+    }
+
     /// ZADD of the member `new`, and then ZREM of another member, `old`.
     pub(crate) fn zreplace(&self, key: &[u8], old: &[u8], new: &[u8], score: f64) -> Result<()> {
         check_score(score)?;

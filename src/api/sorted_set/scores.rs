@@ -74,12 +74,12 @@ fn update(
     Ok(Some((Some(old), new)))
 }
 
-/// Sets the score of `member`, and returns whether they are new.
+/// Sets the score of `member`, and returns their old one unless they are new.
 #[inline]
-pub(super) fn add(txn: &mut Txn, key: &[u8], member: &[u8], score: f64) -> Result<bool> {
+pub(super) fn add(txn: &mut Txn, key: &[u8], member: &[u8], score: f64) -> Result<Option<f64>> {
     let id = find_or_create(txn, key, true)?.expect("it has been created");
     let scores = update(txn, key, id, member, score, false, ZAddMode::Always)?;
-    Ok(matches!(scores, Some((None, _))))
+    Ok(scores.and_then(|(old, _)| old))
 }
 
 pub(super) fn check_score(score: f64) -> Result<f64> {
@@ -110,7 +110,7 @@ impl Writer<'_> {
     }
 
     fn set_score(&self, key: &[u8], member: &[u8], score: f64) -> Result<bool> {
-        self.with_txn(|txn| add(txn, key, member, score))
+        self.with_txn(|txn| Ok(add(txn, key, member, score)?.is_none()))
     }
 
     /// Sets the scores of many members at once, and returns how many are new.

@@ -177,24 +177,21 @@ pub(crate) fn append(
     key: Option<Digest>,
 ) -> Result<(u64, u64)> {
     let count = db.hlen(&keys.log)?;
-    let last = count.checked_sub(1).map(|last| db.hget(&keys.log, chunk_name(last))).transpose()?;
-    let last =
-        last.flatten().filter(|chunk| chunk.len() + MAX_FRAME_LEN + body.len() <= CHUNK_BYTES);
-    let number = count - u64::from(last.is_some());
-    let last = last.unwrap_or_default();
-    let position = number * CHUNK_SPAN + last.len() as u64;
+    let last_len = count.checked_sub(1).map(|last| db.hstrlen(&keys.log, chunk_name(last)));
+    let has_room = |&len: &u64| len > 0 && len as usize + MAX_FRAME_LEN + body.len() <= CHUNK_BYTES;
+    let offset = last_len.transpose()?.filter(has_room);
+    let number = count - u64::from(offset.is_some());
+    let position = number * CHUNK_SPAN + offset.unwrap_or(0);
 
-    let chain_name = chain.to_bytes();
-    let head = db.zscore(&keys.heads, &chain_name)?.map_or(position, |head| head as u64);
+    let head = db.zgetset(&keys.heads, &chain.to_bytes(), position as f64)?;
+    let head = head.map_or(position, |head| head as u64);
     let distance = position.checked_sub(head).ok_or_else(|| inconsistent_key(&keys.heads))?;
     let nonce = new_nonce();
-    let mut chunk = Vec::with_capacity(last.len() + MAX_FRAME_LEN + body.len());
-    chunk.extend_from_slice(&last);
-    Record { nonce, distance, epoch: chain.epoch, body }.append_to(&mut chunk);
-    if db.hset(&keys.log, chunk_name(number), chunk)? != last.is_empty() {
+    let mut record = Vec::with_capacity(MAX_FRAME_LEN + body.len());
+    Record { nonce, distance, epoch: chain.epoch, body }.append_to(&mut record);
+    if db.happend(&keys.log, &chunk_name(number), &record)? != offset.is_none() {
         return Err(inconsistent_key(&keys.log));
     }
-    db.zadd(&keys.heads, chain_name, position as f64)?;
     if let Some(key) = key {
         db.hset(&keys.index, key, Indexed::At(position).to_text())?;
     }
