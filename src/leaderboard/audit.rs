@@ -15,17 +15,8 @@ use crate::db::Reader;
 use crate::error::{Error, Result};
 use crate::types::{Bytes, ZRange};
 
-/// Gives the name of one of a board's keys, from the board's prefix.
-type KeyOf = fn(&[u8]) -> Bytes;
-
-/// The keys that record a board's endings, and what follows from losing each. A repair cannot tell
-/// what they held, so it leaves them to the user.
-const ENDING_KEYS: [(KeyOf, &str); 2] = [
-    (key_names::resets_key, "its manual period is back in its first round"),
-    (key_names::settled_key, "its past rankings can be settled again"),
-];
-
-/// The first fault of each ranking of each board: the board's settings key, and a description.
+/// The first fault of each ranking, and of each board as a whole: the board's settings key, and a
+/// description.
 /// No key may have expired in `db`; `now` is the real time, in milliseconds since the epoch.
 pub(crate) fn audit_boards(db: &Reader, now: i64) -> Result<Vec<(Bytes, String)>> {
     let mut faults = Vec::new();
@@ -36,15 +27,6 @@ pub(crate) fn audit_boards(db: &Reader, now: i64) -> Result<Vec<(Bytes, String)>
             continue;
         };
         let earlier_faults = faults.len();
-        for (key_of, loss) in ENDING_KEYS {
-            if let Err(fault) = unless_malformed(db.zcard(key_of(&board.prefix)))? {
-                let advice = format!("restore a backup, or delete that key, and then {loss}");
-                faults.push((
-                    key.clone(),
-                    format!("the leaderboard {name:?} is broken: {fault}; {advice}"),
-                ));
-            }
-        }
         for label in board.labels(db)? {
             if let Some(fault) = board.find_fault(db, &label)?
                 && !board.is_expired_remnant(db, &label, now)?
@@ -53,7 +35,8 @@ pub(crate) fn audit_boards(db: &Reader, now: i64) -> Result<Vec<(Bytes, String)>
                 faults.push((key.clone(), format!("{place}: {fault}; {REPAIR_ADVICE}")));
             }
         }
-        let mut board_fault = board.find_hidden_members_fault(db)?;
+        let mistyped = board.mistyped_ending_keys(db)?.pop().map(|(_, fault)| fault);
+        let mut board_fault = board.find_hidden_members_fault(db)?.or(mistyped);
         if board_fault.is_none()
             && faults.len() == earlier_faults
             && let Some(layout) = board.layout_with_history()
@@ -115,6 +98,16 @@ impl StoredBoard {
     /// The fault if the key of the board's hidden members holds anything but a set.
     pub fn find_hidden_members_fault(&self, db: &Reader) -> Result<Option<Error>> {
         Ok(unless_malformed(db.scard(key_names::hidden_members_key(&self.prefix)))?.err())
+    }
+
+    /// Those of the keys for the board's resets and settled rankings that hold anything but a sorted
+    /// set, each with its fault.
+    pub fn mistyped_ending_keys(&self, db: &Reader) -> Result<Vec<(Bytes, Error)>> {
+        let mut mistyped = Vec::new();
+        for key in [key_names::resets_key(&self.prefix), key_names::settled_key(&self.prefix)] {
+            mistyped.extend(unless_malformed(db.zcard(&key))?.err().map(|fault| (key, fault)));
+        }
+        Ok(mistyped)
     }
 
     /// Whether the ranking had expired by `now`, and is partly deleted or no longer listed. Release

@@ -2,6 +2,7 @@
 //! it. Callers pass a database in which no key has expired.
 
 use super::bucket::{Bucket, MemberEntry};
+use super::edit::{BoardEdit, BoardWrite};
 use super::file_edit::FileEdit;
 use super::history::audit::{audit_log, audit_rankings};
 use super::history::family::Family;
@@ -127,6 +128,27 @@ pub(super) fn repair(db: &Writer, layout: &BoardLayout) -> Result<()> {
             .window
             .iter()
             .try_for_each(|window| WindowClock::unknown().save(db, window.keys))?;
+    }
+    Ok(())
+}
+
+/// Lists again the resets and the settled rankings of which the log has a record that can be read.
+pub(super) fn restore_endings(db: &Writer, layout: &BoardLayout) -> Result<()> {
+    let log = &layout.history.log;
+    for name in unless_malformed(db.hkeys(log))?.unwrap_or_default() {
+        let Ok(number) = name.parse::<u32>() else { continue };
+        let chunk = db.hget(log, name)?.unwrap_or_default();
+        for stored in records_in(number.into(), &chunk, 0).flatten() {
+            match stored.event.fact {
+                Fact::Reset { time } => {
+                    FileEdit::of_history(db, layout).write(BoardWrite::Reset(time))?
+                }
+                Fact::Named {
+                    action: Action::Baseline { label, is_settled: true, .. }, ..
+                } => _ = db.zadd(&layout.settled, label, 0.0)?,
+                _ => {}
+            }
+        }
     }
     Ok(())
 }

@@ -39,16 +39,22 @@ impl StoredBoard {
         if has_lost_hidden_members {
             self.restore_hidden_members(db)?;
         }
+        let has_lost_endings =
+            db.del_many(self.mistyped_ending_keys(db)?.into_iter().map(|it| it.0))? > 0;
+        let has_lost_board_key = has_lost_hidden_members || has_lost_endings;
         let mut broken = Vec::new();
         for label in self.labels(db)? {
             broken.extend(self.find_fault(db, &label)?.map(|_| label));
         }
         let Some(layout) = self.layout_with_history() else {
             broken.iter().try_for_each(|label| self.rebuild(db, label))?;
-            return Ok(broken.len() as u64 + u64::from(has_lost_hidden_members));
+            return Ok(broken.len() as u64 + u64::from(has_lost_board_key));
         };
+        if has_lost_endings {
+            history_upkeep::restore_endings(db, &layout)?;
+        }
         if broken.is_empty()
-            && !has_lost_hidden_members
+            && !has_lost_board_key
             && history_upkeep::find_fault(db, &layout, now)?.is_none()
         {
             return Ok(0);

@@ -68,21 +68,27 @@ fn hidden_members_whose_key_holds_another_type_are_reported_and_hidden_again() {
 }
 
 #[test]
-fn resets_or_settled_rankings_whose_key_holds_another_type_are_reported() {
+fn resets_and_settled_rankings_whose_key_holds_another_type_are_restored_from_a_history() {
     for has_history in [false, true] {
-        for key in ["{lb:b}:resets", "{lb:b}:settled"] {
+        for (key, scores_without_history) in
+            [("{lb:b}:resets", "ada 5"), ("{lb:b}:settled", "bo 6")]
+        {
             let Place { db, .. } = &Place::file();
-            let board =
-                sums().periods([Period::Manual]).history(has_history).open(db, "b").unwrap();
+            let settings = sums().periods([Period::Manual]).history(has_history);
+            let board = settings.open(db, "b").unwrap();
+            let settle = || board.settle(Period::Manual, |_, _| Ok(())).unwrap();
             board.submit("ada", 5).unwrap();
+            board.reset().unwrap();
+            board.submit("bo", 6).unwrap();
+            assert_eq!(settle(), 1);
             db.set(key, "text").unwrap();
             let [problem] = &problems(db)[..] else { panic!("{:?}", problems(db)) };
-            assert!(problem.contains(key) && problem.contains("delete that key"), "{problem}");
+            assert!(problem.contains(key) && problem.contains("repair"), "{problem}");
 
-            db.del(key).unwrap();
+            assert!(board.repair().unwrap() > 0);
             assert_eq!(problems(db), [""; 0]);
-            board.submit("ada", 1).unwrap();
-            assert_eq!(scores(&board), "ada 6");
+            assert_eq!(scores(&board), if has_history { "bo 6" } else { scores_without_history });
+            assert_eq!(settle(), u64::from(!has_history && key.ends_with("settled")));
         }
     }
 }
