@@ -158,13 +158,14 @@ impl FieldMap {
         Ok(old.is_none_or(|(_, old)| !is_live(txn.view(), old.deadline)))
     }
 
-    /// Adds `suffix` to the value of a field, and returns whether the field is new.
+    /// Adds `suffix` to the value of a field, and returns whether the field is new. As after HSET, the
+    /// field has no deadline.
     pub fn append(&mut self, txn: &mut Txn, name: &[u8], suffix: &[u8]) -> Result<bool> {
         if let FieldStorage::Rows(rows) = self.body
             && let row = self.field_row(rows.id, name)
             && let Some(stored) = txn.view().row(&row)?
             && let old = codec::decode::<FieldRowValue>(&stored)?
-            && is_live(txn.view(), old.deadline)
+            && old.deadline.is_none()
         {
             check_value("a value", old.value.len() + suffix.len())?;
             let new = old.encode_with_suffix(suffix);
@@ -174,7 +175,7 @@ impl FieldMap {
         }
         let old = self.get(txn.view(), name)?;
         let value = Bytes::concat(&[old.as_ref().map_or(&[], |old| &old.value), suffix]);
-        self.put(txn, FieldRef { name, value: &value, deadline: old.and_then(|old| old.deadline) })
+        self.put(txn, FieldRef { name, value: &value, deadline: None })
     }
 
     /// Makes `fields` the map's contents: packed if they fit, and otherwise in rows.

@@ -58,8 +58,7 @@ impl Writer<'_> {
         })
     }
 
-    /// Adds `suffix` to the value of `field`, and returns whether the field is new. Redis has no such
-    /// command.
+    /// HSET of `field` to its present value followed by `suffix`. Returns whether the field is new.
     pub(crate) fn happend(&self, key: &[u8], field: &[u8], suffix: &[u8]) -> Result<bool> {
         self.with_txn(|txn| {
             FieldMap::edit(txn, key, FieldMapKind::Hash, |hash, txn| {
@@ -282,8 +281,9 @@ impl Writer<'_> {
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
+    use std::time::Duration;
 
-    use crate::{Bytes, Db, Durability, Error, Result};
+    use crate::{Bytes, Db, Durability, Error, FieldDeadline, Result};
 
     #[test]
     fn appending_to_a_field_holds_in_memory_in_a_rollback_and_in_the_wal() -> Result<()> {
@@ -311,6 +311,9 @@ mod tests {
             assert_eq!(db.hstrlen("h", &field)?, model.get(&field).map_or(0, |it| it.len() as u64));
         }
         assert!(model.values().all(|value| value.len() > usize::from(u16::MAX)));
+        db.hexpire("h", ["0"], Duration::from_secs(3600))?;
+        assert!(!db.happend(b"h", b"0", b"")?);
+        assert_eq!(db.hexpiretime("h", ["0"])?, [FieldDeadline::Never]);
         let follower = Db::options().read_only(true).open(&path)?;
         assert_eq!(BTreeMap::from_iter(follower.hgetall("h")?), model);
         Ok(())

@@ -50,7 +50,7 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// ZSCORE of `member`, and then ZADD.
+    /// ZADD of `member`. Returns their old score, unless they are new.
     pub(crate) fn zgetset(&self, key: &[u8], member: &[u8], score: f64) -> Result<Option<f64>> {
         check_score(score)?;
         self.with_txn(|txn| add(txn, key, member, score))

@@ -178,7 +178,7 @@ pub(crate) fn append(
 ) -> Result<(u64, u64)> {
     let count = db.hlen(&keys.log)?;
     let last_len = count.checked_sub(1).map(|last| db.hstrlen(&keys.log, chunk_name(last)));
-    let has_room = |&len: &u64| len > 0 && len as usize + MAX_FRAME_LEN + body.len() <= CHUNK_BYTES;
+    let has_room = |&len: &u64| len as usize + MAX_FRAME_LEN + body.len() <= CHUNK_BYTES;
     let offset = last_len.transpose()?.filter(has_room);
     let number = count - u64::from(offset.is_some());
     let position = number * CHUNK_SPAN + offset.unwrap_or(0);

@@ -243,8 +243,9 @@ fn exercise(mut model: Model, place: &mut Place, wanders: bool, rng: &mut Rng) {
         if time.error.is_none() {
             place.relocate(matches!(step, ..30 | 150..160));
         }
-        // A push ignores keys that have expired by our clock, as a server would have deleted them. This
-        // one's clock is centuries behind, so it would show their old contents once ours went back.
+        // A push takes a key that has expired by the simulated clock for missing, and leaves it on the
+        // server. The test server's clock is centuries behind and never deletes it, so its outdated
+        // contents would show once the simulated clock went back.
         #[cfg(feature = "redis")]
         if wanders && place.is_file {
             place.flush_server();
