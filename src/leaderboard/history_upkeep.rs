@@ -9,7 +9,7 @@ use super::history::family::Family;
 use super::history::rebuild::rebuild;
 use super::history::record::{record, record_submissions};
 use super::history_log::event::new_nonce;
-use super::history_log::{self, records_in};
+use super::history_log::{self, chunk_name, records_in};
 use super::layout::BoardLayout;
 use super::open_ranking::OpenRanking;
 use super::period::TIMES;
@@ -132,25 +132,33 @@ pub(super) fn repair(db: &Writer, layout: &BoardLayout) -> Result<()> {
     Ok(())
 }
 
-/// Lists again the resets and the settled rankings of which the log has a record that can be read.
+/// Gives `each` the events that can be read in each chunk of the hash `log`, oldest first.
+fn for_each_readable_chunk(
+    db: &Reader,
+    log: &[u8],
+    mut each: impl FnMut(Vec<Event>) -> Result<()>,
+) -> Result<()> {
+    let names = unless_malformed(db.hkeys(log))?.unwrap_or_default();
+    let mut numbers = Vec::from_iter(names.iter().filter_map(|name| name.parse::<u32>().ok()));
+    numbers.sort_unstable();
+    numbers.into_iter().map(u64::from).try_for_each(|number| {
+        let chunk = db.hget(log, chunk_name(number))?.unwrap_or_default();
+        each(records_in(number, &chunk, 0).flatten().map(|stored| stored.event).collect())
+    })
+}
+
+/// Fills the board's `resets` and `settled` keys from those records of its log that can be read.
 pub(super) fn restore_endings(db: &Writer, layout: &BoardLayout) -> Result<()> {
-    let log = &layout.history.log;
-    for name in unless_malformed(db.hkeys(log))?.unwrap_or_default() {
-        let Ok(number) = name.parse::<u32>() else { continue };
-        let chunk = db.hget(log, name)?.unwrap_or_default();
-        for stored in records_in(number.into(), &chunk, 0).flatten() {
-            match stored.event.fact {
-                Fact::Reset { time } => {
-                    FileEdit::of_history(db, layout).write(BoardWrite::Reset(time))?
-                }
-                Fact::Named {
-                    action: Action::Baseline { label, is_settled: true, .. }, ..
-                } => _ = db.zadd(&layout.settled, label, 0.0)?,
-                _ => {}
-            }
+    let restore = |event: Event| match event.fact {
+        Fact::Reset { time } => FileEdit::of_history(db, layout).write(BoardWrite::Reset(time)),
+        Fact::Named { action: Action::Baseline { label, is_settled: true, .. }, .. } => {
+            db.zadd(&layout.settled, label, 0.0).map(drop)
         }
-    }
-    Ok(())
+        _ => Ok(()),
+    };
+    for_each_readable_chunk(db, &layout.history.log, |events| {
+        events.into_iter().try_for_each(restore)
+    })
 }
 
 /// Makes a new history from the records of the log that can be read.
@@ -159,14 +167,9 @@ fn rewrite_log(db: &Writer, layout: &BoardLayout) -> Result<()> {
     let old_log = Bytes::concat(&[&keys.log, b":old"]);
     db.rename(&keys.log, &old_log)?;
     db.del_many(keys.all())?;
-    let mut numbers =
-        Vec::from_iter(db.hkeys(&old_log)?.iter().filter_map(|name| name.parse::<u32>().ok()));
-    numbers.sort_unstable();
-    for number in numbers {
-        let chunk = db.hget(&old_log, number.to_string())?.unwrap_or_default();
-        let events = records_in(number.into(), &chunk, 0).flatten().map(|stored| stored.event);
-        let events = events.filter(|event| !matches!(event.fact, Fact::Erased | Fact::Link { .. }));
-        add_events(db, layout, &Vec::from_iter(events))?;
-    }
+    for_each_readable_chunk(db, &old_log, |mut events| {
+        events.retain(|event| !matches!(event.fact, Fact::Erased | Fact::Link { .. }));
+        add_events(db, layout, &events)
+    })?;
     db.del(old_log).map(drop)
 }
