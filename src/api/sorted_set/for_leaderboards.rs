@@ -50,12 +50,6 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// ZADD of `member`. Returns their old score, unless they are new.
-    pub(crate) fn zgetset(&self, key: &[u8], member: &[u8], score: f64) -> Result<Option<f64>> {
-        check_score(score)?;
-        self.with_txn(|txn| add(txn, key, member, score))
-    }
-
     /// ZADD of the member `new`, and then ZREM of another member, `old`.
     pub(crate) fn zreplace(&self, key: &[u8], old: &[u8], new: &[u8], score: f64) -> Result<()> {
         check_score(score)?;

@@ -106,11 +106,13 @@ impl Writer<'_> {
         member: impl AsRef<[u8]>,
         score: f64,
     ) -> Result<bool> {
-        self.set_score(key.as_ref(), member.as_ref(), check_score(score)?)
+        Ok(self.zgetset(key.as_ref(), member.as_ref(), score)?.is_none())
     }
 
-    fn set_score(&self, key: &[u8], member: &[u8], score: f64) -> Result<bool> {
-        self.with_txn(|txn| Ok(add(txn, key, member, score)?.is_none()))
+    /// Like [`zadd`](Self::zadd), but returns the member's old score, unless they are new.
+    pub(crate) fn zgetset(&self, key: &[u8], member: &[u8], score: f64) -> Result<Option<f64>> {
+        check_score(score)?;
+        self.with_txn(|txn| add(txn, key, member, score))
     }
 
     /// Sets the scores of many members at once, and returns how many are new.
