@@ -330,10 +330,10 @@ impl Leaderboard {
     /// is an error: pull the board, repair it and push it.
     ///
     /// If the set of [hidden](Self::hide) members was overwritten, a board without history hides those
-    /// again who have a score, and counts that as one more ranking. It counts an overwritten list
-    /// of resets or of settled rankings likewise, but cannot restore it: its manual period is back in
-    /// the first round, or its past rankings can be settled again. A board with history restores
-    /// both from its history.
+    /// again who have a score. If the record of resets or of settled rankings was overwritten, such a
+    /// board loses it: the manual period is back in its first round, or past rankings can be settled
+    /// again. Mending any of these keys counts as one more ranking. A board with history restores them
+    /// all from its history.
     pub fn repair(&self) -> Result<u64> {
         let layout = &*self.0.layout;
         let Some(db) = self.0.backend.file() else {

@@ -70,6 +70,7 @@ fn append_to_history(
 ) -> Result<SubmissionId> {
     let keys = &layout.history;
     let chain = history_log::current_chain(db, keys, new.member)?;
+    // The member is about to be looked up both in `heads` and in the first period's ranking.
     if let Some((first, _)) = layout.place(0, moment, now)? {
         let ranking = StoredRanking { keys: &first.keys, settings: &layout.settings };
         ranking.prefetch_with(db, new.member, &keys.heads, &chain.to_bytes())?;

@@ -161,6 +161,7 @@ impl FieldMap {
     /// Adds `suffix` to the value of a field, and returns whether the field is new. As after HSET, the
     /// field has no deadline.
     pub fn append(&mut self, txn: &mut Txn, name: &[u8], suffix: &[u8]) -> Result<bool> {
+        // Here only the field's own row changes, so the value is copied straight into the new one.
         if let FieldStorage::Rows(rows) = self.body
             && let row = self.field_row(rows.id, name)
             && let Some(stored) = txn.view().row(&row)?

@@ -179,6 +179,7 @@ pub(crate) fn append(
     let count = db.hlen(&keys.log)?;
     let last_len = count.checked_sub(1).map(|last| db.hstrlen(&keys.log, chunk_name(last)));
     let has_room = |&len: &u64| len as usize + MAX_FRAME_LEN + body.len() <= CHUNK_BYTES;
+    // Where the record starts in the last chunk, or `None` if it needs a new chunk.
     let offset = last_len.transpose()?.filter(has_room);
     let number = count - u64::from(offset.is_some());
     let position = number * CHUNK_SPAN + offset.unwrap_or(0);
